@@ -1,0 +1,21 @@
+"""Prove convex relaxations tight, or not, and benchmark the solvers on the way."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.api import check, run
+    from harness.results import Results, load
+
+__all__ = ["InputError", "Results", "check", "load", "run"]
+
+_HOMES = {"check": "api", "run": "api", "load": "results", "Results": "results"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `tightness --help` loads no numerical library."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+    return getattr(import_module(f"harness.{_HOMES[name]}"), name)

@@ -1,0 +1,53 @@
+"""The command line. Each command lives in its own module and imports its work late."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from harness.errors import InputError
+
+COMMANDS = ("run", "check", "report", "compare", "verify", "search", "list")
+EXIT_BAD_INPUT = 2
+EXIT_INTERRUPTED = 130
+
+
+class Commands(click.Group):
+    """Takes anything that is no command as the arguments of `run`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        command: click.Command = import_module(f"harness.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tightness-harness")
+def tightness() -> None:
+    """Prove convex relaxations tight, or not, and benchmark the solvers on the way.
+
+    `tightness SUITE` is short for `tightness run SUITE`; try `tightness smoke`.
+
+    Exit codes: 0 all checks hold; 1 a check failed; 2 bad suite, data or usage; 130 interrupted.
+    """
+
+
+def main() -> None:
+    try:
+        sys.exit(tightness.main(prog_name="tightness", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(EXIT_BAD_INPUT)
+    except InputError as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(EXIT_BAD_INPUT)
+    except click.Abort:
+        click.echo("interrupted", err=True)
+        sys.exit(EXIT_INTERRUPTED)

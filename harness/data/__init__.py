@@ -1,0 +1,1 @@
+"""Generators, bundled datasets and file readers."""

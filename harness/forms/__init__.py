@@ -1,0 +1,1 @@
+"""The standard forms and their terms, as plain data over either arithmetic."""

@@ -1,0 +1,34 @@
+"""What a solver hands back. None of it is trusted."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from harness.arrays import Array
+
+
+class Claim(StrEnum):
+    """A solver's own status. Only the first three are plain claims, which can be refuted."""
+
+    OPTIMAL = "optimal"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    OPTIMAL_INACCURATE = "optimal_inaccurate"
+    INFEASIBLE_INACCURATE = "infeasible_inaccurate"
+    UNBOUNDED_INACCURATE = "unbounded_inaccurate"
+    INFEASIBLE_OR_UNBOUNDED = "infeasible_or_unbounded"
+    LIMIT = "user_limit"
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A raw point, with one multiplier per term and the solver's own objective, in the form's units.
+
+    `value` includes the form's offset. `state` is the solver's own, for a later `start`.
+    """
+
+    claim: Claim
+    point: Array | None = None
+    multipliers: tuple[Array, ...] = ()
+    value: float | None = None
+    iterations: int | None = None
+    state: object = None

@@ -1,0 +1,22 @@
+"""Problems: objective, relaxations, rounding, and exact and heuristic routes."""
+
+from typing import Any
+
+from harness.problems.protocol import Problem
+from harness.registry import Registry
+
+PROBLEMS: Registry[type[Problem[Any]]] = Registry(
+    "problem",
+    {
+        "pca": "harness.problems.pca:Pca",
+        "kmeans": "harness.problems.clustering.kmeans:KMeans",
+        "spectral_clustering": "harness.problems.clustering.spectral:SpectralClustering",
+        "sparse_pca": "harness.problems.sparse_pca:SparsePca",
+        "sparse_subspace": "harness.problems.sparse_subspace:SparseSubspace",
+        "ica": "harness.problems.ica:Ica",
+        "lp": "harness.problems.duality.programs:LinearProgram",
+        "qp": "harness.problems.duality.programs:QuadraticProgram",
+        "svm": "harness.problems.duality.svm:Svm",
+        "histogram": "harness.problems.duality.histogram:Histogram",
+    },
+)

@@ -1,0 +1,182 @@
+"""A route's view of the harness: a solver, a clock, and a place to hand in what it finds."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array, Arrays, digest
+from harness.forms.ball import UnprovedError
+from harness.forms.solution import Solution
+from harness.problems.protocol import Problem
+from harness.proof.bracket import end_of, is_better, relative_width
+from harness.proof.evidence import Evidence, Exhibit, Kind, Outcome, Part, Reading, Route
+
+QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this long
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a route is told. Only the `native` row may skip the solver, with multipliers in closed form."""
+
+    route: Route
+    tolerance: float = 1e-6
+    accuracy: float = 1e-8
+    seconds: float = 60.0
+    seed: int = 0
+    native: bool = False
+    illustrate: bool = False
+
+
+class Session:
+    """Keeps the best evidence of each kind. Time in `solve` and `timed` is `seconds`, the rest is proof."""
+
+    def __init__(
+        self,
+        problem: Problem[Any],
+        brief: Brief,
+        solver: Callable[[Any, float, Solution | None], Solution],
+        checkpoint: Callable[[Outcome], None] | None = None,
+    ) -> None:
+        self.problem, self.brief, self.route = problem, brief, brief.route
+        self.rejected: dict[Kind, str] = {}
+        self._solver, self._checkpoint = solver, checkpoint
+        self._evidence: dict[tuple[Part, Kind], Evidence] = {}
+        self._readings: dict[Part, Reading] = {}
+        self._kept: dict[str, Array] = {}
+        self._exhibits: dict[str, Exhibit] = {}
+        self._part = Part()
+        self._given: Arrays = {}
+        self._unreported = False
+        self._iterations: int | None = None
+        self._seconds = self._cpu_seconds = self._aside_seconds = 0.0
+        self._started = time.perf_counter()
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.brief.seed)
+
+    def remaining(self) -> float:
+        """Return the seconds left before the limit."""
+        return self.brief.seconds - (time.perf_counter() - self._started)
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        """Count the block as model building or solving. Blocks do not nest."""
+        wall, cpu = time.perf_counter(), time.process_time()
+        try:
+            yield
+        finally:
+            self._seconds += time.perf_counter() - wall
+            self._cpu_seconds += time.process_time() - cpu
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Count the block as neither solving nor proof: scoring and pictures."""
+        wall = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._aside_seconds += time.perf_counter() - wall
+
+    def solve(self, form: Any, start: Solution | None = None) -> Solution:
+        self._report()
+        with self.timed():
+            solution = self._solver(form, self.remaining(), start)
+        self.count(solution.iterations)
+        return solution
+
+    def count(self, iterations: int | None) -> None:
+        if iterations is not None:
+            self._iterations = (self._iterations or 0) + int(iterations)
+
+    def begin(self, number: int, given: Arrays) -> None:
+        """Turn to part `number` (from 1), which `given` defines; those arrays join each of its witnesses."""
+        self._part, self._given = Part(number, digest(given)), given
+
+    def submit(self, kind: Kind, witness: Arrays) -> Evidence | None:
+        """Have the problem evaluate a witness. Return None, with the reason in `rejected`, if it fails."""
+        witness = {name: np.asarray(values) for name, values in {**witness, **self._given}.items()}
+        try:
+            with np.errstate(all="ignore"):
+                value = self.problem.evaluate(kind, self.route.relaxation, witness)
+                low, high = value.lower.item(), value.upper.item()
+        except UnprovedError as reason:
+            self.rejected[kind] = str(reason)
+            return None
+        return self._record(Evidence(kind, low, high, True, witness, self._part))
+
+    def estimate(self, kind: Kind, low: float, high: float, witness: Arrays) -> Evidence | None:
+        """Record evidence that was checked in plain floating point; [low, high] allows for its errors."""
+        return self._record(Evidence(kind, float(low), float(high), False, witness, self._part))
+
+    def best(self, kind: Kind) -> Evidence | None:
+        return self._evidence.get((self._part, kind))
+
+    def closed(self) -> bool:
+        """Return whether this solve's own bracket is within the tolerance."""
+        point, bound = self.best(Kind.POINT), self.best(Kind.BOUND)
+        if point is None or bound is None:
+            return False
+        return relative_width(point, bound, self.problem.sense) <= self.brief.tolerance
+
+    def end(self, evidence: Evidence) -> float:
+        """Return the safe end of the evidence's interval."""
+        return end_of(evidence, self.problem.sense)
+
+    def read(self, **readings: Any) -> None:
+        """Set fields of this part's Reading."""
+        self._readings[self._part] = replace(self._reading(), **readings)
+
+    def measure(self, **measures: float | str | None) -> None:
+        """Add columns to this solve's row."""
+        self.read(measures={**self._reading().measures, **measures})
+
+    def keep(self, name: str, values: Array) -> None:
+        """Store a small array for the problem's `compare`."""
+        self._kept[name] = values
+
+    def show(self, exhibit: Exhibit) -> None:
+        """Offer a picture to the report. Worth making only if `brief.illustrate`."""
+        if self.brief.illustrate:
+            self._exhibits[exhibit.topic] = exhibit
+
+    def outcome(self) -> Outcome:
+        elapsed = time.perf_counter() - self._started
+        return Outcome(
+            tuple(self._evidence.values()),
+            tuple(self._readings.values()),
+            dict(self._kept),
+            tuple(self._exhibits.values()),
+            seconds=self._seconds,
+            cpu_seconds=self._cpu_seconds,
+            certify_seconds=max(0.0, elapsed - self._seconds - self._aside_seconds),
+            iterations=self._iterations,
+        )
+
+    def _reading(self) -> Reading:
+        return self._readings.get(self._part) or Reading(part=self._part)
+
+    def _record(self, evidence: Evidence) -> Evidence | None:
+        if not (math.isfinite(evidence.low) and math.isfinite(evidence.high)):
+            self.rejected[evidence.kind] = "its value is not finite"
+            return None
+        held = self.best(evidence.kind)
+        if held is None or is_better(evidence, held, self.problem.sense):
+            self._evidence[self._part, evidence.kind] = evidence
+            self._unreported = True
+            if time.perf_counter() - self._started > QUIET_SECONDS:
+                self._report()
+        return evidence
+
+    def _report(self) -> None:
+        """Pass on the best so far, so that a time limit or a crash does not lose it."""
+        if self._unreported and self._checkpoint is not None:
+            with self.aside():
+                self._checkpoint(self.outcome())
+        self._unreported = False

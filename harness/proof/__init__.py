@@ -1,0 +1,1 @@
+"""Rounding-error bounds, certificates and verdicts."""

@@ -1,0 +1,1 @@
+"""From instances to stored outcomes and rows."""

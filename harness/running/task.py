@@ -1,0 +1,130 @@
+"""The two things a worker does: prepare an instance, and follow one route on it."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from harness.data.dataset import Dataset
+from harness.errors import InputError
+from harness.forms.solution import Solution
+from harness.problems import PROBLEMS
+from harness.problems.protocol import Problem
+from harness.problems.session import Brief, Session
+from harness.proof.evidence import Kind, Outcome, Role, Route, Status
+from harness.proof.floating import FloatBall
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Settings, Solver
+from harness.suite.instance import Instance, SolverChoice
+
+
+@dataclass(frozen=True)
+class Task:
+    """One planned solve of an instance. `solver` is None on a route that uses none."""
+
+    route: Route
+    solver: SolverChoice | None = None
+
+    @property
+    def label(self) -> str:
+        return self.route.method if self.solver is None else self.solver.label
+
+    @property
+    def accuracy(self) -> float:
+        return DEFAULT_ACCURACY if self.solver is None else self.solver.accuracy
+
+
+def build(instance: Instance, data: Dataset) -> Problem[Any]:
+    """Return the instance's problem on prepared data. It caches its cost, so tasks may share it."""
+    kind = PROBLEMS[instance.problem]
+    return kind(data, kind.parameter_model.model_validate(instance.parameters), FloatBall)
+
+
+def prepare(instance: Instance, loaded: Dataset) -> tuple[Problem[Any], list[Route]]:
+    """Check the instance against its data; return the problem, on its prepared data, and its routes."""
+    kind = PROBLEMS[instance.problem]
+    parameters = kind.parameter_model.model_validate(instance.parameters)
+    problem = kind(kind.prepare(loaded, parameters), parameters, FloatBall)
+    problem.validate()
+    return problem, problem.routes(instance.relaxations)
+
+
+def located(error: InputError, instance: Instance) -> InputError:
+    """Put the suite's file and line before an error from loading or preparing."""
+    place = instance.places.get(error.key or "") or instance.places.get("")
+    return InputError(f"{place}: {error}") if place else error
+
+
+def plan(instance: Instance, routes: Sequence[Route]) -> list[Task]:
+    return [
+        Task(route, solver)
+        for route in routes
+        for solver in (instance.solvers if route.role is Role.RELAXATION else (None,))
+    ]
+
+
+def warm_up(instance: Instance, task: Task) -> str | None:
+    """Do once what must stay outside the clock and the limit. Return why the solver cannot run, if so."""
+    for module in PROBLEMS[instance.problem].imports:
+        import_module(module)
+    return None if task.solver is None else _warm_solver(SOLVERS[task.solver.name])
+
+
+@cache
+def _warm_solver(solver: Solver) -> str | None:
+    reason = solver.unavailable()
+    if reason is None:
+        solver.warm_up()
+    return reason
+
+
+def execute(
+    problem: Problem[Any],
+    instance: Instance,
+    task: Task,
+    checkpoint: Callable[[Outcome], None] | None = None,
+) -> Outcome:
+    """Follow one route once. Whatever goes wrong becomes the outcome's `failure`, except an interrupt."""
+    if (reason := warm_up(instance, task)) is not None:
+        return Outcome(failure=Status.SKIPPED, message=reason)
+
+    def solve(form: Any, seconds: float, start: Solution | None) -> Solution:
+        if task.solver is None:
+            raise TypeError(f"the route `{task.route.name}` has no solver")
+        settings = Settings(task.accuracy, seconds, instance.threads, task.solver.options)
+        return SOLVERS[task.solver.name].solve(form, settings, start)
+
+    brief = Brief(
+        task.route,
+        instance.tolerance,
+        task.accuracy,
+        instance.limits.seconds,
+        native=task.solver is not None and task.solver.name == "native",
+        illustrate=instance.illustrated,
+    )
+    session = Session(problem, brief, solve, checkpoint)
+    try:
+        problem.run(session)
+    except NotApplicableError as error:
+        return Outcome(failure=Status.SKIPPED, message=str(error))
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a panic in a Rust solver is no Exception
+        failure = Status.MEMORY if isinstance(error, MemoryError) else Status.FAILED
+        return replace(session.outcome(), failure=failure, message=f"{type(error).__name__}: {error}")
+    if Kind.POINT in session.rejected and session.best(Kind.POINT) is None:
+        message = f"the rounded point is not feasible: {session.rejected[Kind.POINT]}"
+        return replace(session.outcome(), failure=Status.FAILED, message=message)
+    return session.outcome()
+
+
+def with_median_times(repeats: Sequence[Outcome]) -> Outcome:
+    """Return the first outcome with the median of each time, and the range of `seconds` as its spread."""
+    if len(repeats) == 1:
+        return repeats[0]
+    names = ("seconds", "cpu_seconds", "certify_seconds")
+    times = {name: [getattr(outcome, name) or 0.0 for outcome in repeats] for name in names}
+    medians: dict[str, Any] = {name: statistics.median(values) for name, values in times.items()}
+    return replace(repeats[0], seconds_spread=max(times["seconds"]) - min(times["seconds"]), **medians)

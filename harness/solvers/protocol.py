@@ -1,0 +1,43 @@
+"""What the harness asks of a solver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.forms.solution import Solution
+
+DEFAULT_ACCURACY = 1e-8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`seconds` is the time left; a solver that can should stop within it and return its best point."""
+
+    accuracy: float = DEFAULT_ACCURACY
+    seconds: float = 60.0
+    threads: int = 1
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+class NotApplicableError(Exception):
+    """This solver does not take this kind of program; the row is `skipped` with the message."""
+
+
+class Solver(ABC):
+    name: str
+
+    def version(self) -> str:
+        """Return what makes stored results stale when it changes. Must be quick: import nothing heavy."""
+        return ""
+
+    def unavailable(self) -> str | None:
+        """Return why the solver cannot run here and how to get it, or None."""
+        return None
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Do the imports and first-call work that must stay outside the clock."""
+
+    @abstractmethod
+    def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
+        """Solve `form`. `start` solved the previous form of the same route, and may be ignored."""

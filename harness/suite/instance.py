@@ -1,0 +1,78 @@
+"""A suite with its defaults filled in and its sweeps expanded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.data.source import Source
+from harness.proof.evidence import Status, Verdict
+from harness.solvers.protocol import DEFAULT_ACCURACY
+
+DEFAULT_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Per solve."""
+
+    seconds: float = 60.0
+    memory_mb: float = 4096.0
+
+
+@dataclass(frozen=True)
+class SolverChoice:
+    name: str
+    label: str
+    accuracy: float = DEFAULT_ACCURACY
+    options: Mapping[str, Any] = field(default_factory=dict)
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One problem on one data set.
+
+    `name` is unique in the suite and does not change when other cases do. `parameters` are the problem's,
+    ready for JSON. `columns` are the scalar parameters and data keys for the tables, and `swept` names those
+    that vary within the case. `expect` maps a relaxation to the verdict it must get. `places` maps a key to
+    its "file:line", and "" to the case's. An `illustrated` instance keeps its exhibits.
+    """
+
+    name: str
+    case: str
+    problem: str
+    source: Source
+    parameters: Mapping[str, Any]
+    relaxations: tuple[str, ...]
+    solvers: tuple[SolverChoice, ...]
+    tolerance: float = DEFAULT_TOLERANCE
+    limits: Limits = Limits()
+    threads: int = 1
+    timing_repeats: int = 1
+    expect: Mapping[str, Verdict] = field(default_factory=dict)
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    swept: tuple[str, ...] = ()
+    places: Mapping[str, str] = field(default_factory=dict)
+    illustrated: bool = False
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A plug-in file with its text, so that it can be hashed and sent to a cluster."""
+
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`resolved` is the suite as YAML with its defaults written out. `shift` is in seconds."""
+
+    name: str
+    instances: tuple[Instance, ...]
+    fail_on: frozenset[Status] = frozenset({Status.WRONG, Status.CRASHED, Status.FAILED})
+    plugins: tuple[Plugin, ...] = ()
+    shift: float = 0.01
+    resolved: str = ""
+    path: Path | None = None
