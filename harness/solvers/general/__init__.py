@@ -1,0 +1,31 @@
+"""The native solver for the standard form with terms. It reads the form's structure and nothing else."""
+
+from harness.errors import InputError, unknown
+from harness.forms.semidefinite import Semidefinite
+from harness.forms.solution import Solution
+from harness.solvers.general.admm import run_admm
+from harness.solvers.general.progress import Progress
+from harness.solvers.general.scaled import Scaled
+from harness.solvers.protocol import Settings
+
+OPTIONS = ("max_iterations",)
+
+
+def solve(form: Semidefinite, settings: Settings, start: Solution | None = None) -> Solution:
+    """Solve `form`. `start` solved a form that differs from it in its linear rows."""
+    scaled = Scaled(form)
+    progress = Progress(scaled, settings, iteration_limit(settings))
+    state = run_admm(scaled, progress, start.state if start else None)
+    return progress.solution(state)
+
+
+def iteration_limit(settings: Settings) -> float:
+    for name in settings.options:
+        if name not in OPTIONS:
+            raise InputError(unknown("option of `native`", name, OPTIONS), key="options")
+    if "max_iterations" not in settings.options:
+        return float("inf")
+    limit = settings.options["max_iterations"]
+    if not isinstance(limit, int) or isinstance(limit, bool) or limit < 1:
+        raise InputError(f"`max_iterations` is {limit!r}; give a whole number of at least 1", key="options")
+    return limit

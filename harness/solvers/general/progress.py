@@ -1,0 +1,121 @@
+"""Judging iterates: the duality gap, the best point and multipliers so far, and when to stop."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.forms.solution import Claim, Solution
+from harness.forms.terms import FixedVector, Inequalities, L1Ball, Nonnegative
+from harness.solvers.general.scaled import Scaled
+from harness.solvers.protocol import Settings
+
+TIME_SHARE = 0.9  # of the time allowed; the rest is for the last iteration and its assessment
+REPAIR_ALLOWANCE = 10.0  # making the point feasible may cost this many times the accuracy
+ROUNDING_LEVEL = 1e-14  # no tighter accuracy is pursued
+
+
+@dataclass(frozen=True, eq=False)
+class Dual:
+    """At every feasible X the objective is at most constant + <matrix, X>.
+
+    `multipliers` is keyed by the term's position, and leaves out the fixed vectors.
+    """
+
+    constant: float
+    matrix: Array
+    multipliers: Mapping[int, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Primal:
+    """A point of the Fantope. `repair` is the value lost by mixing in enough of the interior point."""
+
+    point: Array
+    value: float
+    violation: float
+    repair: float
+
+
+class Progress:
+    def __init__(self, scaled: Scaled, settings: Settings, max_iterations: float) -> None:
+        self.scaled, self.accuracy, self.max_iterations = scaled, settings.accuracy, max_iterations
+        self.deadline = time.perf_counter() + TIME_SHARE * settings.seconds
+        self.iterations = 0
+        self.bound = np.inf
+        self.multipliers: Mapping[int, Array] = {}
+        self.best: Primal | None = None
+
+    @property
+    def exhausted(self) -> bool:
+        return self.iterations >= self.max_iterations or time.perf_counter() >= self.deadline
+
+    @property
+    def shortfall(self) -> float:
+        """How many times too large the error is; the solve is done at 1."""
+        return self.error(self.best) / max(self.accuracy, ROUNDING_LEVEL) if self.best else np.inf
+
+    def error(self, primal: Primal) -> float:
+        scaled = self.scaled
+        size = max(abs(primal.value + scaled.offset / scaled.unit), scaled.norm) or 1.0
+        gap = max(abs(self.bound - primal.value), primal.repair / REPAIR_ALLOWANCE)
+        return max(gap / size, primal.violation)
+
+    def offer(self, point: Array, dual: Dual) -> None:
+        """Keep whichever of a point of the Fantope and its multipliers is the best so far."""
+        bound, multipliers = self.completed(dual)
+        if bound < self.bound:
+            self.bound, self.multipliers = bound, multipliers
+        form = self.scaled.form
+        violation = max((term.violation(point, form.k) for term in form.terms), default=0.0)
+        value = self.scaled.value(point)
+        primal = Primal(point, value, violation, self.repair(point, value))
+        self.best = min(primal, self.best or primal, key=self.error)
+
+    def completed(self, dual: Dual) -> tuple[float, Mapping[int, Array]]:
+        """Return the bound, with the best multipliers for the fixed vectors.
+
+        They decouple those vectors from the rest of the matrix, and lift them to its largest eigenvalue.
+        """
+        scaled, matrix = self.scaled, dual.matrix
+        if not scaled.vectors.size:
+            return dual.constant + np.linalg.eigvalsh(matrix)[-scaled.k :].sum(), dual.multipliers
+        fixed = scaled.fixed
+        count = fixed.shape[1]
+        floor = -float(np.linalg.norm(matrix))
+        values = np.linalg.eigvalsh(scaled.deflated(matrix, floor)[0])[::-1]
+        bound = dual.constant + np.vdot(fixed, matrix @ fixed) + values[: max(scaled.k - count, 0)].sum()
+        columns = 2 * scaled.deflated(matrix, values[0])[1] @ np.linalg.pinv(scaled.vectors.T @ fixed)
+        places = [place for place, term in enumerate(scaled.form.terms) if isinstance(term, FixedVector)]
+        return bound, {**dual.multipliers, **dict(zip(places, columns.T, strict=True))}
+
+    def repair(self, point: Array, value: float) -> float:
+        interior = self.scaled.form.interior
+        if interior is None:
+            return 0.0
+        share = 0.0
+        for term in self.scaled.form.terms:
+            if isinstance(term, Nonnegative):
+                excess, room = -point, interior
+            elif isinstance(term, Inequalities):
+                excess, room = term.excess(point), -term.excess(interior)
+            elif isinstance(term, L1Ball):
+                excess, room = np.abs(point).sum() - term.radius, term.radius - np.abs(interior).sum()
+            else:
+                continue
+            share = max(share, float(np.max(excess / np.where(room > 0, room, np.inf), initial=0.0)))
+        return share / (1 + share) * abs(value - self.scaled.value(interior))
+
+    def solution(self, state: object) -> Solution:
+        assert self.best is not None
+        scaled = self.scaled
+        return Solution(
+            Claim.OPTIMAL if self.error(self.best) <= self.accuracy else Claim.LIMIT,
+            self.best.point,
+            tuple(self.multipliers[place] * scaled.unit for place in range(len(scaled.form.terms))),
+            self.best.value * scaled.unit + scaled.offset,
+            self.iterations,
+            state,
+        )
