@@ -1,0 +1,59 @@
+"""File readers, and the choice among them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.data.catalog import FORMATS, format_by_suffix
+from harness.data.dataset import Layout
+from harness.data.description import keywords
+from harness.data.readers.streams import opened
+from harness.errors import InputError
+
+OPENING_BYTES = 2**16
+OPENINGS = {
+    "mtx": rb"(?i)%%MatrixMarket",
+    "npy": rb"\x93NUMPY",
+    "mat": rb"MATLAB \d",
+    "parquet": rb"PAR1",
+    "libsvm": rb"(#.*\n)*[-+]?[\d.]+([ \t]+\d+:[-+\d.eE]+)+\s+[-+]?[\d.]+\s+\d+:",
+}
+COUNTED_EDGES = rb"\s*\d+[ \t]+\d+\s*\n\s*\d+[ \t]+\d+[ \t]+\S+\s"  # `nodes edges`, then `i j weight`
+EDGES_OR_POINTS = rb"(\s*([#%].*|\d+[ \t]+\d+([ \t]+\S+)?)[ \t\r]*\n){4,}+.*"
+
+
+def read_file(path: Path, format: str | None, options: Mapping[str, Any], layout: Layout | None) -> Any:
+    """Read a file in the given format, or else the one that its name or its first bytes announce."""
+    if not path.exists():
+        raise InputError(f"there is no file {path}", "file")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a file", "file")
+    name = format or format_by_suffix(path) or "table"
+    try:
+        if path.stat().st_size == 0:
+            raise InputError("the file is empty", "file")
+        if not (format or format_by_suffix(path) or options):
+            name = _format_by_contents(path, layout)
+        reader = FORMATS[name]
+        return reader(path, **{key: options[key] for key in keywords(reader) if key in options})
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        reason = f"{type(error).__name__}: {str(error):.200}"
+        cure = "if it is of another kind, name its `format`"
+        raise InputError(f"it cannot be read as `{name}` ({reason}); {cure}", "file") from error
+
+
+def _format_by_contents(path: Path, layout: Layout | None) -> str:
+    if layout is Layout.PROGRAM:
+        return "mps"
+    with opened(path) as stream:
+        opening = stream.read(OPENING_BYTES)
+    if layout is Layout.GRAPH and re.match(COUNTED_EDGES, opening):
+        return "edgelist"
+    if layout is Layout.GRAPH and re.fullmatch(EDGES_OR_POINTS, opening):
+        raise InputError(
+            "its lines could be edges or points; say `format: edgelist` or `format: table`", "file"
+        )
+    return next((name for name, pattern in OPENINGS.items() if re.match(pattern, opening)), "table")
