@@ -1,0 +1,172 @@
+"""A suite as plain values, each of which can be traced to its line."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from harness.errors import InputError
+from harness.suite import syntax
+
+TEXT_KEYS = ("name", "label", "file")  # `name: 1.10` is not the number 1.1
+TYPING_SLIPS = {
+    r"^ *\t": "this line is indented with a tab, and YAML takes spaces only",
+    r"[\u00a0\u202f]": "this line has a no-break space; type a plain one",
+    r"[\u2018\u2019\u201c\u201d]": "this line has curly quotes; type straight ones",
+    r"[\u2013\u2014\u2212]": "this line has a typographic dash; type a plain `-`",
+    r"(^|[{,])[ -]*[A-Za-z_]+:[^\s\\/]": "a colon needs a space after it",
+    r": +[-+]?\d+,\d": "if this line has a decimal comma, write a point",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value stands: `place / key` steps into it.
+
+    In a file it prints as "file:line"; in a mapping from Python, which has no `node`, as "cases[0].k".
+    An empty `origin` prints nothing.
+    """
+
+    origin: str = ""
+    node: yaml.Node | None = None
+    line: int = 1
+    lines: Sequence[str] = ()
+
+    def __truediv__(self, step: str | int) -> "Place":
+        if self.node is None:
+            tail = f"[{step}]" if isinstance(step, int) else f".{step}"
+            return Place(self.origin + tail) if self.origin else self
+        if isinstance(self.node, yaml.MappingNode) and step in (pairs := _pairs(self.node)):
+            start, node = pairs[str(step)]
+        elif isinstance(self.node, yaml.SequenceNode) and step in range(len(self.node.value)):
+            start = node = self.node.value[step]
+        else:
+            return self
+        return replace(self, node=node, line=start.start_mark.line + 1)
+
+    def __str__(self) -> str:
+        return f"{self.origin}:{self.line}" if self.lines else self.origin
+
+    def error(self, cause: str, key: str | None = None) -> InputError:
+        """Return the error to raise, with any slip of typing on the line that may be behind it."""
+        text = "".join(self.lines[self.line - 1 : self.line]).split(" #")[0]
+        slips = "".join(f" ({slip})" for sign, slip in TYPING_SLIPS.items() if re.search(sign, text))
+        return InputError(f"{self}: {cause}{slips}" if self.origin else cause, key=key)
+
+
+def read_document(path: Path) -> tuple[Any, Place]:
+    """Return the file's values and the place of their root."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(syntax.MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the suite: {error.strerror}") from None
+    if len(content) > syntax.MOST_BYTES:
+        raise InputError(f"{path}: a suite may be at most 1 MB; keep large matrices in data files")
+    top = Place(str(path), lines=[line.decode(errors="replace") for line in content.splitlines()] or [""])
+    try:
+        root = syntax.compose(content)
+        if root is None:
+            raise top.error("the suite is empty; it needs `cases`")
+        return _value(root), replace(top, node=root, line=root.start_mark.line + 1)
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, top) from None
+    except yaml.reader.ReaderError as error:
+        place = replace(top, line=content.count(b"\n", 0, error.position) + 1)
+        raise place.error(f"{error.reason}; a suite is YAML text, saved as UTF-8") from None
+
+
+def plain(value: Any, place: Place, depth: int = 0) -> Any:
+    """Return a value from Python as a file would have given it."""
+    if depth > syntax.MOST_DEPTH:
+        raise place.error(f"values are nested more than {syntax.MOST_DEPTH} deep, which is the limit")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, place / str(key), depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item, place, depth + 1) for item in value]
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise place.error(f"`{value}` is not a finite number")
+    if value is None or isinstance(value, int | float):
+        return value
+    raise place.error(f"a suite holds numbers, text, lists and mappings, but no {type(value).__name__}")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, top: Place) -> InputError:
+    marks = [mark for mark in (error.context_mark, error.problem_mark) if mark is not None]
+    first, last = (min(mark.line + 1, len(top.lines)) for mark in (marks[0], marks[-1]))
+    if error.context is None:
+        return replace(top, line=last).error(str(error.problem))
+    if "simple key" in error.context:  # the scanner notices a missing colon only on the next line
+        last = first
+    since = f" that starts on line {first}" if first != last else ""
+    return replace(top, line=last).error(f"not valid YAML: {error.problem} {error.context}{since}")
+
+
+def _value(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.MappingNode):
+        return {
+            key: item.value if key in TEXT_KEYS and _is_filled_scalar(item) else _value(item)
+            for key, (_, item) in _pairs(node).items()
+        }
+    if isinstance(node, yaml.SequenceNode):
+        _refuse_decimal_commas(node.value)
+        return [_value(item) for item in node.value]
+    try:
+        value = syntax.SCALARS[node.tag](node.value)
+    except (KeyError, ValueError):
+        raise syntax.fault(f"`{node.value[:40]}` is no valid {node.tag.split(':')[-1]}", node) from None
+    if isinstance(value, float) and not math.isfinite(value):
+        raise syntax.fault(f"`{node.value}` is not a finite number", node)
+    return value
+
+
+def _is_filled_scalar(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.tag != syntax.STANDARD + "null"
+
+
+def _pairs(node: yaml.Node) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    """Return a mapping's key and value nodes by key, with `<<` merged in."""
+    if not isinstance(node, yaml.MappingNode):
+        raise syntax.fault("`<<` merges mappings only", node)
+    own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise syntax.fault("a key must be a word", key)
+        if key.value in own:
+            first = own[key.value][0].start_mark.line + 1
+            raise syntax.fault(f"duplicate key `{key.value}`; it is already set on line {first}", key)
+        own[key.value] = key, value
+    if "<<" in own:
+        merged = own.pop("<<")[1]
+        for other in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+            own = _pairs(other) | own
+    return own
+
+
+def _refuse_decimal_commas(items: Sequence[Any]) -> None:
+    """Refuse `[0,5, 1,5]` and `[1,000]`, which YAML would read as four numbers and as two."""
+    if any(item.tag != syntax.STANDARD + "int" for item in items):
+        return
+    neighbours = [pair for pair in pairwise(items) if pair[0].end_mark.line == pair[1].start_mark.line]
+    joined = [right.start_mark.column - left.end_mark.column == 1 for left, right in neighbours]
+    in_pairs = not all(joined) and not any(before and after for before, after in pairwise(joined))
+    for (left, right), is_joined in zip(neighbours, joined, strict=True):
+        if is_joined and right.value.isdigit() and (in_pairs or re.match(r"0\d", right.value)):
+            raise syntax.fault(
+                f"`{left.value},{right.value}` may be one number or two; write decimals with a point, "
+                "thousands with no comma, and a space after every comma of the list",
+                left,
+            )

@@ -1,0 +1,133 @@
+"""Loading a suite. No data is read, and no code is run but the plug-ins that the suite names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from harness.data.description import Common
+from harness.errors import InputError
+from harness.suite import syntax
+from harness.suite.case import MOST_SOLVES, Case, read_case, solver_choices
+from harness.suite.document import Place, plain, read_document
+from harness.suite.expansion import expand
+from harness.suite.instance import Instance, Plugin, Suite
+from harness.suite.plugins import activate, active, read_plugin
+from harness.suite.schema import ANY, SharedKeys, SuiteKeys
+from harness.suite.shipped import find_suite
+from harness.suite.validation import validated
+
+
+def load_suite(suite: str | Path | Mapping[str, Any]) -> Suite:
+    """Load a file, a shipped suite by name, or a mapping whose paths start from the working folder."""
+    if isinstance(suite, Mapping):
+        path, place = None, Place("suite")
+        values = plain(suite, place)
+    else:
+        path = find_suite(suite)
+        values, place = read_document(path)
+    if not isinstance(values, dict):
+        raise place.error("a suite is a mapping with the key `cases`; to check one data file, use `check`")
+    keys = validated(SuiteKeys, values, place)
+    folder = path.parent if path else Path()
+    plugins = tuple(_plugins(keys, folder, place / "plugins"))
+    activate(plugins)
+    solver_choices(keys.solvers or (), place / "solvers")
+    cases = list(_cases(keys, isinstance(values["cases"], list), place / "cases"))
+    name = keys.name or (path.stem if path and path.stem.strip(". ") else "suite")
+    instances = _instances(cases, keys.seed, folder)
+    resolved = syntax.dump(_resolved(name, keys, cases))
+    return Suite(name, instances, frozenset(keys.fail_on), plugins, keys.shift, resolved, path)
+
+
+def single_instance(problem: str, keys: Mapping[str, Any], *, real_data: bool) -> Instance:
+    """Return the one instance of a case whose data may be given elsewhere. It keeps the active plug-ins.
+
+    `keys` may hold `seed`, and a `data` with no source. `real_data` says that PCA should centre it.
+    """
+    place = Place()
+    activate(active())
+    values = plain({**keys, "problem": problem}, place)
+    seed = validated(SuiteKeys, {"seed": values.pop("seed", 0), "cases": {}}, place).seed
+    description = {}
+    if isinstance(values.get("data"), dict) and values["data"].keys() <= Common.model_fields.keys():
+        description = validated(Common, values.pop("data"), place).model_dump(exclude_unset=True)
+    case = read_case(values, place, SharedKeys())
+    instances = expand(case, seed, Path(), real_data=real_data and not description.get("gram"))
+    instance = next(instances)
+    if next(instances, None) is not None:
+        key = (*instance.swept, "repeats")[0]
+        raise InputError(f"`{key}` asks for several instances; give one value, or write a suite", key)
+    return (
+        replace(instance, source=replace(instance.source, description=description))
+        if description
+        else instance
+    )
+
+
+def _plugins(keys: SuiteKeys, folder: Path, place: Place) -> Iterator[Plugin]:
+    for index, written in enumerate(keys.plugins):
+        try:
+            yield read_plugin(folder / written)
+        except InputError as error:
+            raise (place / index).error(str(error), "plugins") from None
+
+
+def _cases(keys: SuiteKeys, listed: bool, place: Place) -> Iterator[Case]:
+    room = MOST_SOLVES
+    names: dict[str, Place] = {}
+    for index, values in enumerate(keys.cases):
+        case = read_case(values, place / index if listed else place, keys, room)
+        room -= case.solves
+        if not case.sources and case.kind.layout is not None:
+            _ = next(expand(case, 0, Path()))  # a misspelt `data` is better reported as an unknown key
+            raise case.place.error(f"{case.problem} needs `data`, such as `data: {{dataset: iris}}`", "data")
+        if case.keys.name and (first := names.setdefault(case.keys.name, case.place)) is not case.place:
+            raise (case.place / "name").error(f"the case at {first} is called `{case.keys.name}` too", "name")
+        yield case
+
+
+def _instances(cases: Sequence[Case], seed: int, folder: Path) -> tuple[Instance, ...]:
+    instances: dict[str, Instance] = {}
+    for case in cases:
+        for instance in expand(case, seed, folder):
+            first = instances.setdefault(instance.name, instance)
+            if first is instance:
+                continue
+            if (
+                first.places[""] == instance.places[""]
+                and first.case == instance.case
+                and not instance.illustrated
+            ):
+                raise case.place.error(f"a sweep lists a value twice, which repeats `{instance.name}`")
+            raise case.place.error(
+                f"the case at {first.places['']} already has the instance `{instance.name}`; "
+                "remove one, or give one case its own `name`"
+            )
+    return tuple(instances.values())
+
+
+def _resolved(name: str, keys: SuiteKeys, cases: Sequence[Case]) -> dict[str, Any]:
+    """Return a suite that loads to the same instances, with its defaults written out."""
+    top = keys.model_dump(mode="json", exclude={"name", "cases"}, exclude_none=True)
+    return {"name": name, **top, "cases": [_resolved_case(case) for case in cases]}
+
+
+def _resolved_case(case: Case) -> dict[str, Any]:
+    given = case.keys.model_dump(mode="json", include={"name", "data", "preprocess"}, exclude_none=True)
+    axes = case.parameters.grid.axes
+    parameters = next(iter(case.parameters.grid))
+    defaults = case.parameters.model.model_validate(parameters).model_dump(mode="json", by_alias=True)
+    return {
+        "problem": case.problem,
+        **{
+            key: value[0] if isinstance(value, list) and len(value) == 1 else value
+            for key, value in given.items()
+        },
+        **defaults,
+        **{key: list(values) for key, values in axes.items() if len(values) > 1},
+        "relaxation": list(case.relaxations),
+        "expect": {name: str(case.expect.get(name, ANY)) for name in case.relaxations},
+        "repeats": case.keys.repeats,
+        **asdict(case.settings),
+    }

@@ -1,0 +1,121 @@
+"""The keys of a suite. Those of a problem and of a data source come from their own models."""
+
+import re
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+
+from harness.data.source import Preprocess
+from harness.proof.evidence import Status, Verdict
+from harness.solvers.protocol import DEFAULT_ACCURACY
+from harness.suite.instance import DEFAULT_TOLERANCE, Limits, Suite
+
+T = TypeVar("T")
+ANY = "any"
+LONGEST_LIMIT = 1e6  # seconds; the operating system's timers overflow at about 24 days
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) or value is None else [value]
+
+
+def _lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _named(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+def _printable(name: str) -> str:
+    if not name.strip() or not name.isprintable():
+        raise ValueError("write one line of text")
+    return name
+
+
+def _folder_name(name: str) -> str:
+    if re.search(r"[/\\]", name) or not name.strip(". "):
+        raise ValueError(f"`{name}` cannot name the folder of results; leave out `/`, `\\` and lone dots")
+    return name
+
+
+OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
+AnyCase = Annotated[T, BeforeValidator(_lower_case)]
+Name = Annotated[str, Field(max_length=80), AfterValidator(_printable)]
+Fraction = Annotated[float, Field(gt=0, lt=1)]
+Expectation = AnyCase[Verdict | Literal["any"]]
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
+    )
+
+
+class SolverKeys(Keys):
+    name: str
+    """A solver from `tightness list`."""
+    label: Name | None = None
+    """Its name in the tables, if it is listed more than once."""
+    accuracy: Fraction = DEFAULT_ACCURACY
+    """What is asked of the solver, translated to its own options."""
+    options: dict[str, Any] = {}
+    """The solver's own options."""
+    required: bool = False
+    """Whether the run fails if the solver is unavailable."""
+
+
+class LimitKeys(Keys):
+    seconds: Annotated[float, Field(gt=0, le=LONGEST_LIMIT)] = Limits.seconds
+    """Wall time of one solve."""
+    memory_mb: Annotated[float, Field(gt=0)] = Limits.memory_mb
+    """Resident memory of one solve."""
+
+
+class SharedKeys(Keys):
+    """What a suite sets for all cases, and a case for itself."""
+
+    solvers: (
+        Annotated[OneOrMore[Annotated[SolverKeys, BeforeValidator(_named)]], Field(min_length=1)] | None
+    ) = None
+    """Names, or mappings with a name. Each problem has its default."""
+    tolerance: Fraction = DEFAULT_TOLERANCE
+    """The widest relative bracket that counts as tight."""
+    limits: LimitKeys = Field(default_factory=LimitKeys)
+    """Limits on each solve."""
+    threads: Annotated[int, Field(gt=0, le=1024)] = 1
+    """BLAS and solver threads of one solve."""
+    timing_repeats: PositiveInt = 1
+    """How often each solve is timed; the tables give the median."""
+
+
+class CaseKeys(SharedKeys):
+    name: Name | None = None
+    """The case's name in the tables. By default it is made from the case's keys."""
+    problem: str
+    """A problem from `tightness list`."""
+    data: Annotated[OneOrMore[dict[str, Any]], Field(min_length=1)] | None = None
+    """Where the data comes from. A list is a sweep."""
+    preprocess: Annotated[OneOrMore[AnyCase[Preprocess]], Field(min_length=1)] | None = None
+    """What is done to the columns first. A list is a sweep."""
+    relaxation: Annotated[OneOrMore[str], Field(min_length=1)] | None = None
+    """The relaxations to judge on each instance."""
+    expect: Expectation | dict[str, Expectation] | None = None
+    """A verdict, `any`, or one of those for each relaxation. A miss fails the run."""
+    repeats: PositiveInt = 1
+    """How many times the data is drawn."""
+
+
+class SuiteKeys(SharedKeys):
+    name: Annotated[Name, AfterValidator(_folder_name)] | None = None
+    """Names the folder of results. By default the file's stem."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Seeds every generator."""
+    fail_on: OneOrMore[AnyCase[Status]] = sorted(Suite.fail_on)
+    """Statuses that make the run exit 1."""
+    shift: Annotated[float, Field(ge=0)] = Suite.shift
+    """The shift of the geometric mean of times, in seconds."""
+    plugins: OneOrMore[str] = []
+    """Python files to run, relative to the suite."""
+    cases: Annotated[OneOrMore[dict[str, Any]], Field(min_length=1)]
+    """What to solve."""

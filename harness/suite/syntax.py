@@ -1,0 +1,102 @@
+"""The YAML of suites: scalars as in YAML 1.2, within stated limits, and nothing that runs code.
+
+PyYAML's own rules are those of YAML 1.1, where `1e-9` is text, `no` is false, `010` is 8 and `1:30` is 90.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+
+MOST_BYTES = 2**20
+MOST_DEPTH = 20
+MOST_VALUES = 2**20  # more than a file of MOST_BYTES can hold without aliases
+
+STANDARD = "tag:yaml.org,2002:"
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+_PATTERNS = {
+    "null": r"~|null|",
+    "bool": r"true|false",
+    "int": rf"[-+]?{_DIGITS}",
+    "float": rf"[-+]?(?:{_DIGITS}(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|[-+]?\.inf|\.nan",
+}
+SCALARS: dict[str, Callable[[str], Any]] = {
+    STANDARD + "null": lambda text: None,
+    STANDARD + "bool": lambda text: bool(["false", "true"].index(text.lower())),
+    STANDARD + "int": int,
+    STANDARD + "float": lambda text: float(re.sub(r"\.(?=inf|nan)", "", text.lower())),
+    STANDARD + "str": str,
+}
+_TAGS = {None, *SCALARS, STANDARD + "seq", STANDARD + "map"}
+
+
+class _Loader(yaml.CBaseLoader):
+    """Tags scalars and constructs nothing."""
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Quotes any text that `_Loader` or another YAML reader would take for something else."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+for _kind, _pattern in _PATTERNS.items():
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(STANDARD + _kind, re.compile(rf"(?:{_pattern})\Z", re.IGNORECASE), None)
+
+
+def compose(content: bytes) -> yaml.Node | None:
+    """Return the tree of the one document in `content`, or raise yaml.YAMLError."""
+    _check_limits(content)
+    roots = [root for root in yaml.compose_all(content, _Loader) if root.tag != STANDARD + "null"]
+    if len(roots) > 1:
+        raise fault("a second document starts here, but a suite is one; remove the `---`", roots[1])
+    return roots[0] if roots else None
+
+
+def dump(values: Any) -> str:
+    """Return YAML that `compose` reads back exactly."""
+    return yaml.dump(
+        values, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110
+    )
+
+
+def fault(problem: str, where: Any) -> yaml.MarkedYAMLError:
+    """Return an error at a node or an event."""
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=where.start_mark)
+
+
+def _check_limits(content: bytes) -> None:
+    """Measure depth and size as if aliases were written out, before any tree is built."""
+    anchored: dict[str | None, tuple[int, int]] = {}  # the size and the height of each finished value
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and `total` before it
+    heights = [0]
+    total = 0
+    for event in yaml.parse(content, _Loader):
+        if getattr(event, "tag", None) not in _TAGS:
+            raise fault(f"the tag `{event.tag}` is not allowed: a suite is plain data", event)
+        height = 0
+        if isinstance(event, yaml.ScalarEvent):
+            size = 1 + len(event.value) // 2
+            anchored[event.anchor] = size, 0
+            total += size
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, total))
+            heights.append(0)
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            height = heights.pop() + 1
+            anchored[anchor] = total - before, height
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchored:
+                raise fault(f"the alias `*{event.anchor}` refers to no finished value above it", event)
+            size, height = anchored[event.anchor]
+            total += size
+        heights[-1] = max(heights[-1], height)
+        if len(opened) + height > MOST_DEPTH:
+            raise fault(f"values are nested more than {MOST_DEPTH} deep, which is the limit", event)
+        if total > MOST_VALUES:
+            raise fault("aliases expand the suite past the limit of a million values", event)
