@@ -62,6 +62,7 @@ class RunInfo:
     environment: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
+    fail_on: tuple[str, ...] = ("wrong", "crashed", "failed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +163,7 @@ def _info(document: Mapping[str, Any]) -> RunInfo:
         dict(document["environment"]),
         tuple(document["notes"]),
         tuple(document["failures"]),
+        tuple(document["fail_on"]),
     )
 
 

@@ -20,7 +20,7 @@ def csv_text(table: "pd.DataFrame") -> str:
     for name in table.select_dtypes(exclude=["number", "bool"]):
         texts = {cell for cell in guarded[name] if isinstance(cell, str)}
         if risky := {text: GUARD + text for text in texts if _needs_guard(text)}:
-            guarded[name] = guarded[name].replace(risky)
+            guarded[name] = guarded[name].mask(guarded[name].isin(risky), guarded[name].map(risky))
     header = [GUARD + name if _needs_guard(name) else name for name in table]
     return str(guarded.to_csv(index=False, header=header, lineterminator="\r\n"))
 

@@ -1,0 +1,62 @@
+"""`tightness SUITE`."""
+
+from pathlib import Path
+
+import click
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command("run")
+@click.argument("suite")
+@click.option("--out", type=FOLDER, metavar="DIR", help="The run's folder.  [default: results/NAME]")
+@click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Solves at a time.  [default: the usable cores, within memory]",
+)
+@click.option("--fresh", is_flag=True, help="Solve everything again, whatever is stored.")
+@click.option("--no-report", is_flag=True, help="Write the tables and certificates only.")
+@click.option("--baseline", type=FOLDER, metavar="DIR", help="Fail on regressions against this run.")
+@click.option(
+    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write the checks as JUnit XML."
+)
+@click.option("--cluster", metavar="ADDRESS", help="Solve on the Dask scheduler at this address.")
+@click.pass_context
+def command(
+    context: click.Context,
+    suite: str,
+    out: Path | None,
+    jobs: int | None,
+    fresh: bool,
+    no_report: bool,
+    baseline: Path | None,
+    junit: Path | None,
+    cluster: str | None,
+) -> None:
+    """Run SUITE, a YAML file or the name of a shipped suite.
+
+    The same command resumes a run that was interrupted.
+    """
+    from harness.report.comparison import compare
+    from harness.report.junit import write_junit
+    from harness.report.summary import print_summary
+    from harness.results import load
+    from harness.running.progress import displayed
+    from harness.running.run import run
+
+    old = None if baseline is None else load(baseline)  # first, since the run may replace it
+    with displayed() as progress:
+        new = run(
+            suite, out, jobs=jobs, fresh=fresh, report=not no_report, cluster=cluster, progress=progress
+        )
+    print_summary(new)
+    comparison = None if old is None else compare(old, new)
+    if comparison is not None:
+        click.echo(comparison.render())
+    if junit is not None:
+        write_junit(new, junit, comparison)
+    if (new.info is not None and new.info.failures) or (comparison is not None and comparison.regressions):
+        context.exit(1)

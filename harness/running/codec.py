@@ -1,0 +1,74 @@
+"""Outcomes and data as bytes: one line of JSON, then the arrays' entries. Reading them runs no code."""
+
+import json
+import math
+from dataclasses import is_dataclass
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.data.dataset import Dataset
+from harness.forms.solution import Claim
+from harness.proof.evidence import Evidence, Exhibit, Kind, Outcome, Part, Reading, Status, Style
+
+ARRAY = "\0"  # the key that marks a JSON object as an array's type, shape and offset
+
+
+def encode(content: object) -> bytes:
+    """Return JSON's types, dataclasses and plain arrays as bytes."""
+    entries: list[memoryview] = []
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            offset = sum(map(len, entries))
+            entries.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+            return {ARRAY: (value.dtype.str, value.shape, offset)}
+        if isinstance(value, np.generic):
+            return float(value) if isinstance(value, np.floating) else value.item()
+        if is_dataclass(value):
+            return vars(value)
+        raise TypeError(f"a {type(value).__name__} cannot be stored; use numbers, text and numeric arrays")
+
+    line = json.dumps(content, default=plain, separators=(",", ":"), check_circular=False)
+    return b"".join([line.encode(), b"\n", *entries])
+
+
+def decode(stored: bytes) -> Any:
+    """Undo `encode`; dataclasses come back as dicts."""
+    start = stored.index(b"\n") + 1
+
+    def restored(fields: dict[str, Any]) -> dict[str, Any] | Array:
+        if ARRAY not in fields:
+            return fields
+        dtype, shape, offset = fields[ARRAY]
+        return np.frombuffer(stored, dtype, math.prod(shape), start + offset).reshape(shape).copy()
+
+    return json.loads(stored[:start], object_hook=restored)
+
+
+def encode_data(data: Dataset) -> bytes:
+    return encode((data.header(), data.arrays()))
+
+
+def decode_data(stored: bytes) -> Dataset:
+    return Dataset.restore(*decode(stored))
+
+
+def decode_outcome(stored: bytes) -> Outcome:
+    fields = decode(stored)
+    fields["evidence"] = tuple(
+        Evidence(**each | {"kind": Kind(each["kind"]), "part": Part(**each["part"])})
+        for each in fields["evidence"]
+    )
+    fields["readings"] = tuple(
+        Reading(
+            **each | {"claimed": each["claimed"] and Claim(each["claimed"]), "part": Part(**each["part"])}
+        )
+        for each in fields["readings"]
+    )
+    fields["exhibits"] = tuple(
+        Exhibit(**each | {"style": Style(each["style"]), "ticks": tuple(each["ticks"])})
+        for each in fields["exhibits"]
+    )
+    return Outcome(**fields | {"failure": fields["failure"] and Status(fields["failure"])})

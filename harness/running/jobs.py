@@ -1,0 +1,115 @@
+"""The work that is done under supervision."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+from harness.data.loading import load
+from harness.data.source import Source
+from harness.errors import InputError
+from harness.problems import PROBLEMS
+from harness.proof.evidence import Outcome, Status
+from harness.running.codec import decode_outcome, encode, encode_data
+from harness.running.environment import Software, describe, software
+from harness.running.messages import Job, Payload, Reply
+from harness.running.task import Task, build, execute, prepare, warm_up, with_median_times
+from harness.suite.instance import Instance, Limits
+
+if TYPE_CHECKING:
+    from harness.running.worker import Bench
+
+IMPORT_SECONDS = 5.0  # readers import their libraries as they go, so loading is allowed this much more
+IMPORT_MB = 256.0
+
+
+@dataclass(frozen=True)
+class Prepare(Job):
+    """Load and check an instance. The value is its data and routes, or the InputError."""
+
+    instance: Instance
+
+    @classmethod
+    def of(cls, instance: Instance) -> Self:
+        limits = Limits(instance.limits.seconds + IMPORT_SECONDS, instance.limits.memory_mb + IMPORT_MB)
+        return cls(instance, limits=limits, threads=instance.threads)
+
+    def perform(self, bench: "Bench") -> Any:
+        instance = self.instance
+        layout = PROBLEMS[instance.problem].layout
+        try:
+            with bench.limited():
+                loaded = load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
+                problem, routes = prepare(instance, loaded)
+        except InputError as error:
+            return error
+        content = encode_data(problem.data)
+        return Payload(hashlib.sha256(content).hexdigest(), content), routes
+
+
+@dataclass(frozen=True)
+class Solve(Job):
+    """Follow one route on the data sent along. The value is the encoded outcome, or why it is skipped."""
+
+    instance: Instance
+    task: Task
+
+    @classmethod
+    def of(cls, instance: Instance, task: Task) -> Self:
+        light = replace(instance, source=Source({}), solvers=(), columns={}, places={})
+        return cls(light, task, limits=instance.limits, threads=instance.threads)
+
+    def perform(self, bench: "Bench") -> bytes | str:
+        instance = self.instance
+        if (reason := warm_up(instance, self.task)) is not None:
+            return reason
+        repeats: list[Outcome] = []
+
+        def checkpoint(outcome: Outcome) -> None:
+            bench.checkpoint(encode(repeats[0] if repeats else outcome))
+
+        while len(repeats) < instance.timing_repeats and bench.seconds <= self.limits.seconds:
+            if repeats:
+                checkpoint(repeats[0])
+            with bench.limited():
+                question = (instance.problem, repr(instance.parameters))
+                problem = bench.reuse(question, lambda: build(instance, bench.data))
+                outcome = execute(problem, instance, self.task, checkpoint)
+            if outcome.failure is not None:
+                return encode(outcome)
+            repeats.append(outcome)
+        return encode(with_median_times(repeats))
+
+
+@dataclass(frozen=True)
+class Survey(Job):
+    """Say what is installed on the worker's machine, and what machine that is."""
+
+    solvers: frozenset[str]
+
+    def perform(self, bench: "Bench") -> tuple[Software, dict[str, Any]]:
+        installed = software(self.solvers)
+        return installed, describe(installed)
+
+
+def outcome_of(reply: Reply) -> Outcome:
+    """Return what a Solve came to. One that was stopped keeps the evidence of its last checkpoint."""
+    if isinstance(reply.value, str):
+        return Outcome(failure=Status.SKIPPED, message=reply.value)
+    outcome = Outcome() if reply.value is None else decode_outcome(reply.value)
+    if outcome.failure is Status.SKIPPED:
+        return outcome
+    if reply.failure is None:
+        return replace(outcome, peak_mb=reply.peak_mb)
+    return replace(
+        outcome,
+        failure=reply.failure,
+        message=reply.message,
+        seconds=reply.seconds,
+        cpu_seconds=None,
+        peak_mb=reply.peak_mb,
+    )
+
+
+def worth_keeping(reply: Reply, outcome: Outcome) -> bool:
+    """Crashes and failures are tried again by the next run, and a missing solver is asked for again."""
+    return outcome.failure not in (Status.CRASHED, Status.FAILED) and not isinstance(reply.value, str)

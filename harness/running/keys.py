@@ -1,0 +1,40 @@
+"""The names under which work is stored. Whatever can change a result is part of its name."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.data.loading import fingerprint
+from harness.running.environment import Software
+from harness.running.task import Task
+from harness.suite.instance import Instance, Plugin
+
+
+class Keys:
+    def __init__(self, software: Software, plugins: Sequence[Plugin]) -> None:
+        self._solvers = software.solvers
+        self._common = _hash(software.code, software.libraries, [plugin.text for plugin in plugins])
+        self._seen: Counter[str] = Counter()
+
+    def preparation(self, instance: Instance) -> str:
+        question = (instance.problem, instance.parameters, instance.relaxations)
+        return _hash(self._common, fingerprint(instance.source), question, instance.limits, instance.threads)
+
+    def solves(self, instance: Instance, data_key: str, tasks: Sequence[Task]) -> list[str]:
+        """Return a key per task. Equal solves in one suite are numbered, so that each is timed by itself."""
+        question = (data_key, instance.problem, instance.parameters, instance.tolerance, instance.illustrated)
+        shared = _hash(self._common, question, instance.limits, instance.threads, instance.timing_repeats)
+        return [self._numbered(_hash(shared, task.route, self._solver(task))) for task in tasks]
+
+    def _solver(self, task: Task) -> object:
+        solver = task.solver
+        return solver and (solver.name, self._solvers[solver.name], solver.accuracy, solver.options)
+
+    def _numbered(self, key: str) -> str:
+        self._seen[key] += 1
+        return f"{key}.{self._seen[key]}"
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=repr).encode()).hexdigest()

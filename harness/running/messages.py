@@ -1,0 +1,64 @@
+"""What a supervisor and its worker say to each other."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from harness.proof.evidence import Status
+from harness.running.environment import Software
+from harness.suite.instance import Limits, Plugin
+
+if TYPE_CHECKING:
+    from harness.running.worker import Bench
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The first message. A worker whose software is not the `expected` refuses all work."""
+
+    plugins: tuple[Plugin, ...] = ()
+    expected: Software | None = None
+
+
+@dataclass(frozen=True)
+class Payload:
+    """Encoded data, which a worker is sent only if it does not hold this `key` already."""
+
+    key: str
+    content: bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(ABC):
+    limits: Limits = field(default_factory=Limits)
+    threads: int = 1
+
+    @abstractmethod
+    def perform(self, bench: "Bench") -> Any:
+        """Do the work, in a worker; the limits hold inside `bench.limited()`."""
+
+
+@dataclass(frozen=True)
+class Started:
+    """The clock starts. Resident bytes beyond `resting` are the job's own."""
+
+    resting: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What the reply's value shall be if the job never ends."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The end of a job. `seconds` is its longest stretch under the limits; a `spent` worker is replaced."""
+
+    value: Any = None
+    failure: Status | None = None
+    message: str = ""
+    seconds: float = 0.0
+    peak_mb: float = 0.0
+    spent: bool = False

@@ -1,0 +1,133 @@
+"""Many jobs at once: a crew of supervised workers, and the queue before it."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from queue import SimpleQueue
+
+from harness.running.messages import Job, Payload, Reply, Setup
+from harness.running.supervisor import Supervisor
+
+QUEUED_PER_SLOT = 4
+QUEUED_BYTES = 1 << 26  # with more data than this on its way, no job waits for a slot
+
+
+class Crew:
+    """Lends each calling thread a worker; starts one only if none is idle."""
+
+    def __init__(self) -> None:
+        self._idle: list[tuple[Supervisor, float]] = []
+        self._busy: set[Supervisor] = set()
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def perform(self, setup: Setup, job: Job, data: Payload | None) -> Reply:
+        supervisor = self._borrow(setup, job.threads)
+        reply = None
+        try:
+            reply = supervisor.perform(job, data)
+        finally:
+            with self._lock:
+                self._busy.remove(supervisor)
+                if reply is None or reply.spent or self._closed:
+                    supervisor.process.close()
+                else:
+                    self._idle.append((supervisor, time.monotonic()))
+        return reply
+
+    def dismiss_idle(self, seconds: float = 0.0) -> None:
+        """End the workers that have had no job for this long."""
+        with self._lock:
+            while self._idle and time.monotonic() - self._idle[0][1] >= seconds:
+                self._idle.pop(0)[0].process.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for supervisor in self._busy:
+                supervisor.process.kill()
+        self.dismiss_idle()
+
+    def _borrow(self, setup: Setup, threads: int) -> Supervisor:
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            while self._idle:
+                supervisor, _ = self._idle.pop()
+                if supervisor.terms == (setup, threads) and supervisor.process.alive():
+                    break
+                supervisor.process.close()
+            else:
+                supervisor = Supervisor(setup, threads)
+            self._busy.add(supervisor)
+            return supervisor
+
+
+class Pool(ABC):
+    """Keeps a few jobs per slot on their way. Replies are handed over in the thread that sends."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[Future[Reply], tuple[Callable[[Reply], None], int]] = {}
+        self._waiting_bytes = 0
+        self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
+
+    def send(self, job: Job, data: Payload | None, then: Callable[[Reply], None]) -> None:
+        while len(self._waiting) >= self.slots() * (
+            1 if self._waiting_bytes > QUEUED_BYTES else QUEUED_PER_SLOT
+        ):
+            self._hand_over()
+        size = 0 if data is None else len(data.content)
+        future = self._submit(job, data)
+        self._waiting[future] = then, size
+        self._waiting_bytes += size
+        future.add_done_callback(self._finished.put)
+
+    def collect(self) -> None:
+        """Hand over the replies that have come."""
+        while not self._finished.empty():
+            self._hand_over()
+
+    def finish(self) -> None:
+        """Hand over all replies."""
+        while self._waiting:
+            self._hand_over()
+
+    @abstractmethod
+    def slots(self) -> int: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop all work and all workers."""
+
+    @abstractmethod
+    def _submit(self, job: Job, data: Payload | None) -> Future[Reply]: ...
+
+    def _reply(self, future: Future[Reply]) -> Reply:
+        return future.result()
+
+    def _hand_over(self) -> None:
+        future = self._finished.get()
+        then, size = self._waiting.pop(future)
+        self._waiting_bytes -= size
+        then(self._reply(future))
+
+
+class LocalPool(Pool):
+    def __init__(self, setup: Setup, jobs: int) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self._setup = setup
+        self._crew = Crew()
+        self._threads = ThreadPoolExecutor(jobs, "supervisor")
+
+    def slots(self) -> int:
+        return self._jobs
+
+    def close(self) -> None:
+        self._crew.close()
+        self._threads.shutdown(cancel_futures=True)
+
+    def _submit(self, job: Job, data: Payload | None) -> Future[Reply]:
+        return self._threads.submit(self._crew.perform, self._setup, job, data)

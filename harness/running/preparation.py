@@ -1,0 +1,75 @@
+"""The first phase of a run: every instance's data is loaded, checked and stored before anything is solved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from harness.errors import InputError
+from harness.proof.evidence import Outcome, Role, Route
+from harness.running.codec import decode, encode
+from harness.running.jobs import Prepare, outcome_of
+from harness.running.keys import Keys
+from harness.running.messages import Reply
+from harness.running.pool import Pool
+from harness.running.store import Store
+from harness.running.task import located
+from harness.suite.instance import Instance
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Where the store has an instance's data, and its routes. `stopped` stands for every solve if set."""
+
+    data_key: str
+    routes: tuple[Route, ...]
+    stopped: Outcome | None = None
+
+
+def prepare_all(
+    instances: Sequence[Instance], pool: Pool, store: Store, keys: Keys, advance: Callable[[], None]
+) -> list[Prepared]:
+    """Raise the InputError of the first bad instance, whichever worker meets one first."""
+    prepared: dict[int, Prepared] = {}
+    errors: dict[int, InputError] = {}
+
+    def receive(number: int, key: str, reply: Reply) -> None:
+        instance = instances[number]
+        if isinstance(reply.value, InputError):
+            errors[number] = located(reply.value, instance)
+        elif reply.failure is not None:
+            prepared[number] = _stopped(instance, reply)
+        else:
+            data, routes = reply.value
+            prepared[number] = Prepared(data.key, tuple(routes))
+            if data.key not in store:
+                store.put(data.key, data.content)
+            if key == keys.preparation(instance):  # else its file changed in the meantime
+                store.put(key, encode(prepared[number]))
+        advance()
+
+    for number, instance in enumerate(instances):
+        if errors:
+            break
+        key = keys.preparation(instance)
+        if (stored := store.get(key)) is None:
+            pool.send(Prepare.of(instance), None, partial(receive, number, key))
+        else:
+            prepared[number] = _restored(stored)
+            advance()
+    pool.finish()
+    if errors:
+        raise errors[min(errors)]
+    return [prepared[number] for number in range(len(instances))]
+
+
+def _restored(stored: bytes) -> Prepared:
+    fields = decode(stored)
+    routes = tuple(Route(**route | {"role": Role(route["role"])}) for route in fields["routes"])
+    return Prepared(fields["data_key"], routes)
+
+
+def _stopped(instance: Instance, reply: Reply) -> Prepared:
+    """Without data the problem's own routes are unknown, so the rows are those of its relaxations."""
+    routes = tuple(Route(name, Role.RELAXATION, relaxation=name) for name in instance.relaxations)
+    outcome = outcome_of(replace(reply, value=None, message=f"while loading the data: {reply.message}"))
+    return Prepared("", routes, outcome)

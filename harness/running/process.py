@@ -1,0 +1,124 @@
+"""A worker as its parent sees it: a fresh interpreter that neither outlives it nor reaches the terminal."""
+
+import os
+import selectors
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Pipe
+
+import psutil
+
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS", "RAYON_NUM_THREADS",
+)  # fmt: skip
+START = "import sys; from harness.running.worker import main; main(int(sys.argv[1]))"
+# A worker stuck in C cannot notice that its parent is gone. This shell leads the worker's process group,
+# waits for the end of a pipe that only the parent holds, and then kills the group.
+WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
+TAIL_BYTES = 500
+PIPE_BYTES = 1 << 16
+
+
+class Process:
+    def __init__(self, threads: int) -> None:
+        self._tail = b""
+        self._watchdog = subprocess.Popen(
+            WATCHDOG,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        self.connection, theirs = Pipe()
+        self._output, printed = os.pipe()
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-c", START, str(theirs.fileno())],
+            stdin=subprocess.DEVNULL,
+            stdout=printed,
+            stderr=printed,
+            pass_fds=[theirs.fileno()],
+            process_group=self._watchdog.pid,
+            env=_environment(threads),
+        )
+        theirs.close()
+        os.close(printed)
+        os.set_blocking(self._output, False)
+        self._watched = psutil.Process(self._child.pid)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self.connection, selectors.EVENT_READ)
+        self._selector.register(self._output, selectors.EVENT_READ)
+
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def wait(self, seconds: float) -> bool:
+        """Take in what the worker prints; return whether a message, or the connection's end, has come."""
+        ready = {key.fd for key, _ in self._selector.select(seconds)}
+        if self._output in ready:
+            self._read_output()
+        return self.connection.fileno() in ready
+
+    def last_output(self) -> str:
+        """Return the end of what was printed since the last call, as one line of harmless characters."""
+        tail, self._tail = self._tail.decode(errors="replace"), b""
+        lines = ("".join(filter(str.isprintable, line.expandtabs(1))).strip() for line in tail.splitlines())
+        return " | ".join(line for line in lines if line)
+
+    def resident(self) -> int:
+        return _resident(self._watched)
+
+    def resident_in_children(self) -> int:
+        """Return the bytes of the programs that the worker has started. This scans all processes."""
+        with suppress(psutil.Error):
+            return sum(_resident(child) for child in self._watched.children(recursive=True))
+        return 0
+
+    def ending(self) -> str:
+        """Say how a worker that has hung up ended."""
+        try:
+            code = self._child.wait(timeout=2)
+        except subprocess.TimeoutExpired:
+            return "the worker closed its connection"
+        self._read_output()
+        if code >= 0:
+            return f"the worker exited with code {code}"
+        return f"the worker was killed by signal {-code} ({signal.strsignal(-code)})"
+
+    def kill(self) -> None:
+        """End the worker and all it started. The group's number is ours until `close` reaps its leader."""
+        if self._watchdog.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
+                os.killpg(self._watchdog.pid, signal.SIGKILL)
+        self._child.kill()
+
+    def close(self) -> None:
+        self.kill()
+        self._child.wait()
+        self._watchdog.communicate()
+        self._selector.close()
+        self.connection.close()
+        os.close(self._output)
+
+    def _read_output(self) -> None:
+        with suppress(BlockingIOError, KeyError):
+            if printed := os.read(self._output, PIPE_BYTES):
+                self._tail = (self._tail + printed)[-TAIL_BYTES:]
+            else:
+                self._selector.unregister(self._output)
+
+
+def _environment(threads: int) -> dict[str, str]:
+    """Return the parent's environment and import path, with a fixed number of threads."""
+    path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
+    fixed = {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:replace"}
+    return {**os.environ, **dict.fromkeys(THREAD_VARIABLES, str(threads)), **fixed}
+
+
+def _resident(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0

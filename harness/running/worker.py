@@ -1,0 +1,115 @@
+"""The worker process: it performs one job after another for its supervisor."""
+
+import gc
+import os
+import sys
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from harness.data.dataset import Dataset
+from harness.errors import InputError
+from harness.proof.evidence import Status
+from harness.running import memory
+from harness.running.codec import decode_data
+from harness.running.environment import MEGABYTE, Software, software
+from harness.running.messages import Checkpoint, Job, Reply, Setup, Started
+from harness.suite.plugins import activate
+
+RELEASE_ABOVE_MB = 16  # after a smaller job, tidying the heap costs more than it is worth
+RESTING_MB = 512  # the interpreter with every library loaded stays well below this
+COPIES_OF_DATA = 4  # the data and what a problem caches of it
+
+T = TypeVar("T")
+
+
+class Bench:
+    """What a job finds in its worker: the data, the last job's leavings, and the meters."""
+
+    data: Dataset
+
+    def __init__(self, connection: Connection) -> None:
+        self.seconds = self.peak_mb = 0.0
+        self._connection = connection
+        self._data_bytes = 0
+        self._kept: dict[Hashable, Any] = {}
+        self._modules = 0
+
+    def reuse(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what the last job made, if it had the same key and data."""
+        if key not in self._kept:
+            self._kept.clear()
+            self._kept[key] = make()
+        kept: T = self._kept[key]
+        return kept
+
+    @contextmanager
+    def limited(self) -> Iterator[None]:
+        """Put the block under the job's limits."""
+        if len(sys.modules) > self._modules:  # spare every later clock the collector's walk over the imports
+            self._modules = len(sys.modules)
+            gc.freeze()
+        gauge = memory.Gauge()
+        resting = gauge.start - self._data_bytes
+        self._connection.send(Started(resting))
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds = max(self.seconds, time.perf_counter() - started)
+            self.peak_mb = max(self.peak_mb, (gauge.peak() - resting) / MEGABYTE)
+
+    def checkpoint(self, value: object) -> None:
+        self._connection.send(Checkpoint(value))
+
+    def serve(self) -> None:
+        job, data_follows = self._connection.recv()
+        if data_follows:
+            self._kept.clear()
+            self._take(self._connection.recv_bytes())
+        self._connection.send(self._perform(job))
+
+    def _take(self, content: bytes) -> None:
+        self.data, self._data_bytes = decode_data(content), len(content)
+
+    def _perform(self, job: Job) -> Reply:
+        self.seconds = self.peak_mb = 0.0
+        value, failure, message = None, None, ""
+        try:
+            value = job.perform(self)
+        except Exception as error:
+            failure = Status.MEMORY if isinstance(error, MemoryError) else Status.FAILED
+            message = f"{type(error).__name__}: {error}"
+        if self.peak_mb > RELEASE_ABOVE_MB:
+            memory.release()
+        leaking = memory.resident() > RESTING_MB * MEGABYTE + COPIES_OF_DATA * self._data_bytes
+        return Reply(value, failure, message, self.seconds, self.peak_mb, spent=leaking)
+
+
+def main(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    connection = Connection(descriptor)
+    setup: Setup = connection.recv()
+    try:
+        activate(setup.plugins)
+        if setup.expected is not None:
+            _require(setup.expected)
+    except InputError as error:
+        connection.send(Reply(error))
+        return
+    connection.send(Reply())
+    bench = Bench(connection)
+    while True:
+        bench.serve()
+
+
+def _require(expected: Software) -> None:
+    found = software(expected.solvers)
+    if found != expected:
+        differing = [name for name, _ in found.versions().items() ^ expected.versions().items()]
+        raise InputError(
+            f"the cluster's workers differ in {min(differing, default='the code of tightness-harness')}; "
+            "install the same versions on all of them"
+        )
