@@ -1,74 +1,71 @@
-"""ADMM, written as the Douglas-Rachford iteration  t <- t + second(2 first(t) - t) - first(t)."""
+"""ADMM with Anderson acceleration, an adaptive penalty and warm starts."""
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.forms.terms import EqualDiagonal, Linear
 from harness.solvers.general.anderson import Anderson
-from harness.solvers.general.entrywise import Entries
-from harness.solvers.general.fantope import Fantope
-from harness.solvers.general.packing import Packing
-from harness.solvers.general.progress import Dual, Progress
-from harness.solvers.general.rows import Rows
+from harness.solvers.general.progress import Progress
 from harness.solvers.general.scaled import Scaled
+from harness.solvers.general.splitting import Splitting, WarmStart
+
+FIRST_PENALTY = 1.5  # times the cost's norm
+PENALTY_RANGE = 1e5  # the penalty stays within this factor of the first
+PRIMAL_BIAS = 2.0  # violations cost more than dual errors of the same size
+LEAST_CHANGE, MOST_CHANGE = 1.5, 4.0  # a change of penalty costs the acceleration its memory
+SHORTEST_EPOCH = 10
+EPOCH_GROWTH = 0.1
+PROJECTION_ERROR = 0.1  # allowed, relative to the last step
+STALLED_STEP = 1e-14
 
 
-class Splitting:
-    def __init__(self, scaled: Scaled) -> None:
-        self.scaled, self.packing, self.fantope = scaled, Packing(scaled.order), Fantope(scaled)
-        self.cost = self.packing.pack(scaled.cost)
-        self.entries = Entries(scaled, self.packing.counts)
-        linear = any(isinstance(term, Linear | EqualDiagonal) for term in scaled.form.terms)
-        self.rows = Rows(scaled, self.packing, self.entries) if linear else None
-        end = self.packing.size + (self.rows.count if self.rows else 0)
-        self.size = end + (len(self.rows.copied) if self.rows else 0)
-        self.matrix = slice(self.packing.size)
-        self.slacks, self.copies = slice(self.packing.size, end), slice(end, None)
+class Balance:
+    """Steers the penalty to the ratio of the distances that multipliers and point moved in an epoch."""
 
-    def step(self, state: Array, penalty: float) -> Array:
-        rows, matrix, slacks, copies = self.rows, self.matrix, self.slacks, self.copies
-        first = np.empty_like(state)
-        first[matrix] = state[matrix] - self.entries.removed(state[matrix], penalty)
-        if rows:
-            touched, first[slacks] = rows.project(state[matrix], state[slacks], state[copies])
-            first[rows.touched], first[copies] = touched, touched[: len(rows.copied)]
-        reflected = 2 * first - state
-        second = np.empty_like(state)
-        factor = self.fantope.project(self.packing.unpack(reflected[matrix] + self.cost / penalty))
-        self.point = factor @ factor.T
-        self.packing.pack(self.point, out=second[matrix])
-        if rows:
-            second[slacks] = rows.allowed(reflected[slacks])
-            if len(rows.copied):
-                second[copies] = reflected[copies] - self.entries.removed(reflected[copies], penalty)
-        self.first, self.second, self.state = first, second, state
-        return second - first
+    def __init__(self, reference: float) -> None:
+        self.reference = reference
+        self.due = SHORTEST_EPOCH // 2
+        self.last: tuple[Array, Array] | None = None
 
-    def dual(self, penalty: float) -> Dual:
-        rows = self.rows
-        total = penalty * (self.state - self.first)[self.matrix]
-        outer = penalty * (2 * self.first - self.state - self.second)
-        if rows:
-            total[rows.copied] = outer[self.copies]
-        constant, adjoint, multipliers = self.entries.multipliers(self.packing.unpack(total))
-        if rows:
-            stacked = outer[self.slacks]
-            constant += stacked @ rows.rhs
-            adjoint += self.packing.unpack(stacked @ rows.operator / self.packing.counts)
-            multipliers |= rows.multipliers(stacked)
-        return Dual(constant, self.scaled.cost - adjoint, multipliers)
+    def revised(self, splitting: Splitting, iteration: int) -> float:
+        penalty = splitting.penalty
+        if iteration < self.due:
+            return penalty
+        self.due = iteration + max(SHORTEST_EPOCH, int(EPOCH_GROWTH * iteration))
+        point, multiplier = splitting.first, (splitting.state - splitting.first) * penalty
+        last, self.last = self.last, (point, multiplier)
+        if last is None:
+            return penalty
+        primal, dual = np.linalg.norm(point - last[0]), np.linalg.norm(multiplier - last[1]) / penalty
+        change = np.sqrt((PRIMAL_BIAS * dual + STALLED_STEP) / (primal + STALLED_STEP))
+        if 1 / LEAST_CHANGE < change < LEAST_CHANGE:
+            return penalty
+        penalty *= min(max(float(change), 1 / MOST_CHANGE), MOST_CHANGE)
+        return min(max(penalty, self.reference / PENALTY_RANGE), self.reference * PENALTY_RANGE)
 
 
-def run_admm(scaled: Scaled, progress: Progress, start: object) -> object:
-    splitting = Splitting(scaled)
-    anderson = Anderson(splitting.size)
-    state, penalty = np.zeros(splitting.size), scaled.norm or 1.0
+def run_admm(scaled: Scaled, progress: Progress, start: object) -> WarmStart:
+    """Iterate until `progress` is satisfied. An assessment costs an eigendecomposition, so they are rare."""
+    reference = FIRST_PENALTY * (max(scaled.norm, scaled.weight) or 1.0)
+    splitting = Splitting(scaled, reference)
+    state = splitting.initial_state(start)
+    anderson, balance = Anderson(len(state)), Balance(reference)
+    size, promising, overdue = 1.0, progress.accuracy * 10, 100
     while True:
-        residual = splitting.step(state, penalty)
-        progress.iterations += 1
-        exhausted = progress.exhausted
-        if exhausted or progress.iterations % 20 == 0:
-            progress.offer(splitting.point, splitting.dual(penalty))
-            if exhausted or progress.shortfall <= 1:
-                return None
-        state = anderson.advance(state, residual, float(np.linalg.norm(residual)))
+        step = splitting.step(state, max(PROJECTION_ERROR * size, STALLED_STEP))
+        size = float(np.linalg.norm(step))
+        exhausted = progress.tick()
+        if exhausted or size <= promising or progress.iterations >= overdue:
+            before = progress.shortfall
+            progress.offer(splitting.point, splitting.dual())
+            if exhausted or progress.settled or (size <= 10 * STALLED_STEP and progress.shortfall >= before):
+                return splitting.warm_start()
+            if progress.shortfall > before / 1.1:
+                splitting.fantope.forget()
+            promising = max(size / min(max(progress.shortfall, 1.3), 100.0), 10 * STALLED_STEP)
+            overdue = progress.iterations + max(100, progress.iterations // 4)
+        penalty = balance.revised(splitting, progress.iterations)
+        if penalty == splitting.penalty:
+            state = anderson.advance(state, step, size)
+        else:
+            state = splitting.change_penalty(penalty)
+            anderson.reset()

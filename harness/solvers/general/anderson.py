@@ -5,7 +5,7 @@ import numpy as np
 from harness.arrays import Array
 
 MEMORY = 10
-REGULARISATION = 1e-6
+REGULARISATION = 1e-4
 
 
 class Anderson:

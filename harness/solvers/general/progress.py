@@ -12,7 +12,7 @@ from harness.forms.terms import FixedVector, Inequalities, L1Ball, Nonnegative
 from harness.solvers.general.scaled import Scaled
 from harness.solvers.protocol import Settings
 
-TIME_SHARE = 0.9  # of the time allowed; the rest is for the last iteration and its assessment
+TIME_SHARE = 0.95  # of the time allowed
 REPAIR_ALLOWANCE = 10.0  # making the point feasible may cost this many times the accuracy
 ROUNDING_LEVEL = 1e-14  # no tighter accuracy is pursued
 
@@ -42,15 +42,38 @@ class Primal:
 class Progress:
     def __init__(self, scaled: Scaled, settings: Settings, max_iterations: float) -> None:
         self.scaled, self.accuracy, self.max_iterations = scaled, settings.accuracy, max_iterations
-        self.deadline = time.perf_counter() + TIME_SHARE * settings.seconds
+        self.clock, self.longest_pause = time.perf_counter(), 0.0
+        self.deadline = self.clock + TIME_SHARE * settings.seconds
         self.iterations = 0
         self.bound = np.inf
         self.multipliers: Mapping[int, Array] = {}
         self.best: Primal | None = None
 
+    def out_of_time(self) -> bool:
+        """Whether the slowest iteration so far and an assessment as slow might not both fit."""
+        last, self.clock = self.clock, time.perf_counter()
+        self.longest_pause = max(self.longest_pause, self.clock - last)
+        return self.clock + 2 * self.longest_pause >= self.deadline
+
+    def tick(self) -> bool:
+        """Count an iteration, and return whether it must be the last."""
+        self.iterations += 1
+        return self.exhausted
+
     @property
     def exhausted(self) -> bool:
-        return self.iterations >= self.max_iterations or time.perf_counter() >= self.deadline
+        return self.iterations >= self.max_iterations or self.out_of_time()
+
+    @property
+    def infeasible(self) -> bool:
+        """Whether the bound is below the value of every point of the Fantope."""
+        scaled = self.scaled
+        lowest = -scaled.k * (float(np.linalg.norm(scaled.cost)) + scaled.weight * scaled.order) - 1
+        return bool(self.bound < lowest or scaled.fixed.shape[1] > scaled.k)
+
+    @property
+    def settled(self) -> bool:
+        return self.shortfall <= 1 or self.infeasible
 
     @property
     def shortfall(self) -> float:
@@ -110,11 +133,20 @@ class Progress:
 
     def solution(self, state: object) -> Solution:
         assert self.best is not None
+        if self.infeasible:
+            return Solution(Claim.INFEASIBLE, iterations=self.iterations)
         scaled = self.scaled
+        unit = scaled.unit if scaled.norm or scaled.weight else 0.0  # zero multipliers suit a zero objective
+        multipliers = [
+            self.multipliers[place] * unit
+            if place in self.multipliers
+            else np.zeros(0)  # a term with no rows
+            for place in range(len(scaled.form.terms))
+        ]
         return Solution(
             Claim.OPTIMAL if self.error(self.best) <= self.accuracy else Claim.LIMIT,
             self.best.point,
-            tuple(self.multipliers[place] * scaled.unit for place in range(len(scaled.form.terms))),
+            tuple(multipliers),
             self.best.value * scaled.unit + scaled.offset,
             self.iterations,
             state,

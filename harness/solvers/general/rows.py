@@ -1,5 +1,8 @@
 """The linear terms, as one sparse system on the packed entries that they touch."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 import numpy as np
 
 from harness.arrays import Array, Sparse
@@ -12,60 +15,70 @@ EQUALITY_LENGTH = 100.0  # so long a row is met almost exactly by every projecti
 INEQUALITY_LENGTH = 1.0
 
 
+@dataclass(frozen=True, eq=False)
+class Block:
+    """One term's rows on the packed entries."""
+
+    operator: Sparse
+    rhs: Array
+    one_sided: bool
+
+
 class Rows:
     """Slacks s = Bx - b, which must be zero or, for inequalities, at most zero.
 
     Each row of B is scaled to a set length. Where there are entrywise terms too, every touched entry has a
-    copy, stored after the slacks, on which those terms act.
+    copy on which those terms act; an l1 ball couples all entries, so then all count as touched.
     """
 
-    def __init__(self, scaled: Scaled, packing: Packing, entries: Entries) -> None:
+    def __init__(self, blocks: Mapping[int, Block], packing: Packing, entries: Entries) -> None:
+        import qdldl
         from scipy import sparse
-        from scipy.sparse.linalg import splu
 
-        blocks = linear_blocks(scaled, packing)
-        self.heights = {place: len(rhs) for place, (_, rhs) in blocks.items()}
-        one_sided = [isinstance(scaled.form.terms[place], Inequalities) for place in blocks]
-        self.one_sided = np.repeat(one_sided, list(self.heights.values()))
-        operator = sparse.vstack([block for block, _ in blocks.values()], format="csr")
-        lengths = np.sqrt(operator.power(2) @ (1 / packing.counts))
+        self.counts = packing.counts
+        self.heights = {place: len(block.rhs) for place, block in blocks.items()}
+        self.one_sided = np.repeat([block.one_sided for block in blocks.values()], [*self.heights.values()])
+        operator = sparse.vstack([block.operator for block in blocks.values()], format="csr")
+        lengths = np.sqrt(operator.power(2) @ (1 / self.counts))
         wanted = np.where(self.one_sided, INEQUALITY_LENGTH, EQUALITY_LENGTH)
         self.factors = wanted / np.where(lengths > 0, lengths, 1.0)
-        self.operator = sparse.diags_array(self.factors) @ operator
-        self.rhs = self.factors * np.concatenate([rhs for _, rhs in blocks.values()])
-        self.count = len(self.rhs)
+        operator.data *= np.repeat(self.factors, np.diff(operator.indptr))
+        self.operator = operator
+        self.rhs = self.factors * np.concatenate([block.rhs for block in blocks.values()])
         self.touched = np.arange(packing.size) if entries.has_ball else np.unique(operator.indices)
         self.copied = self.touched if entries.present else self.touched[:0]
-        self.counts = packing.counts[self.touched]
-        weights = sparse.diags_array(self.counts * (2 if entries.present else 1))
-        narrow = self.operator[:, self.touched]
-        system = sparse.block_array([[weights, narrow.T], [narrow, -sparse.eye_array(self.count)]])
-        self.factorisation = splu(
-            system.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
-        )
+        self.weights = self.counts[self.touched]
+        diagonal = np.concatenate([self.weights * (2 if entries.present else 1), -np.ones(len(self.rhs))])
+        pointers = np.concatenate([np.zeros_like(self.touched), operator.indptr])
+        above = operator.data, np.searchsorted(self.touched, operator.indices), pointers
+        system = sparse.csc_array(above, shape=(len(diagonal),) * 2) + sparse.diags_array(diagonal)
+        self.factorisation = qdldl.Solver(system, upper=True)
 
     def project(self, packed: Array, slacks: Array, copies: Array) -> tuple[Array, Array]:
         """Return the touched entries and the slacks of the nearest point at which all three agree."""
         pull = packed[self.touched] + copies if len(copies) else packed[self.touched]
-        solution = self.factorisation.solve(np.concatenate([self.counts * pull, slacks + self.rhs]))
+        solution = self.factorisation.solve(np.concatenate([self.weights * pull, slacks + self.rhs]))
         return solution[: len(pull)], slacks + solution[len(pull) :]
 
-    def allowed(self, slacks: Array) -> Array:
-        return np.asarray(np.minimum(slacks, 0.0) * self.one_sided)
+    def adjoint(self, stacked: Array) -> Array:
+        return np.asarray(stacked @ self.operator / self.counts)
 
     def multipliers(self, stacked: Array) -> dict[int, Array]:
         """Return each term's multiplier from those of the scaled rows."""
-        parts = np.split(stacked * self.factors, np.cumsum(list(self.heights.values()))[:-1])
+        parts = np.split(stacked * self.factors, np.cumsum([*self.heights.values()])[:-1])
         return dict(zip(self.heights, parts, strict=True))
 
+    def signatures(self) -> list[float]:
+        """Return a number for each row that recognises it in another form."""
+        probe = np.random.default_rng(0).random(len(self.counts))
+        return list((self.operator @ probe - self.rhs).tolist())
 
-def linear_blocks(scaled: Scaled, packing: Packing) -> dict[int, tuple[Sparse, Array]]:
-    """Return the rows on the packed entries and their right-hand sides, by the term's position."""
-    from scipy.sparse import csr_array
 
+def linear_blocks(scaled: Scaled, packing: Packing) -> dict[int, Block]:
+    """Return the terms that have rows, by their position."""
     blocks, order = {}, scaled.order
     for place, term in enumerate(scaled.form.terms):
-        if isinstance(term, Linear):
+        if isinstance(term, Linear) and len(term.rhs.mid):
             entries = term.coefficient.mid, (term.row, packing.position[term.left, term.right])
             rhs = term.rhs.mid
         elif isinstance(term, EqualDiagonal):
@@ -73,5 +86,8 @@ def linear_blocks(scaled: Scaled, packing: Packing) -> dict[int, tuple[Sparse, A
             rhs = np.full(order, scaled.k / order)
         else:
             continue
-        blocks[place] = csr_array(entries, shape=(len(rhs), packing.size)), rhs
+        from scipy.sparse import csr_array
+
+        operator = csr_array(entries, shape=(len(rhs), packing.size))
+        blocks[place] = Block(operator, rhs, isinstance(term, Inequalities))
     return blocks
