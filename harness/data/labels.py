@@ -11,7 +11,7 @@ from harness.arrays import Array
 from harness.data.dataset import Dataset
 from harness.data.readers import read_file
 from harness.data.selection import Selection
-from harness.data.values import as_dataset, is_from
+from harness.data.values import as_dataset, as_table
 from harness.data.wording import counted
 from harness.errors import InputError
 
@@ -50,11 +50,11 @@ def ranks(values: Any) -> Array:
 
 def _from_file(path: Path, rows: int) -> Array:
     try:
-        value = read_file(path, None, {}, None)
-        if is_from(value, "pandas", "DataFrame") or is_from(value, "harness.data.tables", "Table"):
+        value = read_file(path, None, {"header": False, "footer": 0}, None)
+        if (table := as_table(value)) is not None:
             from harness.data.tables import label_list
 
-            return label_list(value, rows)
+            return label_list(table, rows)
         return ranks(as_dataset(value).stored())
     except InputError as error:
         raise InputError(f"the labels in {path.name}: {error}", "labels") from None

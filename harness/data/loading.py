@@ -30,7 +30,7 @@ from harness.data.preprocessing import declared_gram, preprocessed, scaled
 from harness.data.readers import read_file
 from harness.data.selection import Selection, select_columns
 from harness.data.source import Preprocess, Source
-from harness.data.values import as_dataset, is_from
+from harness.data.values import as_dataset, as_table
 from harness.data.wording import counted
 from harness.errors import InputError
 
@@ -136,13 +136,13 @@ def _generated(keys: Generated, source: Source) -> Any:
 
 def _finished(value: Any, keys: Common, labels: Any, preprocess: Preprocess) -> Dataset:
     selection = Selection(keys.columns, labels, keys.missing == "drop")
-    if is_from(value, "pandas", "DataFrame", "Series") or is_from(value, "harness.data.tables", "Table"):
+    if (table := as_table(value)) is not None:
         from harness.data.tables import numeric_part
 
         if keys.gram:
-            value = numeric_part(value, Selection())
+            value = numeric_part(table, Selection())
         else:
-            value, selection = numeric_part(value, selection), Selection()
+            value, selection = numeric_part(table, selection), Selection()
     data = as_dataset(value)
     data = declared_gram(data) if keys.gram else data
     data = select_columns(with_given_labels(data, selection, data.column_names, data.cols), selection)

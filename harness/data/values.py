@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from harness.data.dataset import Dataset
 from harness.data.memory import require_room
 from harness.errors import InputError
 
+if TYPE_CHECKING:
+    from harness.data.tables import Table
+
 LARGEST_EXACT_INTEGER = 2**53
-COMPLEX_REFUSAL = (
-    "the entries are complex, and only real data is supported; give the real and imaginary parts"
-)
+COMPLEX_REFUSAL = "the entries are complex; give their real and imaginary parts as columns of their own"
 
 
 def is_from(value: object, module: str, *classes: str) -> bool:
@@ -22,6 +23,15 @@ def is_from(value: object, module: str, *classes: str) -> bool:
     return module in sys.modules and isinstance(
         value, tuple(getattr(sys.modules[module], name) for name in classes)
     )
+
+
+def as_table(value: Any) -> "Table | None":
+    """Return a frame or a file's cells as a Table, and None for anything else."""
+    if is_from(value, "pandas", "DataFrame", "Series"):
+        from harness.data.frames import frame_table
+
+        return frame_table(value)
+    return value if is_from(value, "harness.data.tables", "Table") else None
 
 
 def as_dataset(value: Any) -> Dataset:
@@ -34,7 +44,7 @@ def as_dataset(value: Any) -> Dataset:
     is_sparse = is_from(data.matrix, "scipy.sparse", "sparray", "spmatrix")
     given = data.matrix if is_sparse else _array(data.matrix)
     if given.dtype.kind == "c":
-        raise InputError(f"{COMPLEX_REFUSAL} as columns of their own", "data")
+        raise InputError(COMPLEX_REFUSAL, "data")
     if given.dtype.kind not in "biuf":
         raise InputError(f"the entries are of type {given.dtype}, not real numbers", "data")
     if given.ndim not in (1, 2):

@@ -40,7 +40,7 @@ def read_file(path: Path, format: str | None, options: Mapping[str, Any], layout
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
-        reason = f"{type(error).__name__}: {str(error):.200}"
+        reason = f"{type(error).__name__}: {error!s:.200}"
         cure = "if it is of another kind, name its `format`"
         raise InputError(f"it cannot be read as `{name}` ({reason}); {cure}", "file") from error
 
