@@ -1,0 +1,178 @@
+"""The regression gate: pair the rows of two runs, and say what changed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.errors import InputError
+from harness.proof.evidence import Status
+from harness.report import numbers
+from harness.report.findings import printable
+from harness.report.regressions import (
+    Pair,
+    drifts,
+    has_moved,
+    judgement_change,
+    slowdowns,
+    solve_regressions,
+    verdict_regressions,
+)
+from harness.report.rows import Row, Run, grouped, read, solve_name, tally, verdict_name
+from harness.results import Results
+
+VERDICT_KEY = ("instance", "component", "relaxation")
+SOLVE_KEY = ("instance", "component", "program", "solver")
+HARDWARE = ("cpu", "cores", "blas", "threads")
+FEWEST_TIMING_REPEATS = 3
+MOST_LINES = 40
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: str
+    text: str
+    worse: bool = False
+
+    def __str__(self) -> str:
+        return printable(f"{self.subject}: {self.text}")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`compared` says how many rows were paired, and `versions` how the software differs."""
+
+    regressions: tuple[Change, ...]
+    changes: tuple[Change, ...]
+    compared: str
+    versions: tuple[str, ...]
+
+    def render(self) -> str:
+        found = numbers.counted(len(self.regressions), "regression") if self.regressions else "No regression"
+        return "\n".join([
+            f"{found} against the baseline ({self.compared}).",
+            *_listed("Regressions", self.regressions),
+            *_listed("Other changes", self.changes),
+            *_listed("Versions", self.versions),
+        ])  # fmt: skip
+
+
+def _listed(title: str, items: Sequence[object]) -> list[str]:
+    lines = [f"  {printable(str(item))}" for item in items[:MOST_LINES]]
+    rest = [f"  ... and {len(items) - MOST_LINES:,} more"] if len(items) > MOST_LINES else []
+    return [f"{title}:", *lines, *rest] if items else []
+
+
+def compare(old: Results, new: Results, *, slowdown: float | None = None) -> Comparison:
+    """Find what became worse. Time counts only if `slowdown` gives the factor by which it may grow."""
+    before, after = read(old), read(new)
+    if not before.verdicts and not before.solves:
+        raise InputError(
+            f"{old.folder or 'the baseline'}: no rows, so nothing could fail; name a finished run"
+        )
+    if slowdown is not None:
+        _require_comparable_times(before, after, slowdown)
+    verdicts = _keyed(before.verdicts, VERDICT_KEY, old), _keyed(after.verdicts, VERDICT_KEY, new)
+    solves = _keyed(before.solve_rows, SOLVE_KEY, old), _keyed(after.solve_rows, SOLVE_KEY, new)
+    found = [*_verdict_changes(*verdicts), *_solve_changes(*solves, slowdown), *_drift_changes(*solves)]
+    paired = [len(first.keys() & second.keys()) for first, second in (verdicts, solves)]
+    return Comparison(
+        regressions=tuple(change for change in found if change.worse),
+        changes=tuple(change for change in found if not change.worse),
+        compared=f"{numbers.counted(paired[0], 'verdict')} and {numbers.counted(paired[1], 'solve')} paired",
+        versions=_versions(before, after),
+    )
+
+
+def _keyed(rows: Sequence[Row], key: Key, results: Results) -> dict[Key, Row]:
+    groups = grouped(rows, *key)
+    for values, own in groups.items():
+        if len(own) > 1:
+            named = printable(", ".join(filter(None, values)))
+            raise InputError(f"{results.folder or 'results'}: {len(own)} rows for {named}; keep one of them")
+    return {values: own[0] for values, own in groups.items()}
+
+
+def _verdict_changes(before: Mapping[Key, Row], after: Mapping[Key, Row]) -> Iterator[Change]:
+    for key, old in before.items():
+        name, new = verdict_name(old), after.get(key)
+        if new is None:
+            yield Change(name, f"verdict {old['verdict']} -> missing", worse=True)
+            continue
+        if faults := "; ".join(verdict_regressions(old, new)):
+            yield Change(name, faults, worse=True)
+        elif old["verdict"] != new["verdict"]:
+            yield Change(name, judgement_change("verdict", old, new))
+        if has_moved(old, new):
+            brackets = " -> ".join(
+                "[{}, {}]".format(*numbers.bracket(row["lower"], row["upper"])) for row in (old, new)
+            )
+            yield Change(name, f"the optimum moved, so the data or the problem differs: {brackets}")
+    for key, new in after.items():
+        if key not in before:
+            yield Change(
+                verdict_name(new), f"new, with verdict {new['verdict']}", new["verdict"] == "contradiction"
+            )
+
+
+def _solve_changes(
+    before: Mapping[Key, Row], after: Mapping[Key, Row], slowdown: float | None
+) -> Iterator[Change]:
+    for key, old in before.items():
+        name, new = solve_name(old), after.get(key)
+        if new is None:
+            yield Change(name, f"status {old['status']} -> missing", worse=old["status"] != Status.SKIPPED)
+        elif faults := [*solve_regressions(old, new), *(slowdowns(old, new, slowdown) if slowdown else ())]:
+            yield Change(name, "; ".join(faults), worse=True)
+        elif old["status"] != new["status"]:
+            yield Change(name, judgement_change("status", old, new))
+    added = [new for key, new in after.items() if key not in before]
+    for (program, solver), rows in grouped(added, "program", "solver").items():
+        yield Change(
+            f"{program}, {solver}", f"{numbers.counted(len(rows), 'new solve')}: {tally(rows, 'status')}"
+        )
+
+
+def _drift_changes(before: Mapping[Key, Row], after: Mapping[Key, Row]) -> Iterator[Change]:
+    by_solver: dict[str, list[Pair]] = {}
+    for key, old in before.items():
+        if key in after:
+            name = f"{old['problem']} ({old['program']}, {old['solver']})"
+            by_solver.setdefault(name, []).append((old, after[key]))
+    for name, pairs in by_solver.items():
+        yield from (Change(name, text, worse=True) for text in drifts(pairs))
+
+
+def _versions(before: Run, after: Run) -> tuple[str, ...]:
+    facts = [run.info.environment for run in (before, after)]
+    if not all(facts):
+        return (f"unknown: the {'new run' if facts[0] else 'baseline'} has no run.json",)
+    old, new = (
+        {name: own.get(name) for name in ("python", "cpu", "blas")} | own.get("packages", {}) for own in facts
+    )
+    return tuple(
+        f"{name} {old.get(name) or 'absent'} -> {new.get(name) or 'absent'}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    )
+
+
+def _require_comparable_times(before: Run, after: Run, slowdown: float) -> None:
+    if not 1 <= slowdown < float("inf"):
+        raise InputError(f"the slowdown allowed is {slowdown}; give a factor of at least 1, such as 1.5")
+    for which, run in (("the baseline", before), ("the new run", after)):
+        if not run.info.environment:
+            raise InputError(
+                f"times cannot be compared: {which} has no run.json to name its hardware; keep it"
+            )
+        if run.info.timing_repeats < FEWEST_TIMING_REPEATS:
+            raise InputError(
+                f"times cannot be compared: {which} has timing_repeats {run.info.timing_repeats}; "
+                f"set `timing_repeats: {FEWEST_TIMING_REPEATS}` or more in the suite, and run it again"
+            )
+    for name in HARDWARE:
+        old, new = before.info.environment.get(name), after.info.environment.get(name)
+        if old != new:
+            raise InputError(
+                f"times cannot be compared: {name} was {old} and is {new}; run both on one machine"
+            )

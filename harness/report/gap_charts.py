@@ -1,0 +1,97 @@
+"""Figures of gaps: every certified gap, and the ladder of relaxations."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.report.charts import GREY, SMALLEST, Axis, Chart, Mark, Plot, Series, chart
+from harness.report.findings import span
+from harness.report.rows import Row, Run, grouped, is_number, subject
+from harness.report.solver_charts import solver_looks
+
+GAP_AXIS = Axis("relative gap", log=True)
+FLOOR = f"Gaps below {SMALLEST:g} are drawn there."
+MOST_RUNGS = 12
+
+
+def gaps(rows: Sequence[Row], name: str = "gap") -> Array:
+    """Return a column for a logarithmic axis; what is missing or infinite is not drawn."""
+    return np.maximum(np.array([row[name] for row in rows], dtype=float), SMALLEST)
+
+
+def certified_gaps(run: Run) -> list[Chart]:
+    looks = solver_looks(run)
+    solves = grouped(run.solve_rows, "problem", "relaxation")
+    plots = [
+        _certified(", ".join(key), rows, solves.get(key, []), looks)
+        for key, rows in grouped(run.verdicts, "problem", "relaxation").items()
+    ]
+    caption = (
+        "The true gap of each instance lies at or below the line, which is the width of the verdict's "
+        "bracket, and at or above the ring, where a gap is proved. Points show what each solver proves by "
+        f"itself. Tolerance: {span(run.verdicts, 'tolerance')}. {FLOOR}"
+    )
+    return chart("certified-gaps", "Certified gaps", caption, plots)
+
+
+def _certified(title: str, verdicts: Sequence[Row], solves: Sequence[Row], looks: Mapping[str, int]) -> Plot:
+    ordered = sorted((row for row in verdicts if is_number(row["gap"])), key=lambda row: row["gap"])
+    place = {subject(row): number for number, row in enumerate(ordered, start=1)}
+    series = []
+    for (solver,), own in grouped(solves, "solver").items():
+        rows = [row for row in own if subject(row) in place]
+        series.append(
+            Series(Mark.POINTS, [place[subject(row)] for row in rows], gaps(rows), solver, looks[solver])
+        )
+    places = np.arange(1.0, len(ordered) + 1)
+    edges = np.add.outer(places, [-0.5, 0.5]).ravel()
+    series += [
+        Series(Mark.LINE, edges, gaps(ordered).repeat(2), "gap at most", GREY),
+        Series(Mark.RINGS, places, gaps(ordered, "gap_at_least"), "gap at least", GREY),
+        Series(Mark.DASHES, edges, gaps(ordered, "tolerance").repeat(2), "tolerance", GREY),
+    ]
+    return Plot(title, Axis("instances, by gap", whole=True), GAP_AXIS, series)
+
+
+def ladders(run: Run) -> list[Chart]:
+    """One figure a problem, since the names of instances need the whole width."""
+    caption = (
+        "How far each relaxation's bound lies from the best feasible point, relative to the larger of the "
+        f"two. Left of the dashed tolerance, the relaxation is tight. {FLOOR}"
+    )
+    charts = []
+    for (problem,), rows in grouped(run.verdicts, "problem").items():
+        bounded = [row for row in rows if is_number(row["gap"])]
+        climbs = [own for own in grouped(bounded, "instance", "component").values() if len(own) > 1]
+        if climbs:
+            shown = _varied(climbs)
+            choice = f" Shown: {len(shown)} of {len(climbs):,} instances." if len(shown) < len(climbs) else ""
+            charts += chart(
+                f"ladder-{problem}", "The ladder of bounds", caption + choice, [_ladder(problem, shown)]
+            )
+    return charts
+
+
+def _varied(climbs: Sequence[list[Row]]) -> list[list[Row]]:
+    """Take instances from each case in turn, and keep their order."""
+    seen: dict[str, int] = {}
+    turns = []
+    for rows in climbs:
+        turns.append(seen.setdefault(rows[0]["case"], 0))
+        seen[rows[0]["case"]] += 1
+    return [climbs[index] for index in sorted(np.argsort(turns, kind="stable")[:MOST_RUNGS])]
+
+
+def _ladder(problem: str, climbs: Sequence[list[Row]]) -> Plot:
+    height = {subject(rows[0]): number for number, rows in enumerate(reversed(climbs))}
+    rungs = grouped((row for rows in climbs for row in rows), "relaxation")
+    offsets = np.linspace(0.15, -0.15, len(rungs))  # equal bounds must not hide each other
+    series = [
+        Series(Mark.POINTS, gaps(rows), [height[subject(row)] + offsets[look] for row in rows], name, look)
+        for look, ((name,), rows) in enumerate(rungs.items())
+    ]
+    tolerances = gaps([rows[0] for rows in reversed(climbs)], "tolerance").repeat(2)
+    edges = np.add.outer(np.arange(len(climbs)), [-0.5, 0.5]).ravel()
+    series.append(Series(Mark.DASHES, tolerances, edges, "tolerance", GREY))
+    return Plot(problem, Axis("gap at most", log=True), Axis(names=list(height)), series)

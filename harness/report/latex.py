@@ -1,0 +1,157 @@
+"""The report in LaTeX. A table needs only booktabs, and is plain ASCII, which any pdflatex can set."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from harness.report.charts import Chart
+from harness.report.document import Block, Bullets, Content, Document, Table
+from harness.report.findings import printable, shortened
+
+SYMBOLS = {
+    **{letter: f"\\{letter}" for letter in "#$%&_{}"},
+    **{letter: f"{{{letter}}}" for letter in "[]*`'"},  # arguments of \\, and ligatures
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "-": "-{}",
+    "\N{LATIN SMALL LETTER SHARP S}": r"\ss{}", "\N{LATIN SMALL LETTER O WITH STROKE}": r"\o{}",
+    "\N{MULTIPLICATION SIGN}": r"$\times$", "\N{EN DASH}": "--", "\N{EM DASH}": "---",
+}  # fmt: skip
+ACCENTS = {
+    "\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "=", "\u0306": "u", "\u0307": ".",
+    "\u0308": '"', "\u030a": "r", "\u030b": "H", "\u030c": "v", "\u0327": "c",
+}  # fmt: skip
+GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho varsigma "
+    "sigma tau upsilon phi chi psi omega"
+)
+SYMBOLS |= {chr(0x3B1 + index): f"$\\{name}$" for index, name in enumerate(GREEK.split())}
+
+LINE_LETTERS = 100  # what a line 16 cm wide holds in \footnotesize
+COLUMN_GAP = 2  # in letters
+NARROWEST_PROSE = 16
+PAGE_LINES = 48
+MOST_ROWS = 500
+LONGEST_CELL = 240
+BREAK_EVERY = 14  # letters without a space, after which a line may end
+
+
+@cache
+def _letter(letter: str) -> str:
+    """Set a letter that the standard fonts lack as its code point."""
+    if letter.isascii() or letter in SYMBOLS:
+        return SYMBOLS.get(letter, letter)
+    base, *marks = unicodedata.normalize("NFD", letter)
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
+        return f"\\{ACCENTS[marks[0]]}{{{base}}}"
+    return f"{{[}}U+{ord(letter):04X}{{]}}"
+
+
+def escaped(text: str) -> str:
+    letters = "".join(map(_letter, unicodedata.normalize("NFC", printable(text))))
+    return letters if "--" in text else letters.replace("-{}", "-")
+
+
+def _breakable(text: str) -> str:
+    return " ".join(
+        r"\allowbreak{}".join(escaped(word[at : at + BREAK_EVERY]) for at in range(0, len(word), BREAK_EVERY))
+        if len(word) > 2 * BREAK_EVERY
+        else escaped(word).replace(",", r",\allowbreak{}")
+        for word in text.split()
+    )
+
+
+def latex_table(table: Table) -> str:
+    """Return one float, or one for each page of a long table."""
+    rows = [[shortened(cell, LONGEST_CELL) for cell in row] for row in table.rows[:MOST_ROWS]]
+    widths = _wrapped_widths(table, rows)
+    cut = f" The first {MOST_ROWS} of {len(table.rows):,} rows." if len(table.rows) > MOST_ROWS else ""
+    first = f"\\caption{{{escaped(f'{table.title}. {table.caption}{cut}')}}}\n\\label{{tab:{table.name}}}"
+    later = f"\\caption{{{escaped(table.title)}, continued.}}"
+    pages = _pages(rows, widths)
+    return "\\clearpage\n".join(
+        _float(table, page, widths, later if number else first) for number, page in enumerate(pages)
+    )
+
+
+def _wrapped_widths(table: Table, rows: Sequence[Sequence[str]]) -> dict[int, int]:
+    """Return, in letters, the widths of the text columns that must wrap for the table to fit the line."""
+    natural = [
+        max(*map(len, _heading_lines(title)), *(len(row[index]) for row in rows))
+        for index, title in enumerate(table.header)
+    ]
+    widths = list(natural)
+    flexible = [index for index, content in enumerate(table.contents) if content is not Content.NUMBER]
+    while flexible and sum(widths) + COLUMN_GAP * len(widths) > LINE_LETTERS:
+        widest = max(flexible, key=widths.__getitem__)
+        if widths[widest] <= NARROWEST_PROSE:
+            break
+        widths[widest] -= 1
+    return {index: width for index, width in enumerate(widths) if width < natural[index]}
+
+
+def _pages(rows: Sequence[Sequence[str]], widths: Mapping[int, int]) -> list[list[Sequence[str]]]:
+    pages: list[list[Sequence[str]]] = [[]]
+    used = 0
+    for row in rows:
+        lines = max((1 + len(row[index]) * 5 // (4 * width) for index, width in widths.items()), default=1)
+        if used + lines > PAGE_LINES:
+            pages.append([])
+            used = 0
+        pages[-1].append(row)
+        used += lines
+    return pages
+
+
+def _heading_lines(title: str) -> list[str]:
+    return title.split(" ", 1) if title.startswith("Gap at") else title.rsplit(" ", 1)
+
+
+def _float(table: Table, rows: Sequence[Sequence[str]], widths: Mapping[int, int], caption: str) -> str:
+    def cell(index: int, text: str) -> str:
+        if index not in widths:
+            return escaped(text)
+        return f"\\parbox[t]{{{widths[index] / 2}em}}{{\\raggedright {_breakable(text)}\\strut}}"
+
+    sides = ["r" if content is Content.NUMBER else "l" for content in table.contents]
+    headings = [["", *_heading_lines(title)][-2:] for title in table.header]
+    header = [" & ".join(map(escaped, line)) + r" \\" for line in zip(*headings, strict=True) if any(line)]
+    body = [" & ".join(cell(index, text) for index, text in enumerate(row)) + r" \\" for row in rows]
+    return "\n".join([
+        r"\begin{table}[htbp]", r"\centering", caption, r"\smallskip\footnotesize\setlength{\tabcolsep}{4pt}",
+        f"\\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", *header, r"\midrule", *body, r"\bottomrule",
+        r"\end{tabular}", r"\end{table}", "",
+    ])  # fmt: skip
+
+
+def latex_document(document: Document, figures: Mapping[Chart, str]) -> str:
+    """Return a whole document that takes in the tables and figures, with captions ready to copy."""
+    parts = [
+        r"\documentclass{article}",
+        r"\usepackage[margin=2.2cm]{geometry}",
+        r"\usepackage{booktabs,graphicx}",
+        r"\begin{document}",
+        f"\\section*{{{escaped(document.title)}}}",
+        f"\\textbf{{{escaped(document.headline)}}} {escaped(document.outcome)}",
+    ]
+    for section in document.sections:
+        if any(isinstance(block, Chart) for block in section.blocks) or section.title == "Details":
+            parts.append(r"\clearpage")
+        parts += [f"\\subsection*{{{section.title}}}", *(_block(block, figures) for block in section.blocks)]
+    return "\n".join([*filter(None, parts), r"\end{document}", ""])
+
+
+def _block(block: Block, figures: Mapping[Chart, str]) -> str:
+    match block:
+        case Bullets():
+            items = (f"\\item {_breakable(shortened(item, 2 * LONGEST_CELL))}" for item in block.items)
+            return "\n".join([r"\begin{itemize}\raggedright", *items, r"\end{itemize}"])
+        case Table():
+            return f"\\input{{tables/{block.name}}}" if block.name else ""
+        case Chart():
+            return "\n".join([
+                r"\begin{figure}[htbp]", r"\centering",
+                f"\\includegraphics[width=\\linewidth,height=0.8\\textheight,keepaspectratio]{{{figures[block]}.pdf}}",
+                f"\\caption{{{escaped(f'{block.title}. {block.caption}')}}}", r"\end{figure}",
+            ])  # fmt: skip
+        case _:
+            return escaped(block) + "\n"

@@ -1,0 +1,60 @@
+"""The report in GitHub's Markdown."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from harness.report.charts import Chart
+from harness.report.document import Block, Bullets, Content, Document, Table
+from harness.report.findings import printable, shortened
+
+# A job summary may hold 1 MiB; these keep a report of any run well below it.
+MOST_ROWS = 100
+LONGEST_CELL = 300
+FOLDED_FROM = 25
+SPECIAL = re.compile(
+    r"""[\\`*\[\]<>|&$~#@]
+    | (?<![^\W_])_ | _(?![^\W_])     # an underscore inside a word means nothing
+    | :(?=\S) | (?<=www)\.           # links and emoji
+    | ^[-+=] | (?<=^\d)[.)](?=\s) | (?<=^\d\d)[.)](?=\s)   # lists and rules
+    """,
+    re.VERBOSE,
+)
+
+
+def escaped(text: str) -> str:
+    return SPECIAL.sub(r"\\\g<0>", printable(text).strip())
+
+
+def markdown(document: Document, figures: Mapping[Chart, str]) -> str:
+    """`figures` gives each chart's path without its suffix."""
+    parts = [f"# {escaped(document.title)}", f"**{escaped(document.headline)}**", escaped(document.outcome)]
+    for section in document.sections:
+        parts += [f"## {section.title}", *(_block(block, figures) for block in section.blocks)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _block(block: Block, figures: Mapping[Chart, str]) -> str:
+    match block:
+        case Bullets():
+            return "\n".join(f"- {escaped(shortened(item, 2 * LONGEST_CELL))}" for item in block.items)
+        case Table():
+            return _table(block) if block.name else ""
+        case Chart():
+            title = escaped(block.title)
+            return f"### {title}\n\n![{title}]({figures[block]}.png)\n\n{escaped(block.caption)}"
+        case _:
+            return escaped(block)
+
+
+def _table(table: Table) -> str:
+    rule = "|" + "|".join("--:" if content is Content.NUMBER else ":--" for content in table.contents) + "|"
+    body = "\n".join([_row(table.header), rule, *map(_row, table.rows[:MOST_ROWS])])
+    if len(table.rows) > MOST_ROWS:
+        body += f"\n\nThese are the first {MOST_ROWS} of {len(table.rows):,} rows; report.html has them all."
+    if len(table.rows) > FOLDED_FROM:
+        body = f"<details><summary>{len(table.rows):,} rows</summary>\n\n{body}\n\n</details>"
+    return "\n\n".join(filter(None, (f"### {table.title}", body, escaped(table.caption))))
+
+
+def _row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(escaped(shortened(cell, LONGEST_CELL)) for cell in cells) + " |"

@@ -1,0 +1,62 @@
+"""Numbers as text. A printed bound never claims more than the stored one; a missing number is empty."""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+
+FEWEST_DIGITS = 6
+MOST_DIGITS = 12
+
+
+def _rounded(value: float | None, digits: int, rounding: str) -> str:
+    """Round the float's exact value, and print it plainly unless that takes padding with many zeros."""
+    if value is None or math.isnan(value):
+        return ""
+    if math.isinf(value):
+        return str(float(value))
+    if value == 0:
+        return "0"
+    context = Context(prec=digits, rounding=rounding)
+    number = context.create_decimal_from_float(float(value)).normalize(context)
+    plain = -3 <= number.adjusted() < max(digits, FEWEST_DIGITS)
+    return format(number, "f" if plain else "e").replace("e+", "e")
+
+
+def upward(value: float | None, digits: int = 2) -> str:
+    return _rounded(value, digits, ROUND_CEILING)
+
+
+def downward(value: float | None, digits: int = 2) -> str:
+    return _rounded(value, digits, ROUND_FLOOR)
+
+
+def nearest(value: float | None, digits: int = 2) -> str:
+    """For measurements, which bound nothing: 3e-12, 0.047, 1200."""
+    return _rounded(value, digits, ROUND_HALF_EVEN)
+
+
+def bracket(lower: float, upper: float) -> tuple[str, str]:
+    """Return both ends, rounded outward, with enough digits to show where they part."""
+    width = abs(upper - lower) / max(abs(lower), abs(upper)) if lower != upper else 0.0
+    if not math.isfinite(width):
+        digits = FEWEST_DIGITS
+    else:
+        shared = -math.floor(math.log10(width)) if width > 0 else MOST_DIGITS
+        digits = min(max(shared + 2, FEWEST_DIGITS), MOST_DIGITS)
+    return downward(lower, digits), upward(upper, digits)
+
+
+def gap_at_most(gap: float) -> str:
+    """Return what follows the words "gap at most". A stored zero says that only rounding error is left."""
+    return "rounding error" if gap == 0 else upward(gap)
+
+
+def percent(share: float) -> str:
+    """Keep 0% for none and 100% for all."""
+    whole = round(100 * share)
+    if whole == 0 and share > 0:
+        return "<1%"
+    return ">99%" if whole == 100 and share < 1 else f"{whole}%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

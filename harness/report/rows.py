@@ -1,0 +1,116 @@
+"""The two tables as plain records, which are far quicker than frames to group into many small parts."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from harness.proof.evidence import Status
+from harness.results import IDENTITY, SOLVE_COLUMNS, TEXT_COLUMNS, VERDICT_COLUMNS, Panel, Results, RunInfo
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = Mapping[str, Any]
+
+WORST_FIRST = (
+    Status.WRONG, Status.CRASHED, Status.FAILED, Status.MEMORY, Status.TIMEOUT, Status.SKIPPED,
+    Status.INACCURATE, Status.SUBOPTIMAL, Status.SOLVED,
+)  # fmt: skip
+ERRORS = ("error", "infeasibility", "dual_residual")
+
+
+@dataclass(frozen=True)
+class Run:
+    """Every row has every standard column; a missing text is "" and a missing number NaN.
+
+    `solve_rows` has a row per component, and `solves` one per solve, as bad as its worst component.
+    `measures` are the columns that problems added.
+    """
+
+    info: RunInfo
+    verdicts: Sequence[Row]
+    solve_rows: Sequence[Row]
+    solves: Sequence[Row]
+    measures: tuple[str, ...]
+    panels: tuple[Panel, ...]
+
+
+def read(results: Results) -> Run:
+    solve_rows = _records(results.solves, SOLVE_COLUMNS)
+    standard = {*IDENTITY, *SOLVE_COLUMNS, *results.verdicts.columns, "component"}
+    return Run(
+        info=results.info or RunInfo(results.folder.resolve().name if results.folder else "results"),
+        verdicts=_records(results.verdicts, VERDICT_COLUMNS),
+        solve_rows=solve_rows,
+        solves=[_whole(parts) for parts in grouped(solve_rows, "instance", "program", "solver").values()],
+        measures=tuple(name for name in results.solves.columns if name not in standard),
+        panels=results.panels,
+    )
+
+
+def _records(frame: "pd.DataFrame", standard: Sequence[str]) -> list[Row]:
+    columns = {name: [math.nan] * len(frame) for name in (*IDENTITY, "component", *standard)}
+    columns |= {name: frame[name].to_numpy(object, na_value=math.nan).tolist() for name in frame.columns}
+    texts = TEXT_COLUMNS & {*IDENTITY, *standard} | {"component"}
+    cells = (map(text, values) if name in texts else values for name, values in columns.items())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def _whole(parts: Sequence[Row]) -> Row:
+    if len(parts) == 1:
+        return parts[0]
+    worst = min(parts, key=lambda row: WORST_FIRST.index(row["status"]))
+    return {**worst, **{name: largest(parts, name) for name in ERRORS}}
+
+
+def text(value: object) -> str:
+    """Return a cell as the user typed it: a column with holes turns the 3 of a suite into 3.0."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else repr(value).removesuffix(".0")
+    return str(value)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def grouped(rows: Iterable[Row], *names: str) -> dict[tuple[str, ...], list[Row]]:
+    """Group by text columns, in the order of first appearance."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple([row[name] for name in names])].append(row)
+    return dict(groups)
+
+
+def having(rows: Iterable[Row], name: str, *values: str) -> list[Row]:
+    return [row for row in rows if row[name] in values]
+
+
+def numbers_in(rows: Iterable[Row], name: str) -> list[float]:
+    """Return the column's finite numbers."""
+    return [row[name] for row in rows if is_number(row[name])]
+
+
+def largest(rows: Iterable[Row], name: str) -> float:
+    return max((row[name] for row in rows if not math.isnan(row[name])), default=math.nan)
+
+
+def tally(rows: Iterable[Row], name: str) -> str:
+    """Return, for instance, "12 tight, 1 gap"."""
+    counts = Counter(row[name] for row in rows)
+    return ", ".join(f"{count:,} {value}" for value, count in counts.most_common())
+
+
+def subject(row: Row) -> str:
+    """Name the instance, with the component where it has several."""
+    return f"{row['instance']}, component {row['component']}" if row["component"] else str(row["instance"])
+
+
+def verdict_name(row: Row) -> str:
+    return f"{subject(row)} ({row['relaxation']})"
+
+
+def solve_name(row: Row) -> str:
+    return f"{subject(row)} ({row['program']}, {row['solver']})"
