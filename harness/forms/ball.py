@@ -158,7 +158,7 @@ class Ball(ABC):
 
     def norm(self) -> Self:
         """Return the Euclidean norm of all entries. A power of two keeps the squares within range."""
-        unit = power_of_two(float(np.abs(self.mid).max(initial=0.0)))
+        unit = power_of_two(float(abs(self).upper.max(initial=0.0)))
         scaled = self * (1.0 / unit)
         return (scaled * scaled).sum().sqrt() * unit
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from harness.arrays import Array, Arrays
 from harness.forms.ball import Ball, Operand, UnprovedError
+from harness.forms.spectrum import Spectrum, spectral_norm
 from harness.forms.terms import Term
 
 
@@ -34,6 +36,25 @@ class Semidefinite:
     def needs_cap(self) -> bool:
         """Whether a model must state X <= I."""
         return self.k > 1 and not self.cap_implied
+
+    @cached_property
+    def cost_norm(self) -> float:
+        return spectral_norm(self.cost.mid)
+
+    @property
+    def constant(self) -> float:
+        """The offset in float64."""
+        return float(self.cost.exact(self.offset).mid)
+
+    def estimate(self, point: Array) -> float:
+        """Return the objective at a raw point in plain floating point."""
+        penalties = (self.cost.exact(term.penalty(self.cost.exact(point))).mid for term in self.terms)
+        return float(np.vdot(self.cost.mid, point)) + self.constant - float(sum(penalties))
+
+    def violation(self, point: Spectrum) -> float:
+        """Return the worst violation of any constraint at a raw point."""
+        fantope = abs(float(point.matrix.trace()) - self.k), -point.values[-1], point.values[0] - 1
+        return float(max(*fantope, *(term.violation(point.matrix, self.k) for term in self.terms)))
 
     def value(self, point: Ball) -> Ball:
         total = (self.cost * point).sum() + self.offset

@@ -52,7 +52,7 @@ class Problem(ABC, Generic[P]):
         """Return the data that claims will be about, such as the graph made from points."""
         return data
 
-    def validate(self) -> None:  # noqa: B027
+    def validate(self) -> None:
         """Raise InputError, with the key at fault, if the parameters do not suit the prepared data."""
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:

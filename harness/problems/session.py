@@ -15,14 +15,17 @@ from harness.forms.ball import UnprovedError
 from harness.forms.solution import Solution
 from harness.problems.protocol import Problem
 from harness.proof.bracket import end_of, is_better, relative_width
-from harness.proof.evidence import Evidence, Exhibit, Kind, Outcome, Part, Reading, Route
+from harness.proof.evidence import GIVEN, Evidence, Exhibit, Kind, Outcome, Part, Reading, Route
 
 QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this long
 
 
 @dataclass(frozen=True)
 class Brief:
-    """What a route is told. Only the `native` row may skip the solver, with multipliers in closed form."""
+    """What a route is told. Only the `native` row may skip the solver, with multipliers in closed form.
+
+    Measures that only compare routes may be left out unless `scored`.
+    """
 
     route: Route
     tolerance: float = 1e-6
@@ -31,6 +34,7 @@ class Brief:
     seed: int = 0
     native: bool = False
     illustrate: bool = False
+    scored: bool = True
 
 
 class Session:
@@ -96,8 +100,9 @@ class Session:
             self._iterations = (self._iterations or 0) + int(iterations)
 
     def begin(self, number: int, given: Arrays) -> None:
-        """Turn to part `number` (from 1), which `given` defines; those arrays join each of its witnesses."""
-        self._part, self._given = Part(number, digest(given)), given
+        """Turn to part `number` (from 1), defined by arrays that join its witnesses as `given.NAME`."""
+        self._part = Part(number, digest(given))
+        self._given = {GIVEN + name: values for name, values in given.items()}
 
     def submit(self, kind: Kind, witness: Arrays) -> Evidence | None:
         """Have the problem evaluate a witness. Return None, with the reason in `rejected`, if it fails."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from harness.proof.evidence import Evidence, Kind, Sense
 
 WIDTH_ROUNDING = 2.0**-50  # one subtraction, one division and this correction err by less than 4 ulp
-UNDERFLOW_LEVEL = 2.0**-1000  # all that is left of a bound on zero data: the allowances for underflow
+UNDERFLOW_LEVEL = 2.0**-975  # all that is left of a bound on zero data: the allowances for underflow
 
 
 def _direction(evidence: Evidence, sense: Sense) -> int:

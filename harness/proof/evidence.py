@@ -47,6 +47,7 @@ class Route:
 
     A route with the role RELAXATION names the `relaxation` that it bounds; any other names the `method` for
     the column `solver`. A `cross_check` can contradict a bracket but never supplies an end of it.
+    `parts` counts the numbered questions that it answers, if the instance has several.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Route:
     relaxation: str = ""
     method: str = ""
     cross_check: bool = False
+    parts: int = 0
 
 
 class Kind(StrEnum):
@@ -63,6 +65,9 @@ class Kind(StrEnum):
     EXHAUSTIVE = "exhaustive"  # a bound on the hard problem alone, from an exact route
     INFEASIBLE = "infeasible"  # a checked Farkas certificate; its value means nothing
     UNBOUNDED = "unbounded"  # a checked ray from a feasible point; likewise
+
+
+GIVEN = "given."  # the prefix of a witness's arrays that define its part
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,7 @@ class Reading:
 
     `scale` is the size of the cost (its spectral norm): errors are relative to it or to the optimum,
     whichever is larger. `infeasibility` and `dual_residual` are relative already. `measures` become columns.
+    `refutation` says why a claim of infeasible or unbounded is false, where the problem alone shows that.
     """
 
     claimed: Claim | None = None
@@ -105,6 +111,7 @@ class Reading:
     scale: float = 0.0
     measures: Mapping[str, float | str | None] = field(default_factory=dict)
     part: Part = Part()
+    refutation: str = ""
 
 
 class Style(StrEnum):

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.forms.solution import Solution
+from harness.forms.solution import Claim, Solution
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.problems.session import Brief, Session
@@ -18,6 +18,9 @@ from harness.proof.floating import FloatBall
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Settings, Solver
 from harness.suite.instance import Instance, SolverChoice
+from harness.suite.plugins import blamed, culprit
+
+NEAR_THE_LIMIT = 0.1  # a solver that gives up within this share of the time limit ran out of time
 
 
 @dataclass(frozen=True)
@@ -39,16 +42,19 @@ class Task:
 def build(instance: Instance, data: Dataset) -> Problem[Any]:
     """Return the instance's problem on prepared data. It caches its cost, so tasks may share it."""
     kind = PROBLEMS[instance.problem]
-    return kind(data, kind.parameter_model.model_validate(instance.parameters), FloatBall)
+    with blamed():
+        return kind(data, kind.parameter_model.model_validate(instance.parameters), FloatBall)
 
 
 def prepare(instance: Instance, loaded: Dataset) -> tuple[Problem[Any], list[Route]]:
     """Check the instance against its data; return the problem, on its prepared data, and its routes."""
     kind = PROBLEMS[instance.problem]
-    parameters = kind.parameter_model.model_validate(instance.parameters)
-    problem = kind(kind.prepare(loaded, parameters), parameters, FloatBall)
-    problem.validate()
-    return problem, problem.routes(instance.relaxations)
+    with blamed():
+        problem = build(
+            instance, kind.prepare(loaded, kind.parameter_model.model_validate(instance.parameters))
+        )
+        problem.validate()
+        return problem, problem.routes(instance.relaxations)
 
 
 def located(error: InputError, instance: Instance) -> InputError:
@@ -85,10 +91,15 @@ def execute(
     instance: Instance,
     task: Task,
     checkpoint: Callable[[Outcome], None] | None = None,
+    *,
+    scored: bool = True,
 ) -> Outcome:
     """Follow one route once. Whatever goes wrong becomes the outcome's `failure`, except an interrupt."""
-    if (reason := warm_up(instance, task)) is not None:
-        return Outcome(failure=Status.SKIPPED, message=reason)
+    try:
+        if (reason := warm_up(instance, task)) is not None:
+            return Outcome(failure=Status.SKIPPED, message=reason)
+    except Exception as error:
+        return _failed(Outcome(), error)
 
     def solve(form: Any, seconds: float, start: Solution | None) -> Solution:
         if task.solver is None:
@@ -103,6 +114,7 @@ def execute(
         instance.limits.seconds,
         native=task.solver is not None and task.solver.name == "native",
         illustrate=instance.illustrated,
+        scored=scored,
     )
     session = Session(problem, brief, solve, checkpoint)
     try:
@@ -112,12 +124,21 @@ def execute(
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # a panic in a Rust solver is no Exception
-        failure = Status.MEMORY if isinstance(error, MemoryError) else Status.FAILED
-        return replace(session.outcome(), failure=failure, message=f"{type(error).__name__}: {error}")
+        return _failed(session.outcome(), error)
     if Kind.POINT in session.rejected and session.best(Kind.POINT) is None:
         message = f"the rounded point is not feasible: {session.rejected[Kind.POINT]}"
         return replace(session.outcome(), failure=Status.FAILED, message=message)
-    return session.outcome()
+    outcome = session.outcome()
+    stopped = any(reading.claimed is not Claim.OPTIMAL for reading in outcome.readings if reading.claimed)
+    if stopped and session.remaining() < NEAR_THE_LIMIT * instance.limits.seconds:
+        message = f"it stopped itself at the limit of {instance.limits.seconds:g} s"
+        return replace(outcome, failure=Status.TIMEOUT, message=message)
+    return outcome
+
+
+def _failed(outcome: Outcome, error: BaseException) -> Outcome:
+    failure = Status.MEMORY if isinstance(error, MemoryError) else Status.FAILED
+    return replace(outcome, failure=failure, message=f"{culprit(error)}{type(error).__name__}: {error}")
 
 
 def with_median_times(repeats: Sequence[Outcome]) -> Outcome:

@@ -1,0 +1,130 @@
+"""PCA: the largest tr(FP) over projections P of rank k, where F = A'A.
+
+The SDP relaxes P to the Fantope. Its solutions alone make the bracket; the SVD and the projection program
+run apart and can only contradict it. A wide A has the same optimum on the smaller AA', with min(k, m) for k.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from harness.arrays import Array, Arrays
+from harness.data.dataset import Layout
+from harness.errors import InputError
+from harness.forms.ball import Ball
+from harness.forms.semidefinite import Semidefinite
+from harness.forms.spectrum import Spectrum
+from harness.problems.pca import scores
+from harness.problems.pca.subspace import dominant_subspace
+from harness.problems.pca.svd import truncated_svd
+from harness.problems.projection import captured
+from harness.problems.protocol import Parameters, shaped
+from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.session import Session
+from harness.proof.evidence import Exhibit, Kind, Outcome, Role, Route, Sense, Style, Verdict
+
+SVD = Route("svd", Role.EXACT, method="svd", cross_check=True)
+PROJECTION = Route("projection", Role.HEURISTIC, method="chebyshev", cross_check=True)
+SHOWN_BEYOND_K = 8
+
+
+class PcaParameters(Parameters):
+    k: PositiveInt = Field(description="The number of components.")
+
+
+def round_to_projection(relaxed: Spectrum, gram: Array, k: int) -> Array:
+    """Return an orthonormal basis whose projection is no worse than `relaxed`.
+
+    With relaxed = U D U', the LP  max c'x, sum(x) = k, 0 <= x <= 1,  c = diag(U' F U),
+    has an integral optimum: the k largest entries of c.
+    """
+    energies = np.einsum("ij,ij->j", relaxed.vectors, gram @ relaxed.vectors)
+    return relaxed.vectors[:, np.argsort(-energies, kind="stable")[:k]]
+
+
+class Pca(SemidefiniteProblem[PcaParameters]):
+    name = "pca"
+    sense = Sense.MAXIMIZE
+    parameter_model = PcaParameters
+    expect = Verdict.TIGHT
+    centers = True
+
+    @property
+    def wide(self) -> bool:
+        return self.data.rows < self.data.cols
+
+    @property
+    def rank(self) -> int:
+        """The trace of the SDP's variable."""
+        return min(self.parameters.k, self.data.rows)
+
+    @cached_property
+    def cost(self) -> Ball:
+        return self.form_of("sdp", {}).cost
+
+    def validate(self) -> None:
+        if self.data.layout is Layout.PROGRAM:
+            raise InputError(f"pca needs a matrix, and {self.data.name} is a program", key="data")
+        if self.parameters.k > self.data.cols:
+            message = f"k is {self.parameters.k}, but {self.data.name} has {self.data.cols} columns"
+            raise InputError(message, key="k")
+        super().validate()
+
+    def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
+        return [SVD, PROJECTION, *super().routes(relaxations)]
+
+    def relax(self, relaxation: str) -> Semidefinite:
+        return Semidefinite(self.gram(wide=self.wide), self.rank)
+
+    def round(self, relaxed: Spectrum, rng: np.random.Generator) -> Arrays:
+        return {"basis": round_to_projection(relaxed, self.cost.mid, self.rank)}
+
+    def objective(self, witness: Arrays) -> Ball:
+        return captured(self.cost, self.ball.exact(shaped(witness, "basis", self.cost.shape[0], self.rank)))
+
+    def dual_basis(self, point: Arrays) -> Array:
+        return point["basis"]
+
+    def run(self, session: Session) -> None:
+        if session.route == SVD:
+            with session.timed():
+                found = truncated_svd(self.data, self.rank)
+            basis = found.basis
+            session.keep("energies", found.energies)
+            if found.optimum is not None:
+                session.estimate(Kind.EXHAUSTIVE, *found.optimum, {})
+        elif session.route == PROJECTION:
+            gram = self.build(session, "sdp").cost.mid
+            with session.timed():
+                basis, steps = dominant_subspace(gram, self.rank, session.rng)
+            session.count(steps)
+        else:
+            return super().run(session)
+        if session.submit(Kind.POINT, {"basis": basis}) is not None:
+            with session.aside():
+                self._measure(session, basis)
+
+    def score(self, session: Session, relaxed: Spectrum, point: Arrays) -> None:
+        if not session.brief.scored:
+            return
+        self._measure(session, point["basis"])
+        if session.brief.illustrate:
+            shown = min(len(relaxed.matrix), self.rank + SHOWN_BEYOND_K)
+            before = np.concatenate([relaxed.values, np.zeros(shown)])[:shown]
+            series = {"before rounding": before, "after rounding": (np.arange(shown) < self.rank) * 1.0}
+            session.show(Exhibit("Eigenvalues of P", Style.MARKERS, series, "index", "eigenvalue"))
+
+    def _measure(self, session: Session, basis: Array) -> None:
+        components = scores.components_of(self.data, basis, self.parameters.k)
+        session.keep("components", components)
+        session.measure(reconstruction_error=scores.reconstruction_error(self.data, components))
+
+    @classmethod
+    def compare(cls, outcome: Outcome, others: Mapping[str, Outcome]) -> dict[str, float | None]:
+        return scores.against_svd(outcome, others.get(SVD.name))
+
+    def describe(self, witness: Arrays) -> dict[str, Any]:
+        return scores.describe(self.data, self.cost.mid, witness["basis"], self.parameters.k)

@@ -1,0 +1,70 @@
+"""What PCA reports beside the captured energy."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.data.dataset import Dataset, Layout
+from harness.problems.pca.matrix import row_blocks, transposed_times
+from harness.proof.evidence import Outcome
+
+TIE = 1e-12  # a gap after eigenvalue k below this share of the largest leaves the subspace undefined
+
+
+def components_of(data: Dataset, basis: Array, k: int) -> Array:
+    """Return k orthonormal directions among the columns. A wide matrix's basis is among its rows."""
+    if data.rows >= data.cols:
+        return basis
+    padding = np.zeros((data.cols, k - basis.shape[1]))  # Householder's QR completes the basis
+    return np.linalg.qr(np.hstack([transposed_times(data, basis), padding])).Q
+
+
+def reconstruction_error(data: Dataset, components: Array) -> float:
+    """Return |A - AP|_F^2 from the residual itself, so that nothing cancels; for F alone, tr((I - P) F)."""
+    if data.layout is Layout.GRAM:
+        outside = data.stored() - components @ (components.T @ data.stored())
+        return float(outside.trace() - np.vdot(outside @ components, components))
+    total = 0.0
+    for _, rows in row_blocks(data):
+        residual = (rows @ components) @ components.T
+        residual -= rows
+        total += float(np.vdot(residual, residual))
+    return total
+
+
+def against_svd(outcome: Outcome, svd: Outcome | None) -> dict[str, float | None]:
+    if svd is None or "components" not in svd.kept or "components" not in outcome.kept:
+        return {}
+    own, reference = (found.readings[0].measures["reconstruction_error"] for found in (outcome, svd))
+    sine = subspace_error(outcome.kept["components"], svd.kept["components"], svd.kept["energies"])
+    return {"reconstruction_excess": float(own or 0) - float(reference or 0), "subspace_error": sine}
+
+
+def subspace_error(components: Array, reference: Array, energies: Array) -> float | None:
+    """Return |(I - P) V|_2, the sine of the largest angle, or None where a tie leaves P undefined."""
+    columns, k = reference.shape
+    padded = np.concatenate([energies, np.zeros(k + 1)])
+    if k < columns and padded[k - 1] - padded[k] <= TIE * np.abs(energies).max():
+        return None
+    outside = components - reference @ (reference.T @ components)
+    return min(1.0, float(np.sqrt(abs(np.linalg.eigvalsh(outside.T @ outside)[-1]))))
+
+
+def describe(data: Dataset, gram: Array, basis: Array, k: int) -> dict[str, Any]:
+    """Return the principal axes within the proved subspace, largest first, with scikit-learn's signs."""
+    import pandas as pd
+
+    energies, rotation = np.linalg.eigh(basis.T @ gram @ basis)
+    components = components_of(data, basis @ rotation[:, ::-1], k)
+    components = components * np.sign(components[np.abs(components).argmax(axis=0), np.arange(k)])
+    energies = np.concatenate([energies[::-1], np.zeros(k - len(energies))])
+    given = data.layout is Layout.GRAM
+    energies = energies if given else np.maximum(energies, 0.0)
+    variance = energies if given else energies / max(data.rows - 1, 1)
+    names = [f"PC{number}" for number in range(1, k + 1)]
+    return {
+        "components": pd.DataFrame(components.T, index=names, columns=list(data.column_names) or None),
+        "explained_variance": pd.Series(variance, index=names),
+        "explained_variance_ratio": pd.Series(energies / (gram.trace() or 1.0), index=names),
+    }

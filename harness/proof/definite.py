@@ -1,0 +1,70 @@
+"""Proof of positive semidefiniteness by a floating-point Cholesky factorisation.
+
+If the factorisation of M runs to its end, then R'R = M + D with |D|_2 <= gamma(n + 1) tr(M), to first order
+(Demmel; Rump, "Verification of positive definiteness", 2006). So M + cI is semidefinite for that c, and it is
+enough to factor the computed matrix less a margin that covers D and every error made in forming it.
+"""
+
+import math
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.forms.ball import power_of_two
+from harness.proof.rounding import gamma, rounded_up
+
+CHOLESKY_EXTRA = 3  # beyond n roundings: the square root, and BLAS multiplying by a rounded reciprocal
+FORMING_EXTRA = 4  # beyond the rank of G: symmetrising S, subtracting it, adding the level and the margin
+SPARE = 16  # roundings' worth of room that is left over, so that an independent check succeeds too
+UNDERFLOW = 2.0**-300  # with the largest entry scaled to about 1, far above all underflow errors together
+
+
+def root_of_scale(magnitude: float) -> float:
+    """Return a power of two whose square is near `magnitude`: G scales by it and S by its square."""
+    return power_of_two(math.sqrt(max(magnitude, 2.0**-1000)))
+
+
+def magnitude_of(values: Array) -> float:
+    return max(float(values.max(initial=0.0)), -float(values.min(initial=0.0)))
+
+
+def frobenius(values: Array) -> float:
+    """Bound the Frobenius norm of an array whose entries are of order one or less."""
+    return math.sqrt(rounded_up(float(np.vdot(values, values)), values.size + 2))
+
+
+def margin(order: int, trace: float, level: float, factor: Array, norm: float, radius: float) -> float:
+    """Return the room that tI + GG' - S needs.
+
+    `trace` bounds that matrix's trace, `norm` bounds |S|_F, and `radius` the norm of the uncertainty in S.
+    """
+    entries = frobenius(factor) ** 2 + norm + abs(level)
+    forming = gamma(factor.shape[1] + FORMING_EXTRA + SPARE) * entries
+    factoring = gamma(order + CHOLESKY_EXTRA + SPARE) * trace
+    return rounded_up(radius + forming + factoring + UNDERFLOW)
+
+
+def is_below(mid: Array, rad: Array | None, level: float, factor: Array | None) -> bool:
+    """Return True only if level I + factor factor' - (S + S') / 2 >= 0 for every S within `rad` of `mid`."""
+    order = len(mid)
+    factor = np.zeros((order, 0)) if factor is None else np.asarray(factor, dtype=np.float64)
+    if factor.ndim != 2 or len(factor) != order:
+        return False
+    with np.errstate(all="ignore"):
+        root = root_of_scale(max(magnitude_of(mid), abs(level), np.square(magnitude_of(factor))))
+        inverse = 1.0 / root / root
+        factor, level = factor / root, level * inverse
+        matrix = mid + mid.T
+        matrix *= -0.5 * inverse
+        norm = frobenius(matrix)
+        matrix += factor @ factor.T
+        diagonal = matrix.diagonal() + level
+        radius = 0.0 if rad is None else frobenius(rad * inverse)
+        room = margin(order, rounded_up(float(np.abs(diagonal).sum()), order), level, factor, norm, radius)
+        np.fill_diagonal(matrix, diagonal - room)
+    if not math.isfinite(room):
+        return False
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(matrix.T).diagonal()).all())
+    except np.linalg.LinAlgError:
+        return False

@@ -1,0 +1,168 @@
+"""Ball arithmetic in float64: a midpoint, and a radius that covers the worst case of every rounding."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+
+from harness.arrays import Array, Sparse
+from harness.forms.ball import Ball, Operand
+from harness.proof import definite, gram
+from harness.proof.rounding import LOG_ERROR, TINY, UNIT, gamma, rounded_up
+
+
+class FloatBall(Ball):
+    """The true values are within `rad` of `mid`; `rad` is None where they are exact."""
+
+    def __init__(self, mid: Array, rad: Array | None = None) -> None:
+        self._mid = np.asarray(mid)
+        self.rad = rad if rad is None else np.asarray(rad)
+
+    @classmethod
+    def exact(cls, values: Operand) -> Self:
+        if isinstance(values, cls):
+            return values
+        return cls(np.asarray(values, dtype=np.float64))
+
+    @classmethod
+    def between(cls, low: Array, high: Array, relative: float = UNIT) -> Self:
+        """Enclose [low, high], whose ends carry this relative error."""
+        mid = (low + high) / 2
+        spread = np.maximum(high - mid, mid - low) + relative * np.maximum(np.abs(low), np.abs(high))
+        return cls(mid, rounded_up(spread))
+
+    @classmethod
+    def gram(cls, matrix: Array | Sparse, means: Array | None, scales: Array | None, *, wide: bool) -> Self:
+        if isinstance(matrix, np.ndarray):
+            return cls(*gram.dense(matrix, means, scales, wide=wide))
+        tall, remaining = gram.sparse_part(matrix, means, scales, wide=wide)
+        product = cls(*gram.sparse(tall))
+        if remaining is None:
+            return product
+        # The data is C - a b', so its Gram matrix is C'C - q b' - b q' with q = C'a - (a'a / 2) b.
+        shift = cls.exact(remaining) / (1.0 if scales is None else scales)
+        ones = cls.exact(np.ones(matrix.shape[0]))
+        long, short = (shift, ones) if wide else (ones, shift)
+        sums = cls(*gram.sparse_sums(tall, long.mid))
+        outer = (sums - (long * long).sum() * 0.5 * short)[:, None] * short[None, :]
+        return product - (outer + outer.T)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Operand], axis: int = 0) -> Self:
+        balls = [cls.exact(part) for part in parts]
+        mids, radii = [ball.mid for ball in balls], [ball.radii for ball in balls]
+        return cls(np.concatenate(mids, axis), np.concatenate(radii, axis))
+
+    @property
+    def mid(self) -> Array:
+        return self._mid
+
+    @property
+    def radii(self) -> Array:
+        return np.zeros(self.shape) if self.rad is None else self.rad
+
+    @property
+    def lower(self) -> Array:
+        return self._mid if self.rad is None else np.nextafter(self._mid - self.rad, -np.inf)
+
+    @property
+    def upper(self) -> Array:
+        return self._mid if self.rad is None else np.nextafter(self._mid + self.rad, np.inf)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._mid.shape
+
+    def rearranged(self, move: Callable[[Array], Array]) -> Self:
+        return type(self)(move(self._mid), None if self.rad is None else move(self.rad))
+
+    def __neg__(self) -> Self:
+        return type(self)(-self._mid, self.rad)
+
+    def __abs__(self) -> Self:
+        return type(self)(np.abs(self._mid), self.rad)
+
+    def _rounded(self, mid: Array, *errors: Array | None) -> Self:
+        """Enclose the result of one rounded operation, given the errors that its operands pass on."""
+        total = np.abs(mid) * UNIT
+        for error in errors:
+            if error is not None:
+                total += error
+        return type(self)(mid, rounded_up(total))
+
+    def __add__(self, other: Operand) -> Self:
+        right = self.exact(other)
+        return self._rounded(self._mid + right._mid, self.rad, right.rad)
+
+    def __sub__(self, other: Operand) -> Self:
+        right = self.exact(other)
+        return self._rounded(self._mid - right._mid, self.rad, right.rad)
+
+    def __mul__(self, other: Operand) -> Self:
+        """|xy - ab| <= |a| r_b + r_a (|b| + r_b)."""
+        right = self.exact(other)
+        first = None if right.rad is None else np.abs(self._mid) * right.rad
+        second = None if self.rad is None else self.rad * right._magnitude()
+        return self._rounded(self._mid * right._mid, first, second)
+
+    def __truediv__(self, other: Operand) -> Self:
+        """|x/y - a/b| <= (r_a + |a/b| r_b) / (|b| - r_b)."""
+        right = self.exact(other)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mid = self._mid / right._mid
+            if self.rad is None and right.rad is None:
+                return self._rounded(mid)
+            passed_on = rounded_up(self.radii + (np.abs(mid) + TINY) * right.radii)
+            return self._rounded(mid, passed_on / np.maximum(np.abs(right._mid) - right.radii, 0.0))
+
+    def __matmul__(self, other: Operand) -> Self:
+        """|fl(AB) - AB| <= gamma(n) |A||B|, in any order of summation, with or without FMA."""
+        right = self.exact(other)
+        count = self.shape[-1]
+        own = gamma(count) * np.abs(right._mid)
+        error = np.abs(self._mid) @ rounded_up(own if right.rad is None else own + right.rad)
+        if self.rad is not None:
+            error = error + self.rad @ right._magnitude()
+        return type(self)(self._mid @ right._mid, rounded_up(error, 3 * count + 2))
+
+    def _magnitude(self) -> Array:
+        return np.abs(self._mid) if self.rad is None else np.abs(self._mid) + self.rad
+
+    def _summed(self, add: Callable[[Array], Array], count: int) -> Self:
+        """|fl(sum) - sum| <= gamma(n) sum |x_i| for n terms in any order."""
+        error = add(np.abs(self._mid)) * gamma(count)
+        if self.rad is not None:
+            error = error + add(self.rad)
+        return type(self)(add(self._mid), rounded_up(error, count + 2))
+
+    def sum(self, axis: int | None = None) -> Self:
+        if axis is not None:
+            return self._summed(lambda entries: entries.sum(axis), self.shape[axis])
+        return self._summed(_sum_by_axes, sum(self.shape))
+
+    def accumulate(self, index: Array, size: int) -> Self:
+        count = int(np.bincount(index).max(initial=0))
+        return self._summed(lambda entries: np.bincount(index, entries, size).astype(float), count)
+
+    def max(self, axis: int | None = None) -> Self:
+        return self.between(self.lower.max(axis), self.upper.max(axis))
+
+    def sqrt(self) -> Self:
+        return self.between(np.sqrt(np.maximum(self.lower, 0.0)), np.sqrt(np.maximum(self.upper, 0.0)))
+
+    def log(self) -> Self:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.between(np.log(self.lower), np.log(self.upper), LOG_ERROR)
+
+    def widened(self, radius: Operand) -> Self:
+        return type(self)(self._mid, rounded_up(self.radii + self.exact(radius)._magnitude()))
+
+    def is_below(self, level: float, factor: Array | None = None) -> bool:
+        return definite.is_below(self._mid, self.rad, level, factor)
+
+
+def _sum_by_axes(entries: Array) -> Array:
+    """Sum one axis at a time, so that an m x n array meets m + n roundings in a row and not m n."""
+    while entries.ndim:
+        entries = np.asarray(entries.sum(axis=-1))
+    return entries

@@ -1,0 +1,40 @@
+"""Candidates for a strictly feasible point near a solver's. Nothing here is trusted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.arrays import Array, Arrays
+from harness.forms.ball import Ball, UnprovedError
+from harness.forms.feasible import restored, without_fixed_vector
+from harness.forms.semidefinite import Semidefinite
+from harness.proof.rounding import UNIT
+
+HEADROOM = (8.0, 1e3, 1e6)  # slack to aim for, in roundings per row
+
+
+def relaxed_witnesses(form: Semidefinite, raw: Array) -> Iterator[Arrays]:
+    """Yield (1 - s) X + s X0 for the least shares s of the interior point that should be feasible."""
+    if form.interior is None:
+        return
+    try:
+        point = restored(form, raw)
+    except UnprovedError:
+        return
+    own, inner = _slacks(form, point), _slacks(form, point.exact(form.interior))
+    if not (np.isfinite(own).all() and (inner > 0).all()):
+        return
+    for headroom in HEADROOM:
+        wanted = headroom * UNIT * (form.order + 16) * np.maximum(form.k, inner)
+        short = (own < wanted) & (own < inner)
+        share = min(1.0, float(((wanted - own)[short] / (inner - own)[short]).max(initial=0.0)))
+        yield {"relaxed": (1 - share) * point.mid + share * form.interior}
+
+
+def _slacks(form: Semidefinite, point: Ball) -> Array:
+    """Return the room in every inequality. Each is concave, so mixing gains at least its share."""
+    slacks = [slack.mid.ravel() for term in form.terms if (slack := term.slack(point)) is not None]
+    slacks.append(np.linalg.eigvalsh(point.mid)[:1])
+    if form.k > 1:
+        slacks.append(1 - np.linalg.eigvalsh(without_fixed_vector(form, point).mid)[-1:])
+    return np.concatenate(slacks)

@@ -1,0 +1,101 @@
+"""The harness's judgement of one solve."""
+
+import math
+from dataclasses import dataclass
+
+from harness.forms.solution import Claim
+from harness.proof.bracket import UNDERFLOW_LEVEL
+from harness.proof.evidence import Evidence, Kind, Reading, Role, Route, Status
+from harness.proof.verdict import Pool
+
+SLACK = 100.0  # a solve counts as solved within this many times the accuracy asked
+REFUTED = 1e-2  # a plain claim is false when it is off by more than this
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`error` bounds the relative distance from the optimum, where the bracket has both ends."""
+
+    status: Status
+    message: str = ""
+    error: float | None = None
+
+
+def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) -> Judgement:
+    """Judge a solver by what it returned, against the best that is known of the program it solved."""
+    if reading.claimed in (Claim.INFEASIBLE, Claim.UNBOUNDED):
+        return _judge_ray(reading, pool)
+    if reading.objective is None or not math.isfinite(reading.objective):
+        if reading.claimed in (None, Claim.OPTIMAL, Claim.OPTIMAL_INACCURATE):
+            return Judgement(Status.FAILED, "it returned no finite point")
+        return Judgement(Status.INACCURATE, f"it stopped as `{reading.claimed}`, with no point")
+    plain = reading.claimed is Claim.OPTIMAL
+    if rays := pool.of(Kind.INFEASIBLE, Kind.UNBOUNDED):
+        message = f"it returned a point, but the problem is {rays[0].evidence.kind}"
+        return Judgement(Status.WRONG if plain else Status.INACCURATE, message)
+
+    at_least, at_most, scale = _distances(reading.objective, reading.scale, route, pool)
+    misreport = (
+        0.0 if reading.reported is None else _relative(abs(reading.reported - reading.objective), scale)
+    )
+    faults = {
+        "its objective is off by": at_least,
+        "its constraints are violated by": reading.infeasibility or 0.0,
+        "the value it reported is not that of its point, by": misreport,
+    }
+    fault, size = max(faults.items(), key=lambda item: math.inf if math.isnan(item[1]) else item[1])
+    error = at_most if math.isfinite(at_most) else None
+    if not size <= SLACK * accuracy:
+        refuted = plain and not size <= max(REFUTED, SLACK * accuracy)
+        message = f"it claimed `{reading.claimed}`, and {fault} {size:.1e}"
+        return Judgement(Status.WRONG if refuted else Status.INACCURATE, message, error)
+    if not at_most <= SLACK * accuracy:
+        message = f"it claimed `{reading.claimed}`, and its error is only shown to be at most {at_most:.1e}"
+        return Judgement(Status.INACCURATE, message, error)
+    return Judgement(Status.SOLVED, error=error)
+
+
+def _distances(objective: float, cost_norm: float, route: Route, pool: Pool) -> tuple[float, float, float]:
+    """Return the least and greatest relative distance to the relaxation's optimum, and the divisor."""
+    feasible = pool.best([*pool.of(Kind.POINT), *pool.of(Kind.RELAXED, relaxation=route.relaxation)])
+    bound = pool.best(pool.of(Kind.BOUND, relaxation=route.relaxation))
+    low = pool.sense * pool.end(feasible) if feasible else -math.inf
+    high = pool.sense * pool.end(bound) if bound else math.inf
+    value = pool.sense * objective
+    nearest = min(max(value, low), high)
+    scale = max(cost_norm, abs(nearest))
+    at_most = max(abs(value - low), abs(value - high))
+    return _relative(abs(value - nearest), scale), _relative(at_most, scale), scale
+
+
+def _relative(distance: float, scale: float) -> float:
+    if distance <= UNDERFLOW_LEVEL:
+        return 0.0
+    return distance / scale if scale else math.inf
+
+
+def _judge_ray(reading: Reading, pool: Pool) -> Judgement:
+    infeasible = reading.claimed is Claim.INFEASIBLE
+    if pool.of(Kind.INFEASIBLE if infeasible else Kind.UNBOUNDED):
+        return Judgement(Status.SOLVED)
+    against = pool.of(Kind.POINT, Kind.UNBOUNDED) if infeasible else pool.of(Kind.BOUND, Kind.INFEASIBLE)
+    if reading.refutation or against:
+        reason = reading.refutation or f"{against[0].source} shows otherwise"
+        return Judgement(Status.WRONG, f"it claimed `{reading.claimed}`, but {reason}")
+    return Judgement(Status.INACCURATE, f"it claimed `{reading.claimed}`, with no certificate that holds")
+
+
+def judge_point(point: Evidence | None, route: Route, pool: Pool, tolerance: float) -> Judgement:
+    """Judge a route that uses no solver, by how far its point falls short of the best one known."""
+    leader = pool.best(pool.of(Kind.POINT))
+    if point is None or leader is None:
+        return Judgement(Status.FAILED, "it found no feasible point")
+    best = pool.end(leader)
+    own = point.high if pool.sense > 0 else point.low
+    shortfall = _relative(max(0.0, pool.sense * (best - own)), max(abs(best), abs(own)))
+    if shortfall <= tolerance:
+        return Judgement(Status.SOLVED, error=shortfall)
+    message = f"its point is {shortfall:.1e} short of that of {leader.source}"
+    if route.role is not Role.EXACT:
+        return Judgement(Status.SUBOPTIMAL, message, shortfall)
+    return Judgement(Status.WRONG if shortfall > REFUTED else Status.INACCURATE, message, shortfall)

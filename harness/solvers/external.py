@@ -1,0 +1,77 @@
+"""Outside solvers, through CVXPY. Importing this module does not import CVXPY."""
+
+import warnings
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from harness.forms.semidefinite import Semidefinite
+from harness.forms.solution import Solution
+from harness.solvers import quirks
+from harness.solvers.protocol import Settings, Solver
+
+if TYPE_CHECKING:
+    from harness.solvers.model import Model
+
+
+class External(Solver):
+    def __init__(self, known: quirks.Quirks) -> None:
+        self.quirks = known
+        self.name = known.name
+
+    def version(self) -> str:
+        try:
+            return f"{version(self.quirks.distribution)} (cvxpy {version('cvxpy')})"
+        except PackageNotFoundError:
+            return ""
+
+    def unavailable(self) -> str | None:
+        if find_spec(self.quirks.module) is None:
+            return f"{self.name} is not installed: {self.quirks.install}"
+        return None
+
+    def warm_up(self) -> None:
+        import cvxpy as cp
+
+        variable = cp.Variable((2, 2), symmetric=True)
+        cone = variable >= 0 if self.quirks.cost_norm is None else variable >> 0
+        self.solve(cp.Problem(cp.Maximize(variable[0, 0]), [cp.trace(variable) == 1, cone]), Settings())
+
+    def model(self, form: Any) -> "Model":
+        from harness.solvers.model import plain_model
+        from harness.solvers.semidefinite import semidefinite_model
+
+        if isinstance(form, Semidefinite):
+            return semidefinite_model(form, self.quirks)
+        return plain_model(form, self.quirks)
+
+    def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
+        with warnings.catch_warnings(action="ignore"):  # the harness judges the answer itself
+            model = self.model(form)
+            return model.read(model.compiled.solve(self.quirks.options(settings)))
+
+
+class Mosek(External):
+    def unavailable(self) -> str | None:
+        if (missing := super().unavailable()) is not None:
+            return missing
+        import mosek
+
+        try:
+            with mosek.Env() as environment:
+                environment.checkoutlicense(mosek.feature.pts)
+        except mosek.Error as error:
+            return (
+                f"mosek has no valid licence ({error.errno}): get one from mosek.com (free for academic use), "
+                "then save it as ~/mosek/mosek.lic or name it in MOSEKLM_LICENSE_FILE"
+            )
+        return None
+
+
+SCS = External(quirks.SCS)
+CLARABEL = External(quirks.CLARABEL)
+MOSEK = Mosek(quirks.MOSEK)
+CVXOPT = External(quirks.CVXOPT)
+SDPA = External(quirks.SDPA)
+HIGHS = External(quirks.HIGHS)
+OSQP = External(quirks.OSQP)

@@ -1,0 +1,138 @@
+"""What a certificate proves, and whether a claim stays within it. Comparisons are in exact fractions."""
+
+import math
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import digest
+from harness.data.dataset import Dataset, Layout
+from harness.forms.ball import Ball, UnprovedError
+from harness.problems import PROBLEMS
+from harness.problems.protocol import Problem
+from harness.proof.certificate import Certificate, Witness
+from harness.proof.evidence import GIVEN, Kind, Verdict
+from harness.verify.balls import ArbBall
+
+ZERO_LEVEL = 2.0**-974  # about 6e-294: below every optimum that a run accepts, other than zero
+
+KINDS = {
+    "point": (Kind.POINT,),
+    "bound": (Kind.BOUND,),
+    "relaxed": (Kind.RELAXED,),
+    "hard": (Kind.BOUND, Kind.EXHAUSTIVE),
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What a certificate or a row of verdicts.csv says. A number that it does not state is None."""
+
+    verdict: str
+    tolerance: float
+    lower: float | None
+    upper: float | None
+    gap: float | None
+    gap_at_least: float | None
+
+    @classmethod
+    def of(cls, certificate: Certificate) -> "Statement":
+        return cls(*(getattr(certificate, field.name) for field in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Proved:
+    """The optimum is in [lower, upper], and the relative gap in [gap_at_least, gap]."""
+
+    lower: float
+    upper: float
+    gap: Fraction | float
+    gap_at_least: Fraction | float
+
+    def require(self, claim: Statement) -> None:
+        """Raise UnprovedError if the claim says more than this."""
+        if claim.lower is not None and not claim.lower <= self.lower:
+            raise UnprovedError(f"it claims the lower end {claim.lower!r}, but only {self.lower!r} is proved")
+        if claim.upper is not None and not claim.upper >= self.upper:
+            raise UnprovedError(f"it claims the upper end {claim.upper!r}, but only {self.upper!r} is proved")
+        if claim.gap is not None and not claim.gap >= self.gap:
+            raise UnprovedError(
+                f"it claims a gap of at most {claim.gap!r}, but only {float(self.gap)!r} is proved"
+            )
+        if claim.gap_at_least is not None and not claim.gap_at_least <= self.gap_at_least:
+            least = float(self.gap_at_least)
+            raise UnprovedError(
+                f"it claims a gap of at least {claim.gap_at_least!r}, but only {least!r} is proved"
+            )
+        holds = {
+            Verdict.TIGHT.value: self.gap <= claim.tolerance < 1,
+            Verdict.GAP.value: self.gap_at_least > claim.tolerance >= 0,
+            Verdict.UNDECIDED.value: True,
+        }
+        if not holds.get(claim.verdict, False):
+            raise UnprovedError(
+                f"the verdict `{claim.verdict}` at tolerance {claim.tolerance!r} is not proved"
+            )
+
+
+def rebuild(certificate: Certificate, data: Dataset) -> Problem[Any]:
+    """Return the problem in Arb, once its data is seen to be what the formulas assume."""
+    kind = PROBLEMS[certificate.problem]
+    problem = kind(data, kind.parameter_model.model_validate(certificate.parameters), ArbBall)
+    for name, values in (("means", data.means), ("scales", data.scales)):
+        if values is not None and values.shape != (data.cols,):
+            raise UnprovedError(f"the data's {name} do not match its columns")
+    if data.layout in (Layout.GRAM, Layout.GRAPH) and (data.matrix != data.matrix.T).sum():
+        raise UnprovedError("the data is not symmetric")
+    problem.validate()
+    return problem
+
+
+def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
+    """Evaluate every witness afresh. No number that the certificate states is used."""
+    if certificate.relaxation not in problem.relaxations:
+        raise UnprovedError(f"{problem.name} has no relaxation `{certificate.relaxation}`")
+    if len({_setting(witness) for witness in certificate.witnesses.values()}) > 1:
+        raise UnprovedError("its witnesses speak of different subproblems")
+    values: dict[str, Ball] = {}
+    for name, witness in certificate.witnesses.items():
+        same_relaxation = name in ("point", "hard") or witness.relaxation == certificate.relaxation
+        if witness.kind not in KINDS[name] or not same_relaxation:
+            raise UnprovedError(f"its `{name}` is a witness of another kind or relaxation")
+        if not all(np.isfinite(array).all() for array in witness.arrays.values()):
+            raise UnprovedError(f"its `{name}` is not finite")
+        try:
+            values[name] = problem.evaluate(witness.kind, witness.relaxation, witness.arrays) * int(
+                problem.sense
+            )
+        except UnprovedError as reason:
+            raise UnprovedError(f"its `{name}` fails: {reason}") from reason
+
+    # With the sign taken out, the problem is a maximisation.
+    point, relaxed = (
+        values[name].lower.item() if name in values else -math.inf for name in ("point", "relaxed")
+    )
+    bound, hard = (values[name].upper.item() if name in values else math.inf for name in ("bound", "hard"))
+    if point > bound:
+        raise UnprovedError("its feasible point beats its bound")
+    closed_at_zero = all(name in values and _is_zero(values[name]) for name in ("point", "bound"))
+    gap = 0 if closed_at_zero else _relative(bound, point)
+    lower, upper = (point, bound) if problem.sense > 0 else (-bound, -point)
+    return Proved(lower, upper, gap, min(1, _relative(relaxed, hard)) if relaxed > hard else 0)
+
+
+def _setting(witness: Witness) -> str:
+    return digest({name: array for name, array in witness.arrays.items() if name.startswith(GIVEN)})
+
+
+def _is_zero(value: Ball) -> bool:
+    low, high = value.lower.item(), value.upper.item()
+    return bool(math.isfinite(high - low) and low <= ZERO_LEVEL and high >= -ZERO_LEVEL)
+
+
+def _relative(larger: float, smaller: float) -> Fraction | float:
+    if math.isinf(larger) or math.isinf(smaller):
+        return math.inf
+    return (Fraction(larger) - Fraction(smaller)) / Fraction(max(abs(larger), abs(smaller)) or 1)

@@ -1,0 +1,127 @@
+"""Matrix products and the test for semidefiniteness, in Arb."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from flint import arb, arb_mat
+
+from harness.arrays import Array, Sparse
+
+BLOCK_ENTRIES = 2**19  # of the data, held as Arb numbers at one time
+ELIMINATED_UP_TO = 12  # the order up to which elimination in Arb is as quick as a floating-point hint
+
+
+def entrywise(function: Callable[[Any], Any], entries: Array) -> Array:
+    return np.asarray(np.frompyfunc(function, 1, 1)(entries), dtype=object)
+
+
+def from_floats(values: Array) -> Array:
+    return entrywise(arb, values.astype(np.float64))
+
+
+def to_floats(entries: Array) -> Array:
+    return entries.astype(np.float64)
+
+
+def _matrix(entries: Array) -> arb_mat:
+    return arb_mat(*entries.shape, entries.ravel().tolist())
+
+
+def _entries(matrix: arb_mat) -> Array:
+    count = matrix.nrows() * matrix.ncols()
+    return np.fromiter(matrix.entries(), dtype=object, count=count).reshape(matrix.nrows(), matrix.ncols())
+
+
+def product(left: Array, right: Array) -> Any:
+    if left.ndim == right.ndim == 2:
+        return _entries(_matrix(left) * _matrix(right))
+    return left @ right
+
+
+def gram(matrix: Array | Sparse, means: Array | None, scales: Array | None, *, wide: bool) -> Array:
+    """Return A'A or AA'. A sparse matrix is centred afterwards: 128 bits leave room for the cancellation."""
+    rows, cols = matrix.shape
+    weights = from_floats(np.ones(cols)) / from_floats(np.ones(cols) if scales is None else scales)
+    shift = from_floats(np.zeros(cols) if means is None else means)
+    if isinstance(matrix, np.ndarray):
+        return _dense_gram(
+            matrix, None if means is None else shift, None if scales is None else weights, wide
+        )
+    stored = matrix.tocoo()
+    values = from_floats(stored.data) * weights[stored.col]
+    ones, shift = from_floats(np.ones(rows)), shift * weights
+    long, short, along, across = (
+        (shift, ones, stored.col, stored.row) if wide else (ones, shift, stored.row, stored.col)
+    )
+    total, sums = _sparse_gram(values, along, across, len(short)), from_floats(np.zeros(len(short)))
+    if means is None:
+        return total
+    np.add.at(sums, across, values * long[along])
+    outer = np.multiply.outer(sums - short * ((long * long).sum() / 2), short)
+    return np.asarray(total - outer - outer.T)
+
+
+def _dense_gram(matrix: Array, means: Array | None, weights: Array | None, wide: bool) -> Array:
+    length, order = matrix.shape[::-1] if wide else matrix.shape
+    total, step = arb_mat(order, order), max(BLOCK_ENTRIES // order, 64)
+    for start in range(0, length, step):
+        columns = slice(start, start + step) if wide else slice(None)
+        block = (matrix[:, columns] if wide else matrix[start : start + step]).astype(np.float64)
+        if means is not None:
+            block = from_floats(block) - means[columns]
+        if weights is not None:
+            block = block * weights[columns]
+        part = _matrix(block)
+        total += part * part.transpose() if wide else part.transpose() * part
+    return _entries(total)
+
+
+def _sparse_gram(values: Array, along: Array, across: Array, order: int) -> Array:
+    """Add up the outer product of each line's few entries."""
+    total = np.full((order, order), arb(0), dtype=object)
+    by_line = np.argsort(along, kind="stable")
+    for line in np.split(by_line, np.flatnonzero(np.diff(along[by_line])) + 1):
+        places = across[line]
+        np.add.at(total, (places[:, None], places[None, :]), np.multiply.outer(values[line], values[line]))
+    return total
+
+
+def is_below(entries: Array, level: float, factor: Array) -> bool:
+    """Return True only if M = level I + factor factor' - (S + S') / 2 is positive semidefinite."""
+    order, hinted = len(entries), _matrix(factor.astype(np.float64))
+    matrix = _matrix(entries)
+    matrix = hinted * hinted.transpose() - (matrix + matrix.transpose()) * arb(0.5)
+    for index in range(order):
+        matrix[index, index] += arb(level)
+    return (order > ELIMINATED_UP_TO and _near_a_square(matrix)) or _has_positive_pivots(_entries(matrix))
+
+
+def _near_a_square(matrix: arb_mat) -> bool:
+    """Show |M - sI - LL'|_F <= s, for any s and L: floating point only suggests them."""
+    approximate = np.array(list(map(float, matrix.entries()))).reshape(matrix.nrows(), -1)
+    size = float(np.abs(approximate).max())
+    if not 0 < size < np.inf:
+        return False
+    scaled = approximate / size
+    shift = float(np.linalg.eigvalsh(scaled)[0]) * 0.75
+    try:
+        root = _matrix(np.linalg.cholesky(scaled - shift * np.eye(len(scaled))))
+    except np.linalg.LinAlgError:
+        return False
+    residual = matrix / arb(size) - root * root.transpose()
+    for index in range(len(scaled)):
+        residual[index, index] -= arb(shift)
+    flat = arb_mat(1, scaled.size, residual.entries())
+    return shift > 0 and bool((flat * flat.transpose())[0, 0] < arb(shift) ** 2)
+
+
+def _has_positive_pivots(entries: Array) -> bool:
+    """Eliminate symmetrically in Arb itself. A row of exact zeros may stay."""
+    while len(entries):
+        pivot, column, entries = entries[0, 0], entries[1:, 0], entries[1:, 1:]
+        if pivot > 0:
+            entries = entries - np.multiply.outer(column, column / pivot)
+        elif not (pivot.is_zero() and all(entry.is_zero() for entry in column)):
+            return False
+    return True
