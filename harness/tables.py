@@ -1,9 +1,16 @@
 """CSV files whose floats read back exactly and whose text stays text in a spreadsheet."""
 
+import csv
+import io
+import math
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from harness.arrays import Array
 from harness.errors import InputError
 
 if TYPE_CHECKING:
@@ -11,18 +18,20 @@ if TYPE_CHECKING:
 
 GUARD = "'"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", GUARD)
-TRUTH = {"true": True, "false": False}
+WORDS = {"true": True, "false": False, "": math.nan}
 
 
 def csv_text(table: "pd.DataFrame") -> str:
     """Return the table as CSV, with an apostrophe before text that could pass for a formula or a number."""
-    guarded = table.astype(object)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        texts = {cell for cell in guarded[name] if isinstance(cell, str)}
+    import pandas as pd
+
+    cells = table.to_numpy(dtype=object, copy=True)
+    for column in cells.T:
+        texts = {cell for cell in column if isinstance(cell, str)}
         if risky := {text: GUARD + text for text in texts if _needs_guard(text)}:
-            guarded[name] = guarded[name].mask(guarded[name].isin(risky), guarded[name].map(risky))
+            column[:] = [risky.get(cell, cell) for cell in column]
     header = [GUARD + name if _needs_guard(name) else name for name in table]
-    return str(guarded.to_csv(index=False, header=header, lineterminator="\r\n"))
+    return str(pd.DataFrame(cells, columns=header, dtype=object).to_csv(index=False, lineterminator="\r\n"))
 
 
 def read_table(path: Path, texts: Collection[str], required: Sequence[str]) -> "pd.DataFrame":
@@ -30,45 +39,46 @@ def read_table(path: Path, texts: Collection[str], required: Sequence[str]) -> "
     import pandas as pd
 
     try:
-        table = pd.read_csv(
-            path,
-            dtype=dict.fromkeys(texts, "str"),
-            keep_default_na=False,
-            na_values=[""],
-            float_precision="round_trip",
-            low_memory=False,
-        )
+        text = path.read_bytes().decode("utf-8-sig")
+        cells = pd.read_csv(io.StringIO(text), header=None, dtype=object, na_filter=False).to_numpy()
     except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as CSV in UTF-8: {error}") from error
-    table = table.rename(columns=lambda name: name.strip().removeprefix(GUARD))
-    if missing := [name for name in required if name not in table]:
-        raise InputError(
-            f"{path}: no column `{missing[0]}`; expected the comma-separated table that a run writes"
-        )
-    if not isinstance(table.index, pd.RangeIndex):
-        raise InputError(f"{path}: the rows have more cells than the header")
-    table = table.dropna(how="all").reset_index(drop=True)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        if name in texts:
-            table[name] = table[name].fillna("").str.removeprefix(GUARD)
-        else:
-            table[name] = table[name].astype(object).map(_cell, na_action="ignore").infer_objects()
-    return table
+        raise InputError(f"{path}: cannot be read as CSV in UTF-8: {str(error).strip()}") from error
+    names = [name.strip().removeprefix(GUARD) for name in cells[0]]
+    if missing := [name for name in required if name not in names]:
+        raise InputError(f"{path}: no column `{missing[0]}`; expected a run's comma-separated table")
+    if not text.endswith(("\n", "\r")):
+        *_, last = csv.reader(io.StringIO(text, newline=""))
+        if len(last) < len(names):
+            raise InputError(f"{path}: row {len(cells) - 1} has fewer cells than the header; it is cut short")
+    rows = cells[1:][(cells[1:] != "").any(axis=1)]
+    columns = {
+        name: pd.array([cell.removeprefix(GUARD) for cell in column], "str")
+        if name in texts
+        else _typed(column)
+        for name, column in zip(names, rows.T, strict=True)
+    }
+    return pd.DataFrame(columns).infer_objects()
+
+
+def _typed(column: Array) -> Array:
+    """Convert with Python's own `float`, which is exact in every version of pandas."""
+    with suppress(ValueError, OverflowError):
+        return column.astype(np.int64)
+    with suppress(ValueError):
+        return np.where(column == "", "nan", column).astype(float)
+    values = {text: _cell(text) for text in set(column)}
+    return np.array([values[text] for text in column], dtype=object)
 
 
 def _needs_guard(text: str) -> bool:
-    return text.startswith(FORMULA_STARTS) or not isinstance(_cell(text), str)
+    return text != "" and (text.startswith(FORMULA_STARTS) or not isinstance(_cell(text), str))
 
 
-def _cell(text: Any) -> Any:
-    """Read one cell of a column that mixes text and numbers."""
-    if not isinstance(text, str):
-        return text
+def _cell(text: str) -> Any:
+    """Read one cell of a column that may mix text and numbers."""
     if text.startswith(GUARD):
         return text.removeprefix(GUARD)
     for number in (int, float):
-        try:
+        with suppress(ValueError):
             return number(text)
-        except ValueError:
-            continue
-    return TRUTH.get(text.lower(), text)
+    return WORDS.get(text.lower(), text)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -28,6 +29,8 @@ def encode(content: object) -> bytes:
             return float(value) if isinstance(value, np.floating) else value.item()
         if is_dataclass(value):
             return vars(value)
+        if isinstance(value, Mapping):
+            return dict(value)
         raise TypeError(f"a {type(value).__name__} cannot be stored; use numbers, text and numeric arrays")
 
     line = json.dumps(content, default=plain, separators=(",", ":"), check_circular=False)

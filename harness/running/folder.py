@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,13 @@ def claimed(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder}: cannot go on: {error}; {cure}") from error
     except sqlite3.DatabaseError as error:
         raise InputError(f"{folder / DATABASE}: damaged ({error}); start anew with --fresh") from error
+
+
+def abandon(folder: Path) -> None:
+    """Leave no trace of a first run that was refused."""
+    shutil.rmtree(folder / PRIVATE, ignore_errors=True)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _require_ours(folder: Path) -> None:

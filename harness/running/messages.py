@@ -45,6 +45,10 @@ class Started:
     resting: int
 
 
+class Paused:
+    """The limits end. Handing over a large result takes copies, which are not the job's own memory."""
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """What the reply's value shall be if the job never ends."""

@@ -16,7 +16,7 @@ from harness.report import write_report
 from harness.results import Results
 from harness.running.codec import decode_data, decode_outcome, encode
 from harness.running.environment import default_jobs, describe, software
-from harness.running.folder import DATABASE, Publication, claimed
+from harness.running.folder import DATABASE, Publication, abandon, claimed
 from harness.running.jobs import Solve, outcome_of, worth_keeping
 from harness.running.keys import Keys
 from harness.running.messages import Payload, Reply, Setup
@@ -70,11 +70,17 @@ def _run(
     solvers = frozenset(solver.name for instance in suite.instances for solver in instance.solvers)
     installed = software(solvers)
     keys, environment = Keys(installed, suite.plugins), describe(installed)
+    is_new = not (folder / DATABASE).exists()
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store(folder / DATABASE, installed.code, fresh=fresh)))
         pool: Pool = stack.enter_context(closing(LocalPool(Setup(suite.plugins), jobs)))
         progress.begin("loading", len(suite.instances))
-        prepared = prepare_all(suite.instances, pool, store, keys, progress.advance)
+        try:
+            prepared = prepare_all(suite.instances, pool, store, keys, progress.advance)
+        except InputError:
+            if is_new:
+                abandon(folder)
+            raise
         if cluster is not None:
             from harness.running.cluster import ClusterPool
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.proof.evidence import Status
 from harness.running.environment import MEGABYTE
-from harness.running.messages import Checkpoint, Job, Payload, Reply, Setup, Started
+from harness.running.messages import Checkpoint, Job, Paused, Payload, Reply, Setup, Started
 from harness.running.process import Process
 from harness.suite.instance import Limits
 
@@ -47,11 +47,11 @@ class Watch:
         seconds = time.monotonic() - self._started
         return Reply(self._value, failure, self._explained(reason), seconds, self._peak_mb, spent=True)
 
-    def _note(self, message: Started | Checkpoint) -> None:
+    def _note(self, message: Started | Paused | Checkpoint) -> None:
         if isinstance(message, Checkpoint):
             self._value = message.value
         else:
-            self._resting = message.resting
+            self._resting = message.resting if isinstance(message, Started) else None
             self._started = self._sampled = self._scanned = time.monotonic()
 
     def _enforce(self) -> Reply | None:
@@ -62,7 +62,7 @@ class Watch:
         if self._resting is None:
             if seconds > WARM_UP_SECONDS or resident / MEGABYTE > self._limits.memory_mb + WARM_UP_MB:
                 used = f"{seconds:.0f} s and {resident / MEGABYTE:.0f} MB"
-                return self.stopped(Status.CRASHED, f"the worker had not warmed up after {used}")
+                return self.stopped(Status.CRASHED, f"the worker took {used} outside the clock")
             return None
         self._peak_mb = max(self._peak_mb, (resident - self._resting) / MEGABYTE)
         breach = self._breach((seconds - GRACE_SECONDS) / (1 + GRACE_SHARE))

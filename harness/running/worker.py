@@ -15,10 +15,10 @@ from harness.proof.evidence import Status
 from harness.running import memory
 from harness.running.codec import decode_data
 from harness.running.environment import MEGABYTE, Software, software
-from harness.running.messages import Checkpoint, Job, Reply, Setup, Started
+from harness.running.messages import Checkpoint, Job, Paused, Reply, Setup, Started
 from harness.suite.plugins import activate
 
-RELEASE_ABOVE_MB = 16  # after a smaller job, tidying the heap costs more than it is worth
+LARGE_MB = 16  # a smaller job is not worth tidying up after
 RESTING_MB = 512  # the interpreter with every library loaded stays well below this
 COPIES_OF_DATA = 4  # the data and what a problem caches of it
 
@@ -60,6 +60,8 @@ class Bench:
         finally:
             self.seconds = max(self.seconds, time.perf_counter() - started)
             self.peak_mb = max(self.peak_mb, (gauge.peak() - resting) / MEGABYTE)
+            if self.peak_mb > LARGE_MB:
+                self._connection.send(Paused())
 
     def checkpoint(self, value: object) -> None:
         self._connection.send(Checkpoint(value))
@@ -82,7 +84,7 @@ class Bench:
         except Exception as error:
             failure = Status.MEMORY if isinstance(error, MemoryError) else Status.FAILED
             message = f"{type(error).__name__}: {error}"
-        if self.peak_mb > RELEASE_ABOVE_MB:
+        if self.peak_mb > LARGE_MB:
             memory.release()
         leaking = memory.resident() > RESTING_MB * MEGABYTE + COPIES_OF_DATA * self._data_bytes
         return Reply(value, failure, message, self.seconds, self.peak_mb, spent=leaking)
