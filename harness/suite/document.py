@@ -22,7 +22,7 @@ TYPING_SLIPS = {
     r"[\u2018\u2019\u201c\u201d]": "this line has curly quotes; type straight ones",
     r"[\u2013\u2014\u2212]": "this line has a typographic dash; type a plain `-`",
     r"(^|[{,])[ -]*[A-Za-z_]+:[^\s\\/]": "a colon needs a space after it",
-    r": +[-+]?\d+,\d": "if this line has a decimal comma, write a point",
+    r": +[-+]?\d+,\d": "write a point for a decimal comma, and brackets around a list",
 }
 
 

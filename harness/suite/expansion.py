@@ -10,7 +10,7 @@ from harness.suite.case import Case
 from harness.suite.document import Place
 from harness.suite.instance import Instance
 from harness.suite.naming import suffix
-from harness.suite.schema import CaseKeys
+from harness.suite.schema import RESULT_COLUMNS, CaseKeys
 from harness.suite.variants import Variant, data_variants, parameter_variants, varying
 
 
@@ -45,7 +45,7 @@ def expand(case: Case, seed: int, folder: Path, *, real_data: bool = False) -> I
         list(parameter_variants(case.parameters, CaseKeys.model_fields)), case_is_named=named
     )
     data = Axis.of(list(_prepared_data(case, folder, real_data)), case_is_named=named)
-    renamed = {key: f"data_{key}" for key in data.shown if key in parameters.shown}
+    renamed = {key: f"data_{key}" for key in data.shown if key in RESULT_COLUMNS or key in parameters.shown}
     swept = (*(renamed.get(key, key) for key in data.swept), *parameters.swept)
     head, tail = (case.keys.name, "") if case.keys.name else (case.problem, _own_settings(case))
     by = "-by-" + "-".join(swept) if swept else ""

@@ -110,11 +110,12 @@ def _instances(cases: Sequence[Case], seed: int, folder: Path) -> tuple[Instance
 def _resolved(name: str, keys: SuiteKeys, cases: Sequence[Case]) -> dict[str, Any]:
     """Return a suite that loads to the same instances, with its defaults written out."""
     top = keys.model_dump(mode="json", exclude={"name", "cases"}, exclude_none=True)
-    return {"name": name, **top, "cases": [_resolved_case(case) for case in cases]}
+    return {"name": name, **top, "cases": [_resolved_case(case, top) for case in cases]}
 
 
-def _resolved_case(case: Case) -> dict[str, Any]:
+def _resolved_case(case: Case, suite: Mapping[str, Any]) -> dict[str, Any]:
     given = case.keys.model_dump(mode="json", include={"name", "data", "preprocess"}, exclude_none=True)
+    own, inherited = asdict(case.settings), asdict(case.inherited)
     axes = case.parameters.grid.axes
     parameters = next(iter(case.parameters.grid))
     defaults = case.parameters.model.model_validate(parameters).model_dump(mode="json", by_alias=True)
@@ -129,5 +130,5 @@ def _resolved_case(case: Case) -> dict[str, Any]:
         "relaxation": list(case.relaxations),
         "expect": {name: str(case.expect.get(name, ANY)) for name in case.relaxations},
         "repeats": case.keys.repeats,
-        **asdict(case.settings),
+        **{key: value for key, value in own.items() if value != inherited[key] or key not in suite},
     }

@@ -88,7 +88,7 @@ def entries_of(plugin: Plugin) -> tuple[Entry, ...]:
     module.__file__ = plugin.path
     linecache.cache[plugin.path] = (len(plugin.text), None, plugin.text.splitlines(True), plugin.path)
     _files.add(plugin.path)
-    with blamed():
+    with blamed(passing=()):
         exec(compile(plugin.text, plugin.path, "exec"), vars(module))
     return _marked_in(module, plugin.path)
 
@@ -115,17 +115,17 @@ def culprit(error: BaseException) -> str:
 
 
 @contextmanager
-def blamed() -> Iterator[None]:
-    """Turn a mistake in a plug-in into an InputError at its line; let any other error pass."""
+def blamed(passing: tuple[type[Exception], ...] = (InputError, MemoryError)) -> Iterator[None]:
+    """Turn a mistake in a plug-in into an InputError at its line. `passing` errors are no mistakes."""
     try:
         yield
-    except (InputError, MemoryError):
+    except passing:
         raise
     except (Exception, SystemExit) as error:
         if not (place := culprit(error)):
             raise
-        cause = error.msg if isinstance(error, SyntaxError) else error
-        raise InputError(f"{place}{type(error).__name__}: {cause}") from error
+        label = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise InputError(f"{place}{label}{error.msg if isinstance(error, SyntaxError) else error}") from error
 
 
 def blaming(function: Callable[..., T]) -> Callable[..., T]:

@@ -7,11 +7,13 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from harness.data.source import Preprocess
 from harness.proof.evidence import Status, Verdict
+from harness.results import IDENTITY, SOLVE_COLUMNS, VERDICT_COLUMNS
 from harness.solvers.protocol import DEFAULT_ACCURACY
 from harness.suite.instance import DEFAULT_TOLERANCE, Limits, Suite
 
 T = TypeVar("T")
 ANY = "any"
+RESULT_COLUMNS = frozenset({*IDENTITY, "component", *VERDICT_COLUMNS, *SOLVE_COLUMNS})
 LONGEST_LIMIT = 1e6  # seconds; the operating system's timers overflow at about 24 days
 
 

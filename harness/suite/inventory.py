@@ -1,0 +1,83 @@
+"""What `tightness list` shows: each section as rows of a name and its lines."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from harness.data.catalog import DATASETS, FORMATS, GENERATORS
+from harness.data.description import Stored, model_for
+from harness.problems import PROBLEMS
+from harness.solvers import SOLVERS
+from harness.suite.naming import token
+from harness.suite.shipped import shipped_suites
+
+Rows = Iterator[tuple[str, list[str]]]
+
+
+def _problems() -> Rows:
+    for name in PROBLEMS.names():
+        kind = PROBLEMS[name]
+        facts = [*_keys(kind.parameter_model), "relaxations: " + ", ".join(kind.relaxations)]
+        yield name, [_summary(kind), "; ".join(facts)]
+
+
+def _generators() -> Rows:
+    for name in GENERATORS.names():
+        yield name, [_summary(GENERATORS[name]), *_data_keys(generator=name)]
+
+
+def _datasets() -> Rows:
+    for name in DATASETS.names():
+        yield name, [_summary(DATASETS[name]), *_data_keys(dataset=name)]
+
+
+def _formats() -> Rows:
+    for name in FORMATS.names():
+        yield name, [_summary(FORMATS[name]), *_data_keys(file="", format=name)]
+
+
+def _suites() -> Rows:
+    """A shipped suite's first line is a comment that says what it is for."""
+    for name, path in shipped_suites().items():
+        first = path.read_text(encoding="utf-8").partition("\n")[0]
+        yield name, [first.lstrip("# ") if first.startswith("#") else ""]
+
+
+def _solvers() -> Rows:
+    for name in SOLVERS.names():
+        reason = SOLVERS[name].unavailable()
+        yield name, [f"unavailable: {reason}" if reason else f"available {SOLVERS[name].version()}".strip()]
+
+
+SECTIONS: dict[str, Callable[[], Rows]] = {
+    "problems": _problems,
+    "generators": _generators,
+    "datasets": _datasets,
+    "formats": _formats,
+    "suites": _suites,
+    "solvers": _solvers,
+}
+
+
+def _summary(thing: Any) -> str:
+    """Return the first paragraph of a docstring, as a description rather than an order."""
+    text = " ".join(inspect.cleandoc(thing.__doc__ or "").partition("\n\n")[0].split())
+    rest = text.removeprefix("Return ")
+    return rest if rest == text else rest[:1].upper() + rest[1:]
+
+
+def _data_keys(**description: str) -> list[str]:
+    return _keys(model_for(description), {*Stored.model_fields, *description})
+
+
+def _keys(model: type[BaseModel], hidden: Iterable[str] = ()) -> list[str]:
+    """Return "keys: k, cut=ratio", if there are any; brackets mark one that may be left out."""
+    words = []
+    for name, field in model.model_fields.items():
+        if name not in hidden:
+            default = None if field.is_required() else field.get_default(call_default_factory=True)
+            optional = f"[{name}]" if default in (None, (), []) else f"{name}={token(default)}"
+            words.append(name if field.is_required() else optional)
+    return ["keys: " + ", ".join(words)] if words else []
