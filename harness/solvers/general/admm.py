@@ -10,11 +10,15 @@ from harness.solvers.general.splitting import Splitting, WarmStart
 
 FIRST_PENALTY = 1.5  # times the cost's norm
 PENALTY_RANGE = 1e5  # the penalty stays within this factor of the first
-PRIMAL_BIAS = 2.0  # violations cost more than dual errors of the same size
+PRIMAL_BIAS = 1.5  # violations cost more than dual errors of the same size
 LEAST_CHANGE, MOST_CHANGE = 1.5, 4.0  # a change of penalty costs the acceleration its memory
 SHORTEST_EPOCH = 10
 EPOCH_GROWTH = 0.1
 PROJECTION_ERROR = 0.1  # allowed, relative to the last step
+FEEDBACK = 0.35  # the power of the errors' ratio that tilts the balance
+LEAST_LEAN, MOST_LEAN = 0.1, 6.0
+ASSESSMENT_INTERVAL = 70
+ASSESSMENT_GROWTH = 0.2
 STALLED_STEP = 1e-14
 
 
@@ -23,8 +27,13 @@ class Balance:
 
     def __init__(self, reference: float) -> None:
         self.reference = reference
+        self.lean = 1.0
         self.due = SHORTEST_EPOCH // 2
         self.last: tuple[Array, Array] | None = None
+
+    def heed(self, imbalance: float) -> None:
+        """Lean against whichever error is larger; by distances alone, a large penalty keeps on growing."""
+        self.lean = min(max(imbalance**FEEDBACK, LEAST_LEAN), MOST_LEAN)
 
     def revised(self, splitting: Splitting, iteration: int) -> float:
         penalty = splitting.penalty
@@ -37,6 +46,7 @@ class Balance:
             return penalty
         primal, dual = np.linalg.norm(point - last[0]), np.linalg.norm(multiplier - last[1]) / penalty
         change = np.sqrt((PRIMAL_BIAS * dual + STALLED_STEP) / (primal + STALLED_STEP))
+        change *= self.lean
         if 1 / LEAST_CHANGE < change < LEAST_CHANGE:
             return penalty
         penalty *= min(max(float(change), 1 / MOST_CHANGE), MOST_CHANGE)
@@ -49,20 +59,22 @@ def run_admm(scaled: Scaled, progress: Progress, start: object) -> WarmStart:
     splitting = Splitting(scaled, reference)
     state = splitting.initial_state(start)
     anderson, balance = Anderson(len(state)), Balance(reference)
-    size, promising, overdue = 1.0, progress.accuracy * 10, 100
+    size, promising, overdue = 1.0, progress.accuracy * 10, ASSESSMENT_INTERVAL
     while True:
         step = splitting.step(state, max(PROJECTION_ERROR * size, STALLED_STEP))
         size = float(np.linalg.norm(step))
         exhausted = progress.tick()
         if exhausted or size <= promising or progress.iterations >= overdue:
             before = progress.shortfall
-            progress.offer(splitting.point, splitting.dual())
+            balance.heed(progress.offer(splitting.point, splitting.dual()))
             if exhausted or progress.settled or (size <= 10 * STALLED_STEP and progress.shortfall >= before):
                 return splitting.warm_start()
             if progress.shortfall > before / 1.1:
                 splitting.fantope.forget()
             promising = max(size / min(max(progress.shortfall, 1.3), 100.0), 10 * STALLED_STEP)
-            overdue = progress.iterations + max(100, progress.iterations // 4)
+            overdue = progress.iterations + max(
+                ASSESSMENT_INTERVAL, int(ASSESSMENT_GROWTH * progress.iterations)
+            )
         penalty = balance.revised(splitting, progress.iterations)
         if penalty == splitting.penalty:
             state = anderson.advance(state, step, size)

@@ -5,7 +5,9 @@ import numpy as np
 from harness.arrays import Array
 
 MEMORY = 10
-REGULARISATION = 1e-4
+RELAXATION = 1.6  # the plain step is this multiple of the residual
+ALLOWED_GROWTH = 2.0  # an extrapolation that lengthens the residual more is taken back
+REGULARISATION = 1e-5
 
 
 class Anderson:
@@ -22,12 +24,12 @@ class Anderson:
         self.last: tuple[Array, Array, float] | None = None
 
     def advance(self, point: Array, residual: Array, size: float) -> Array:
-        """Return the next point, given the plain step `residual` from `point` and its length."""
+        """Return the next point, given the `residual` at `point` and its length."""
         last = self.last
-        if last and self.count and size > 2 * last[2]:
+        if last and self.count and size > ALLOWED_GROWTH * last[2]:
             self.reset()
             return last[0]
-        image, single = point + residual, residual.astype(np.float32)
+        image, single = point + RELAXATION * residual, residual.astype(np.float32)
         self.last = image, single, size
         if last is None:
             return image

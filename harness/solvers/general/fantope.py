@@ -49,13 +49,18 @@ class Fantope:
             matrix = self.scaled.deflated(matrix, -float(np.linalg.norm(matrix)) - 2)[0]
         values, self.basis = np.linalg.eigh(matrix)
         weights = capped_simplex(values[count:], self.trace)
-        width = int(1.2 * np.count_nonzero(weights)) + SPARE_VECTORS
+        width = tracked_width(weights)
         self.tracking = order >= SMALLEST_TRACKED_ORDER and 2 * width <= order - count
         if self.tracking:
-            self.rest = self.basis[:, count:-width].astype(np.float32)
-            self.depths = (values[-width] - values[count:-width, None]).astype(np.float32)
-            self.basis = self.basis[:, -width:].copy()
+            self.rest, self.depths = np.empty((order, 0)), np.empty(0)
+            self.narrow(self.basis[:, count:], values[count:], width)
         return weights
+
+    def narrow(self, basis: Array, values: Array, width: int) -> None:
+        """Track the last `width` columns. The others join the rest, with their depths below those."""
+        self.rest = np.concatenate([self.rest, basis[:, :-width]], axis=1)
+        self.depths = values[-width] - np.concatenate([values[0] - self.depths, values[:-width]])
+        self.basis = basis[:, -width:].copy()
 
     def track(self, matrix: Array, tolerance: float) -> Array | None:
         """Improve the basis and return its weights, or None if only a full decomposition will do."""
@@ -67,8 +72,8 @@ class Fantope:
         values, residual = compressed.diagonal(), self.free_part(image - basis @ compressed)
         lengths = column_lengths(residual)
         for _ in range(PASSES):
-            gaps = self.depths + (values - values.min() + 2 * lengths + LEAST_GAP).astype(np.float32)
-            basis = self.free_part(basis + self.rest @ (self.rest.T @ residual.astype(np.float32) / gaps))
+            gaps = self.depths[:, None] + (values - values.min() + 2 * lengths + LEAST_GAP)
+            basis = self.free_part(basis + self.rest @ (self.rest.T @ residual / gaps))
             image = matrix @ basis
             values, rotation, failed = dsygvd(basis.T @ image, basis.T @ basis)
             if failed:
@@ -80,12 +85,18 @@ class Fantope:
                 return None
             errors = lengths * weights / (values - values[0] + LEAST_GAP)
             if errors @ errors <= tolerance * tolerance:
-                self.basis = basis
+                self.basis, width = basis, tracked_width(weights)
+                if 4 * width < 3 * len(weights):
+                    self.narrow(basis, values, width)
                 return weights
         return None
 
     def free_part(self, vectors: Array) -> Array:
         return vectors - np.dot(self.fixed, self.fixed.T @ vectors) if self.fixed.size else vectors
+
+
+def tracked_width(weights: Array) -> int:
+    return int(1.2 * np.count_nonzero(weights)) + SPARE_VECTORS
 
 
 def column_lengths(matrix: Array) -> Array:

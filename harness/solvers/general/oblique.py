@@ -48,11 +48,8 @@ class Factor:
             room = max(radius * radius - float(np.vdot(step, step)), 0.0)
             farthest = float((np.sqrt(along * along + length * room) - along) / length)
             if curvature * farthest <= square:
-                return (
-                    step + farthest * direction,
-                    gain + farthest * (square - farthest * curvature / 2),
-                    True,
-                )
+                gain += farthest * (square - farthest * curvature / 2)
+                return step + farthest * direction, gain, True
             step += square / curvature * direction
             residual -= square / curvature * image
             gain += square * square / curvature / 2

@@ -41,7 +41,8 @@ class Primal:
 
 class Progress:
     def __init__(self, scaled: Scaled, settings: Settings, max_iterations: float) -> None:
-        self.scaled, self.accuracy, self.max_iterations = scaled, settings.accuracy, max_iterations
+        self.scaled, self.asked, self.max_iterations = scaled, settings.accuracy, max_iterations
+        self.accuracy = max(settings.accuracy, ROUNDING_LEVEL)
         self.clock, self.longest_pause = time.perf_counter(), 0.0
         self.deadline = self.clock + TIME_SHARE * settings.seconds
         self.iterations = 0
@@ -78,24 +79,31 @@ class Progress:
     @property
     def shortfall(self) -> float:
         """How many times too large the error is; the solve is done at 1."""
-        return self.error(self.best) / max(self.accuracy, ROUNDING_LEVEL) if self.best else np.inf
+        return self.error(self.best) / self.accuracy if self.best else np.inf
+
+    def size(self, primal: Primal) -> float:
+        """Return what the gap is relative to."""
+        return max(abs(primal.value + self.scaled.offset / self.scaled.unit), self.scaled.norm) or 1.0
 
     def error(self, primal: Primal) -> float:
-        scaled = self.scaled
-        size = max(abs(primal.value + scaled.offset / scaled.unit), scaled.norm) or 1.0
         gap = max(abs(self.bound - primal.value), primal.repair / REPAIR_ALLOWANCE)
-        return max(gap / size, primal.violation)
+        return max(gap / self.size(primal), primal.violation)
 
-    def offer(self, point: Array, dual: Dual) -> None:
-        """Keep whichever of a point of the Fantope and its multipliers is the best so far."""
+    def offer(self, point: Array, dual: Dual) -> float:
+        """Keep whichever of a point of the Fantope and its multipliers is the best so far.
+
+        Return the point's error over the multipliers'. The Lagrangian's value splits the gap between them.
+        """
         bound, multipliers = self.completed(dual)
         if bound < self.bound:
             self.bound, self.multipliers = bound, multipliers
-        form = self.scaled.form
+        form, value = self.scaled.form, self.scaled.value(point)
         violation = max((term.violation(point, form.k) for term in form.terms), default=0.0)
-        value = self.scaled.value(point)
         primal = Primal(point, value, violation, self.repair(point, value))
         self.best = min(primal, self.best or primal, key=self.error)
+        between, size = dual.constant + float(np.vdot(dual.matrix, point)), self.size(primal)
+        own = max(abs(between - value) / size, primal.repair / REPAIR_ALLOWANCE / size, violation)
+        return (own + self.accuracy / 10) / (abs(bound - between) / size + self.accuracy / 10)
 
     def completed(self, dual: Dual) -> tuple[float, Mapping[int, Array]]:
         """Return the bound, with the best multipliers for the fixed vectors.
@@ -138,13 +146,11 @@ class Progress:
         scaled = self.scaled
         unit = scaled.unit if scaled.norm or scaled.weight else 0.0  # zero multipliers suit a zero objective
         multipliers = [
-            self.multipliers[place] * unit
-            if place in self.multipliers
-            else np.zeros(0)  # a term with no rows
+            self.multipliers.get(place, np.zeros(0)) * unit  # a term with no rows has none
             for place in range(len(scaled.form.terms))
         ]
         return Solution(
-            Claim.OPTIMAL if self.error(self.best) <= self.accuracy else Claim.LIMIT,
+            Claim.OPTIMAL if self.error(self.best) <= self.asked else Claim.LIMIT,
             self.best.point,
             tuple(multipliers),
             self.best.value * scaled.unit + scaled.offset,

@@ -12,7 +12,7 @@ from harness.solvers.general.packing import Packing
 from harness.solvers.general.scaled import Scaled
 
 EQUALITY_LENGTH = 100.0  # so long a row is met almost exactly by every projection, yet may be redundant
-INEQUALITY_LENGTH = 1.0
+INEQUALITY_LENGTH = 1.5
 
 
 @dataclass(frozen=True, eq=False)
