@@ -11,6 +11,11 @@ from harness.solvers.general.scaled import Scaled
 from harness.solvers.protocol import Settings
 
 OPTIONS = ("max_iterations",)
+IMPORTS = (
+    "scipy.linalg.lapack",
+    "scipy.sparse",
+    "qdldl",
+)  # imported late, and only by the forms that need them
 
 
 def solve(form: Semidefinite, settings: Settings, start: Solution | None = None) -> Solution:

@@ -18,7 +18,7 @@ PROJECTION_ERROR = 0.1  # allowed, relative to the last step
 FEEDBACK = 0.35  # the power of the errors' ratio that tilts the balance
 LEAST_LEAN, MOST_LEAN = 0.1, 6.0
 ASSESSMENT_INTERVAL = 70
-ASSESSMENT_GROWTH = 0.2
+ASSESSMENT_GROWTH = 1.2
 STALLED_STEP = 1e-14
 
 
@@ -45,8 +45,7 @@ class Balance:
         if last is None:
             return penalty
         primal, dual = np.linalg.norm(point - last[0]), np.linalg.norm(multiplier - last[1]) / penalty
-        change = np.sqrt((PRIMAL_BIAS * dual + STALLED_STEP) / (primal + STALLED_STEP))
-        change *= self.lean
+        change = self.lean * np.sqrt((PRIMAL_BIAS * dual + STALLED_STEP) / (primal + STALLED_STEP))
         if 1 / LEAST_CHANGE < change < LEAST_CHANGE:
             return penalty
         penalty *= min(max(float(change), 1 / MOST_CHANGE), MOST_CHANGE)
@@ -59,7 +58,7 @@ def run_admm(scaled: Scaled, progress: Progress, start: object) -> WarmStart:
     splitting = Splitting(scaled, reference)
     state = splitting.initial_state(start)
     anderson, balance = Anderson(len(state)), Balance(reference)
-    size, promising, overdue = 1.0, progress.accuracy * 10, ASSESSMENT_INTERVAL
+    size, promising, overdue = 1.0, progress.accuracy * 10, float(ASSESSMENT_INTERVAL)
     while True:
         step = splitting.step(state, max(PROJECTION_ERROR * size, STALLED_STEP))
         size = float(np.linalg.norm(step))
@@ -72,9 +71,7 @@ def run_admm(scaled: Scaled, progress: Progress, start: object) -> WarmStart:
             if progress.shortfall > before / 1.1:
                 splitting.fantope.forget()
             promising = max(size / min(max(progress.shortfall, 1.3), 100.0), 10 * STALLED_STEP)
-            overdue = progress.iterations + max(
-                ASSESSMENT_INTERVAL, int(ASSESSMENT_GROWTH * progress.iterations)
-            )
+            overdue = max(progress.iterations + ASSESSMENT_INTERVAL, ASSESSMENT_GROWTH * progress.iterations)
         penalty = balance.revised(splitting, progress.iterations)
         if penalty == splitting.penalty:
             state = anderson.advance(state, step, size)

@@ -14,6 +14,7 @@ SMALLEST_TRACKED_ORDER = 32  # below it, a full decomposition is as quick
 SPARE_VECTORS = 6  # tracked beyond the projection's rank, so that the rank can grow
 PASSES = 3  # corrections tried before a full decomposition
 LEAST_GAP = 1e-12
+SUM_ERROR = 1e-13  # keeps rounding from carrying the search across a stretch where the sum is constant
 
 
 class Fantope:
@@ -106,10 +107,13 @@ def column_lengths(matrix: Array) -> Array:
 def capped_simplex(values: Array, total: int) -> Array:
     """Return clip(values - t, 0, 1) for the t at which it sums to `total`. `values` ascend.
 
-    The sum is piecewise linear in t, with corners at the values and one below them.
+    As t falls, the sum's slope gains 1 at each value and loses 1 at one below it.
     """
     values = np.minimum(np.maximum(values - values[-total], -1.0), 2.0)
-    corners = np.concatenate([values - 1, values])
-    corners.sort()
-    sums = np.minimum(np.maximum(values - corners[:, None], 0.0), 1.0).sum(axis=1)
-    return np.asarray(np.minimum(np.maximum(values - np.interp(-total, -sums, corners), 0.0), 1.0))
+    corners = np.concatenate([-values, 1 - values])
+    order = corners.argsort(kind="stable")
+    corners, slopes = corners[order], np.where(order < len(values), 1.0, -1.0).cumsum()
+    sums = (slopes[:-1] * (corners[1:] - corners[:-1])).cumsum()
+    piece = sums[:-1].searchsorted(total * (1 - SUM_ERROR))
+    shift = corners[piece + 1] - (sums[piece] - total) / slopes[piece]
+    return np.asarray(np.minimum(np.maximum(values + shift, 0.0), 1.0))

@@ -13,6 +13,7 @@ from harness.solvers.general.scaled import Scaled
 from harness.solvers.protocol import Settings
 
 TIME_SHARE = 0.95  # of the time allowed
+ASSESSMENT_SECONDS = 1e-10  # times the order cubed: a first guess, before any has been timed
 REPAIR_ALLOWANCE = 10.0  # making the point feasible may cost this many times the accuracy
 ROUNDING_LEVEL = 1e-14  # no tighter accuracy is pursued
 
@@ -43,7 +44,7 @@ class Progress:
     def __init__(self, scaled: Scaled, settings: Settings, max_iterations: float) -> None:
         self.scaled, self.asked, self.max_iterations = scaled, settings.accuracy, max_iterations
         self.accuracy = max(settings.accuracy, ROUNDING_LEVEL)
-        self.clock, self.longest_pause = time.perf_counter(), 0.0
+        self.clock, self.longest_pause = time.perf_counter(), ASSESSMENT_SECONDS * scaled.order**3
         self.deadline = self.clock + TIME_SHARE * settings.seconds
         self.iterations = 0
         self.bound = np.inf

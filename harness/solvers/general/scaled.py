@@ -11,7 +11,6 @@ from harness.forms.terms import EqualDiagonal, FixedVector, L1Ball, L1Penalty, L
 from harness.solvers.protocol import NotApplicableError
 
 KNOWN_TERMS = (EqualDiagonal, FixedVector, L1Ball, L1Penalty, Linear, Nonnegative)
-POWER_STEPS = 8
 
 
 class Scaled:
@@ -29,7 +28,7 @@ class Scaled:
         cost = form.cost.mid
         self.unit = power_of_two(max([float(np.abs(cost).max()), *weights]))
         self.cost: Array = (cost / self.unit + cost.T / self.unit) / 2
-        self.offset = float(form.cost.exact(form.offset).mid)
+        self.offset, self.norm = form.constant, form.cost_norm / self.unit
         self.weight = sum(weight / self.unit for weight in weights)
         self.radius = min((term.radius for term in form.terms if isinstance(term, L1Ball)), default=np.inf)
         self.nonnegative = any(isinstance(term, Nonnegative) for term in form.terms)
@@ -42,14 +41,6 @@ class Scaled:
         sizes = np.abs(self.vectors).max(axis=0)
         left, values, _ = np.linalg.svd(self.vectors[:, sizes > 0] / sizes[sizes > 0], full_matrices=False)
         return np.asarray(left[:, values > 1e-12])
-
-    @cached_property
-    def norm(self) -> float:
-        """An estimate from below of the cost's spectral norm, by the power method."""
-        vector = self.cost[np.abs(self.cost).max(axis=1).argmax()]
-        for _ in range(POWER_STEPS):
-            vector = self.cost @ (vector / (np.linalg.norm(vector) or 1.0))
-        return float(np.linalg.norm(vector))
 
     def value(self, point: Array) -> float:
         penalty = self.weight * np.abs(point).sum() if self.weight else 0.0
