@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, create_model
 
@@ -93,7 +94,7 @@ def _source_key(description: Mapping[str, Any]) -> str:
 
 def keywords(maker: Maker) -> dict[str, inspect.Parameter]:
     """Return the parameters of a generator, dataset or format that are keys of `data`."""
-    parameters = list(inspect.signature(maker, eval_str=True).parameters.values())
+    parameters = list(inspect.signature(maker).parameters.values())
     return {
         parameter.name: parameter
         for position, parameter in enumerate(parameters)
@@ -104,12 +105,18 @@ def keywords(maker: Maker) -> dict[str, inspect.Parameter]:
 
 @cache
 def with_keywords(base: type[Keys], maker: Maker) -> type[Keys]:
+    parameters = keywords(maker)
+    written = {name: one.annotation for name, one in parameters.items() if one.annotation is not one.empty}
+    names = getattr(inspect.unwrap(maker), "__globals__", {})
+    hints = get_type_hints(SimpleNamespace(__annotations__=written), names, include_extras=True)
     fields: dict[str, Any] = {}
-    for name, parameter in keywords(maker).items():
+    for name, parameter in parameters.items():
         if name in base.model_fields:
             raise InputError(f"`{maker.__name__}` takes `{name}`, which is a key of all data; rename it")
-        annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
-        fields[name] = (annotation, ... if parameter.default is parameter.empty else parameter.default)
+        fields[name] = (
+            hints.get(name, Any),
+            ... if parameter.default is parameter.empty else parameter.default,
+        )
     return create_model(base.__name__, __base__=base, **fields)
 
 

@@ -62,8 +62,9 @@ def spectrum(
 ) -> Array:
     """Prescribed singular values: the given ones and then zeros, or 1, decay, decay^2, ...
 
-    From number `tie_at` (counted from 1) on, `tie_count` values are equal, or each is 1 - `tie_gap` times the
-    one before. Those after number `rank` are zero. Unless `rotate`, the matrix is diagonal and ties are exact.
+    From number `tie_at` (counted from 1) on, `tie_count` values are equal, or each is 1 - `tie_gap` times
+    the one before. Those after number `rank` are zero. Unless `rotate`, the matrix is diagonal, so that ties
+    are exact.
     """
     size = min(rows, cols)
     if singular_values is not None and decay is None:

@@ -11,7 +11,7 @@ from harness.data.dataset import Dataset
 from harness.data.labels import ranks, with_given_labels
 from harness.data.numerals import COMPLEX, Cell
 from harness.data.selection import Selection, without_missing
-from harness.data.wording import column_title, columns_titled, counted, quoted
+from harness.data.wording import column_title, columns_titled, quoted
 from harness.errors import InputError
 
 SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|level_\d|__index_level_\d__")
@@ -121,7 +121,7 @@ def _names_rows(table: Table, must_know: bool) -> bool:
         return len(np.unique(column)) == len(column)
     if must_know and len(column) >= LEAST_COUNTER and np.array_equal(column, np.arange(len(column))):
         raise InputError(
-            f"column {column_title(table.names, 0)} counts from 0 to {len(column) - 1}, as a saved index does; "
+            f"column {column_title(table.names, 0)} counts 0, 1, 2, ... as a saved index does; "
             "say `row_names: true` to set it aside or `row_names: false` to use it"
         )
     return False
@@ -137,7 +137,8 @@ def _usable(table: Table, positions: list[int]) -> tuple[list[int], list[str]]:
     }
     notes = [f"{kind} {columns_titled(table.names, at)} set aside" for kind, at in aside.items() if at]
     if not kept:
-        raise InputError("; ".join(["there is no column of numbers", *notes]), "data")
+        cause = "there is no column of numbers" if len(table.values) > 1 else "there is no row of numbers"
+        raise InputError("; ".join([cause, *notes]), "data")
     rows = len(table.values)
     if kept[0] == 0 and rows >= LEAST_COUNTER and np.array_equal(table.values[:, 0], np.arange(1, rows + 1)):
         notes.append(f"column {column_title(table.names, 0)} counts from 1 to {rows}, and is used as data")
@@ -155,7 +156,7 @@ def _require_numbers(table: Table, positions: list[int]) -> None:
     row = int(np.argmax(np.isin(table.kinds[:, column], bad)))
     text = table.texts(column)[row]
     fault = "is complex, and only real data is supported" if COMPLEX.fullmatch(text) else "is not a number"
-    more = f" (nor are {counted(int(faults[column]) - 1, 'more cell')} there)" if faults[column] > 1 else ""
+    more = f" (one of {faults[column]:,} such cells)" if faults[column] > 1 else ""
     cure = "correct it, or leave the column out with `columns`"
     if row == 0 and not table.names:
         cure += "; if this is the header, say `header: true`"

@@ -111,7 +111,7 @@ def _names(grid: Grid, outline: Outline, width: int, header: bool | None) -> tup
     if len(cells) < width or any(cells[width:]):
         raise InputError(
             f"{grid.place(outline.header)} has {counted(len(cells), 'column name')}, but the data has "
-            f"{counted(width, 'column')}; check the `delimiter`, or pass over this {grid.unit} with `skip`"
+            f"{counted(width, 'column')}; check `delimiter` and `skip`"
         )
     return tuple(cells[:width])
 
@@ -141,10 +141,9 @@ def _require_width(body: Grid, width: int) -> None:
     lengths = pc.list_value_length(body.rows).to_numpy()
     for row in np.flatnonzero(lengths != width):
         if lengths[row] < width or any(body.cells(int(row))[width:]):
+            cells = counted(int(lengths[row]), "cell")
             cure = "correct it, or check the `delimiter`" + (" and `skip`" if row == 0 else "")
-            raise InputError(
-                f"{body.place(int(row))} has {counted(int(lengths[row]), 'cell')}, but most have {width}; {cure}"
-            )
+            raise InputError(f"{body.place(int(row))} has {cells}, but most have {width}; {cure}")
 
 
 def _blocks(body: Grid, width: int) -> Iterator[Texts]:

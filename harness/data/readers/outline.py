@@ -12,6 +12,7 @@ from harness.errors import InputError
 Row = Sequence[str]
 NUMERIC = (Cell.NUMBER, Cell.GARBLED, Cell.TRUTH)
 MEASUREMENT = re.compile(r"\W*\d[\d.,]*\s*\D*|.*\s\d[\d.,]*")  # "12 kg", "ca. 5": data, though no number
+NO_UNIT = ("", "-")
 YEARS = range(1800, 2200)
 LEAST_SCALE_POINT = 100  # evenly spaced numbers from here up look like years or wavelengths
 
@@ -80,15 +81,20 @@ def _numeric_columns(kinds: Sequence[Sequence[Cell]]) -> list[int]:
 
 def _among(named: list[int], rows: Sequence[Row], numeric: list[int]) -> Outline:
     """Of the last two rows of words, the header is the one with more distinct names: not groups or units."""
-    last = named[-1]
-    if last - 1 not in named:
-        return Outline(last, last + 1)
-    above, below = (len(set(filter(None, rows[at]))) for at in (last - 1, last))
-    if above < below:
-        return Outline(last, last + 1)
-    cells = [rows[last][at] for at in numeric if at < len(rows[last])]
-    is_data = len(numeric) == 1 or all(MEASUREMENT.fullmatch(cell) for cell in cells)
-    return Outline(last - 1, last if is_data else last + 1)
+    header = named[-1]
+    if header - 1 in named and len(set(filter(None, rows[header - 1]))) >= len(
+        set(filter(None, rows[header]))
+    ):
+        header -= 1
+    has_units = header + 1 < len(rows) and _is_units(rows[header + 1], numeric)
+    return Outline(header, header + 1 + has_units)
+
+
+def _is_units(row: Row, numeric: list[int]) -> bool:
+    """Units are words or dashes above several numeric columns; dashes alone after a row's name are data."""
+    cells = [row[at] for at in numeric if at < len(row) and row[at] not in NO_UNIT]
+    are_words = all(kind_of(cell) is Cell.TEXT and not MEASUREMENT.fullmatch(cell) for cell in cells)
+    return len(numeric) > 1 and are_words and (bool(cells) or all(cell in NO_UNIT for cell in row))
 
 
 def _numbers_are_names(rows: Sequence[Row], numeric: list[int]) -> bool:

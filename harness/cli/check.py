@@ -1,0 +1,185 @@
+"""`tightness check PROBLEM FILE`. The flags are made from the keys of a case, of its data and of PROBLEM."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+
+import click
+
+from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
+HELP = """Solve PROBLEM on one FILE, and prove how far from optimal the solution can be.
+
+FILE may be the name of a bundled dataset. `tightness check PROBLEM --help` lists that problem's flags too.
+Files are written only with --out.
+"""
+TRUTHS = ("true", "false")
+ALIASES = {"solvers": ("--solver",)}
+HELP_TEXTS = {
+    "preprocess": "none, center or standardize.",
+    "relaxation": "Judge exactly these, and do not climb the ladder.",
+    "solvers": "Use these, not `native`.",
+    "seconds": "The time limit of the whole check.",
+    "memory_mb": "Refuse data that needs more.",
+    "threads": "Limit BLAS to this many threads.",
+    "name": "The instance's name in the tables.",
+    "generator": "Draw the data instead of reading a file; the generator's keys become flags.",
+    "dataset": "A bundled dataset instead of a file.",
+    "matrix": "An inline matrix, such as [[2, 0], [0, 1]].",
+    "program": "An inline LP or QP, as a YAML mapping.",
+}
+
+
+class KeyOption(click.Option):
+    """The flag of one key. Its text is left to the key's own validation, unless it is a list or YAML."""
+
+    def __init__(self, key: str, field: "FieldInfo", number: int) -> None:
+        types = set(_alternatives(field.annotation))
+        flags = [f"-{key}"] * (len(key) == 1) + [_flag(key), *ALIASES.get(key, ())]
+        self.key, self.is_list = key, types == {list}
+        text = HELP_TEXTS.get(key, field.description)
+        if types == {bool}:
+            both = f"{_flag(key)}/{_flag(f'no_{key}')}"
+            super().__init__([both, f"key_{number}"], default=None, help=text)
+        else:
+            metavar = "A,B,..." if self.is_list else "VALUE"
+            super().__init__([*flags, f"key_{number}"], multiple=self.is_list, metavar=metavar, help=text)
+
+    def read(self, given: Any) -> Any:
+        if isinstance(given, bool):
+            return given
+        if not self.is_list:
+            return self._structured(given)
+        values = [
+            self._structured(text if text.startswith(("[", "{")) else text.split(",")) for text in given
+        ]
+        entries = [entry for value in values for entry in (value if isinstance(value, list) else [value])]
+        return [entry.strip() if isinstance(entry, str) else entry for entry in entries]
+
+    def _structured(self, value: Any) -> Any:
+        import yaml
+
+        if not (isinstance(value, str) and value.startswith(("[", "{"))):
+            return value
+        try:
+            return yaml.safe_load(value)
+        except (yaml.YAMLError, RecursionError):
+            raise InputError(f"{_flag(self.key)}: `{value:.60}` is not a YAML list or mapping") from None
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    """Yield the types that a key may have, other than None; a tuple counts as a list."""
+    origin = get_origin(annotation)
+    if origin in (list, tuple, Sequence):
+        yield list
+    elif origin is Annotated:
+        yield from _alternatives(get_args(annotation)[0])
+    elif getattr(origin, "__name__", "") in ("Union", "UnionType"):
+        for member in get_args(annotation):
+            yield from _alternatives(member)
+    elif annotation is not type(None):
+        yield origin or annotation
+
+
+def _values_of(flag: str, args: Sequence[str]) -> list[str]:
+    joined = [arg.removeprefix(f"{flag}=") for arg in args if arg.startswith(f"{flag}=")]
+    return joined + [value for name, value in pairwise(args) if name == flag]
+
+
+def _fields(args: Sequence[str]) -> dict[str, "FieldInfo"]:
+    """Return the keys that these arguments may set: the problem's first, which win over any others."""
+    from harness.data.catalog import FORMATS, format_by_suffix
+    from harness.data.description import Bundled, Generated, InlineMatrix, InlineProgram, model_for
+    from harness.problems import PROBLEMS
+    from harness.running.check_request import case_fields, problem_named
+    from harness.suite.plugins import activate, read_plugin
+
+    activate([read_plugin(path) for path in _values_of("--plugin", args)])
+    known = {name.lower() for name in PROBLEMS.names()}
+    named = [arg for at, arg in enumerate(args) if arg.lower() in known or (at == 0 and arg[:1] != "-")]
+    groups = [problem_named(name).parameter_model.model_fields for name in named[:1]] + [case_fields()]
+    formats = [*_values_of("--format", args), *filter(None, (format_by_suffix(Path(arg)) for arg in args))]
+    formats = FORMATS.names() if {"-h", "--help"} & set(args) else [*formats, "table", "xlsx", "npz"]
+    descriptions = [{"file": "", "format": name} for name in formats]
+    descriptions += [{"generator": name} for name in _values_of("--generator", args)]
+    groups += [model_for(description).model_fields for description in descriptions]
+    groups += [model.model_fields for model in (Bundled, Generated, InlineMatrix, InlineProgram)]
+    fields: dict[str, FieldInfo] = {}
+    for group in groups:
+        fields |= {key: field for name, field in group.items() if (key := field.alias or name) not in fields}
+    return {key: field for key, field in fields.items() if key not in ("file", "limits")}
+
+
+def _without_truths(args: Sequence[str], options: Sequence[click.Option]) -> list[str]:
+    """Take `--header false` for `--no-header`, as a suite would spell it."""
+    switches = {option.opts[0]: option for option in options if option.secondary_opts}
+    result: list[str] = []
+    for arg in args:
+        if result and result[-1] in switches and arg.lower() in TRUTHS:
+            result[-1] = result[-1] if arg.lower() == "true" else switches[result[-1]].secondary_opts[0]
+        else:
+            result.append(arg)
+    return result
+
+
+def _in_flags(message: str, options: Sequence[KeyOption]) -> str:
+    """Respell the keys in a cure, such as `missing: drop`, as flags."""
+    keys = "|".join(re.escape(option.key) for option in options)
+
+    def flag(match: re.Match[str]) -> str:
+        key, value = match.groups()
+        if value in TRUTHS:
+            return f"`{_flag(key if value == 'true' else f'no_{key}')}`"
+        return f"`{_flag(key)} {value}`"
+
+    return re.sub(f"`({keys}): ([^`]+)`", flag, message)
+
+
+class Check(click.Command):
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*ctx.meta.get(__name__, ()), *super().get_params(ctx)]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [KeyOption(key, field, number) for number, (key, field) in enumerate(_fields(args).items())]
+        ctx.meta[__name__] = options
+        return super().parse_args(ctx, _without_truths(args, options))
+
+
+def _given(options: Sequence[KeyOption], values: Mapping[str, Any]) -> dict[str, Any]:
+    given = {option: values[str(option.name)] for option in options}
+    return {option.key: option.read(value) for option, value in given.items() if value not in (None, ())}
+
+
+@click.command("check", cls=Check, help=HELP)
+@click.argument("problem")
+@click.argument("file", required=False)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write the tables, the certificates and the solution here.",
+)
+@click.option("--plugin", multiple=True, metavar="FILE", expose_value=False, help="Run this plug-in first.")
+@click.pass_context
+def command(context: click.Context, problem: str, file: str | None, out: Path | None, **values: Any) -> None:
+    from harness.running.check import check
+
+    options = context.meta[__name__]
+    try:
+        checked = check(problem, file, out=out, **_given(options, values))
+    except InputError as error:
+        raise InputError(_in_flags(str(error), options), error.key) from None
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(str(checked).encode(encoding, "backslashreplace").decode(encoding))
+    if checked.failures:
+        context.exit(1)
