@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -45,6 +45,15 @@ class Panel:
     program: str
     solver: str
     exhibit: Exhibit
+
+    @classmethod
+    def restore(cls, fields: Mapping[str, Any]) -> Self:
+        """Undo `asdict`, whether or not the arrays have become lists."""
+        shown = dict(fields["exhibit"])
+        for name in ("series", "arrows"):
+            shown[name] = {label: np.array(values, dtype=float) for label, values in shown[name].items()}
+        exhibit = Exhibit(**shown | {"style": Style(shown["style"]), "ticks": tuple(shown["ticks"])})
+        return cls(**{**fields, "exhibit": exhibit})
 
 
 @dataclass(frozen=True)
@@ -108,7 +117,7 @@ def load(folder: str | Path) -> Results:
     try:
         info = _info(read_document(folder / INFO)) if (folder / INFO).exists() else None
         panels = read_document(folder / EXHIBITS)["panels"] if (folder / EXHIBITS).exists() else ()
-        shown = tuple(_panel(panel) for panel in panels)
+        shown = tuple(Panel.restore(panel) for panel in panels)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -165,14 +174,6 @@ def _info(document: Mapping[str, Any]) -> RunInfo:
         tuple(document["failures"]),
         tuple(document["fail_on"]),
     )
-
-
-def _panel(document: Mapping[str, Any]) -> Panel:
-    shown = dict(document["exhibit"])
-    for name in ("series", "arrows"):
-        shown[name] = {label: np.array(values, dtype=float) for label, values in shown[name].items()}
-    exhibit = Exhibit(**shown | {"style": Style(shown["style"]), "ticks": tuple(shown["ticks"])})
-    return Panel(**{**document, "exhibit": exhibit})
 
 
 def _checked(path: Path, fixed: Sequence[str], judgement: str, known: Sequence[str]) -> "pd.DataFrame":

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from harness.data.loading import fingerprint
+from harness.proof.evidence import Status
 from harness.running.environment import Software
 from harness.running.task import Task
 from harness.suite.instance import Instance, Plugin
@@ -26,6 +27,16 @@ class Keys:
         question = (data_key, instance.problem, instance.parameters, instance.tolerance, instance.illustrated)
         shared = _hash(self._common, question, instance.limits, instance.threads, instance.timing_repeats)
         return [self._numbered(_hash(shared, task.route, self._solver(task))) for task in tasks]
+
+    def entry(self, instance: Instance, solves: Sequence[str], fail_on: Collection[Status]) -> str:
+        """Return the key of an instance's rows, which also show its names and expectations."""
+        source = instance.source.preprocess, instance.source.repeat
+        return _hash(
+            solves,
+            {**vars(instance), "source": source, "places": None},
+            list(instance.columns),
+            sorted(fail_on),
+        )
 
     def _solver(self, task: Task) -> object:
         solver = task.solver

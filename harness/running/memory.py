@@ -2,45 +2,56 @@
 
 import ctypes
 import gc
+import os
 import resource
 import sys
-from contextlib import suppress
 
 import psutil
 
-MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
-
 
 class Gauge:
-    """Measures the peak since it was made.
+    """Measures the peak since `reset`, where the system's high-water mark cannot be reset.
 
-    Linux lets a process reset its high-water mark. Elsewhere the mark counts only if it has risen since,
-    and the supervisor's samples supply the rest.
+    The mark counts only if it has risen since; the supervisor's samples supply the rest.
     """
 
-    def __init__(self) -> None:
-        self._was_reset = False
-        with suppress(OSError), open("/proc/self/clear_refs", "wb", buffering=0) as control:
-            control.write(b"5")
-            self._was_reset = True
+    def reset(self) -> int:
+        """Return the present memory."""
         self._mark = self._high_water_mark()
-        self.start = self._mark if self._was_reset else resident()
+        return psutil.Process().memory_info().rss
 
-    def peak(self) -> int:
-        mark = self._high_water_mark()
-        return max(self.start, mark if self._was_reset or mark > self._mark else resident())
+    def read(self) -> tuple[int, int]:
+        """Return the present memory and the peak."""
+        present, mark = psutil.Process().memory_info().rss, self._high_water_mark()
+        return present, mark if mark > self._mark else present
 
     def _high_water_mark(self) -> int:
-        if not self._was_reset:
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_BYTES
-        with open(
-            "/proc/self/status", "rb", buffering=0
-        ) as status:  # getrusage also counts the parent's peak
-            return int(status.read().partition(b"VmHWM:")[2].split(maxsplit=1)[0]) * 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def resident() -> int:
-    return psutil.Process().memory_info().rss
+class LinuxGauge(Gauge):
+    """Exact: writing 5 to clear_refs resets the mark VmHWM; see proc(5)."""
+
+    def __init__(self) -> None:
+        self._control = os.open("/proc/self/clear_refs", os.O_WRONLY)
+        self._status = os.open("/proc/self/status", os.O_RDONLY)
+        self.reset()
+
+    def reset(self) -> int:
+        os.write(self._control, b"5")
+        return self.read()[0]
+
+    def read(self) -> tuple[int, int]:
+        status = os.pread(self._status, 1 << 14, 0)
+        peak, _, _, present, _ = status.partition(b"VmHWM:")[2].split(maxsplit=4)  # "N kB VmRSS: N kB"
+        return int(present) * 1024, int(peak) * 1024
+
+
+def best_gauge() -> Gauge:
+    try:
+        return LinuxGauge()
+    except (OSError, ValueError):
+        return Gauge()
 
 
 def release() -> None:

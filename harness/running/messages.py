@@ -1,5 +1,6 @@
 """What a supervisor and its worker say to each other."""
 
+import struct
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,10 @@ from harness.suite.instance import Limits, Plugin
 
 if TYPE_CHECKING:
     from harness.running.worker import Bench
+
+# Whenever the limits begin or end to hold: the monotonic time, whether they hold, and the resident bytes that
+# are not the job's own. These go down a pipe of their own, where they wake nobody.
+STAMP = struct.Struct("d?q")
 
 
 @dataclass(frozen=True)
@@ -36,17 +41,6 @@ class Job(ABC):
     @abstractmethod
     def perform(self, bench: "Bench") -> Any:
         """Do the work, in a worker; the limits hold inside `bench.limited()`."""
-
-
-@dataclass(frozen=True)
-class Started:
-    """The clock starts. Resident bytes beyond `resting` are the job's own."""
-
-    resting: int
-
-
-class Paused:
-    """The limits end. Handing over a large result takes copies, which are not the job's own memory."""
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,13 @@ from multiprocessing.connection import Pipe
 
 import psutil
 
+from harness.running.messages import STAMP
+
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS", "RAYON_NUM_THREADS",
 )  # fmt: skip
-START = "import sys; from harness.running.worker import main; main(int(sys.argv[1]))"
+START = "import sys; from harness.running.worker import main; main(*map(int, sys.argv[1:]))"
 # A worker stuck in C cannot notice that its parent is gone. This shell leads the worker's process group,
 # waits for the end of a pipe that only the parent holds, and then kills the group.
 WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
@@ -34,18 +36,20 @@ class Process:
         )
         self.connection, theirs = Pipe()
         self._output, printed = os.pipe()
+        self._stamps, stamped = os.pipe()
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", START, str(theirs.fileno())],
+            [sys.executable, "-P", "-u", "-c", START, str(theirs.fileno()), str(stamped)],
             stdin=subprocess.DEVNULL,
             stdout=printed,
             stderr=printed,
-            pass_fds=[theirs.fileno()],
+            pass_fds=[theirs.fileno(), stamped],
             process_group=self._watchdog.pid,
             env=_environment(threads),
         )
         theirs.close()
-        os.close(printed)
-        os.set_blocking(self._output, False)
+        for ours, its in ((self._output, printed), (self._stamps, stamped)):
+            os.set_blocking(ours, False)
+            os.close(its)
         self._watched = psutil.Process(self._child.pid)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self.connection, selectors.EVENT_READ)
@@ -66,6 +70,13 @@ class Process:
         tail, self._tail = self._tail.decode(errors="replace"), b""
         lines = ("".join(filter(str.isprintable, line.expandtabs(1))).strip() for line in tail.splitlines())
         return " | ".join(line for line in lines if line)
+
+    def last_stamp(self) -> tuple[float, bool, int] | None:
+        """Return the newest STAMP since the last call."""
+        with suppress(BlockingIOError):
+            if stamps := os.read(self._stamps, PIPE_BYTES // STAMP.size * STAMP.size):
+                return STAMP.unpack(stamps[-STAMP.size :])
+        return None
 
     def resident(self) -> int:
         return _resident(self._watched)
@@ -101,6 +112,7 @@ class Process:
         self._selector.close()
         self.connection.close()
         os.close(self._output)
+        os.close(self._stamps)
 
     def _read_output(self) -> None:
         with suppress(BlockingIOError, KeyError):

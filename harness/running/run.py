@@ -1,30 +1,23 @@
 """Running a suite: prepare every instance, solve what the store lacks, and publish the rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.proof.evidence import Outcome
 from harness.report import write_report
 from harness.results import Results
-from harness.running.codec import decode_data, decode_outcome, encode
 from harness.running.environment import default_jobs, describe, software
-from harness.running.folder import DATABASE, Publication, abandon, claimed
-from harness.running.jobs import Solve, outcome_of, worth_keeping
+from harness.running.folder import DATABASE, abandon, claimed
 from harness.running.keys import Keys
-from harness.running.messages import Payload, Reply, Setup
+from harness.running.messages import Setup
 from harness.running.pool import LocalPool, Pool
-from harness.running.preparation import Prepared, prepare_all
+from harness.running.preparation import prepare_all
 from harness.running.progress import Progress
+from harness.running.publication import Publication
+from harness.running.solving import Solving
 from harness.running.store import Store
-from harness.running.task import Task, plan
 from harness.suite.instance import Suite
 from harness.suite.loading import load_suite
 from harness.suite.plugins import activate
@@ -90,65 +83,5 @@ def _run(
             installed, environment = remote.survey(solvers, installed.code)
             keys = Keys(installed, suite.plugins)
         publication = Publication(suite, folder)
-        Solving(suite, pool, store, keys, publication.add, progress).solve_all(prepared)
+        Solving(suite, pool, store, keys, publication, progress).solve_all(prepared)
     return publication.finish(environment)
-
-
-@dataclass(frozen=True)
-class InHand:
-    """An instance with solves still on their way."""
-
-    number: int
-    data: Payload
-    tasks: Sequence[Task]
-    keys: Sequence[str]
-    outcomes: dict[int, Outcome]
-
-
-@dataclass(frozen=True)
-class Solving:
-    """The second phase. Each instance goes to `publish` as soon as it is whole, and is then forgotten."""
-
-    suite: Suite
-    pool: Pool
-    store: Store
-    keys: Keys
-    publish: Callable[[int, Dataset, Sequence[tuple[Task, Outcome]]], None]
-    progress: Progress
-
-    def solve_all(self, prepared: Sequence[Prepared]) -> None:
-        pairs = zip(self.suite.instances, prepared, strict=True)
-        self.progress.begin("solving", sum(len(plan(instance, each.routes)) for instance, each in pairs))
-        for number, each in enumerate(prepared):
-            self._start(number, each)
-            self.pool.collect()
-        self.pool.finish()
-
-    def _start(self, number: int, prepared: Prepared) -> None:
-        instance = self.suite.instances[number]
-        tasks = plan(instance, prepared.routes)
-        if prepared.stopped is not None:
-            self.publish(number, Dataset(np.zeros((0, 0))), [(task, prepared.stopped) for task in tasks])
-            self.progress.advance(len(tasks))
-            return
-        data = Payload(prepared.data_key, self.store[prepared.data_key])
-        hand = InHand(number, data, tasks, self.keys.solves(instance, data.key, tasks), {})
-        for place, task in enumerate(tasks):
-            if (stored := self.store.get(hand.keys[place])) is None:
-                self.pool.send(Solve.of(instance, task), data, partial(self._receive, hand, place))
-            else:
-                self.progress.advance(stored=True)
-                self._settle(hand, place, decode_outcome(stored))
-
-    def _receive(self, hand: InHand, place: int, reply: Reply) -> None:
-        outcome = outcome_of(reply)
-        if worth_keeping(reply, outcome):
-            self.store.put(hand.keys[place], encode(outcome))
-        self.progress.advance()
-        self._settle(hand, place, outcome)
-
-    def _settle(self, hand: InHand, place: int, outcome: Outcome) -> None:
-        hand.outcomes[place] = outcome
-        if len(hand.outcomes) == len(hand.tasks):
-            solves = [(task, hand.outcomes[place]) for place, task in enumerate(hand.tasks)]
-            self.publish(hand.number, decode_data(hand.data.content), solves)

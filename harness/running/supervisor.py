@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.proof.evidence import Status
 from harness.running.environment import MEGABYTE
-from harness.running.messages import Checkpoint, Job, Paused, Payload, Reply, Setup, Started
+from harness.running.messages import Checkpoint, Job, Payload, Reply, Setup
 from harness.running.process import Process
 from harness.suite.instance import Limits
 
@@ -24,49 +24,49 @@ class Watch:
     def __init__(self, process: Process, limits: Limits) -> None:
         self._process, self._limits = process, limits
         self._value: Any = None
-        self._resting: int | None = None
         self._peak_mb = 0.0
         self._in_children = 0
-        self._started = self._sampled = self._scanned = time.monotonic()
+        self._sampled = self._scanned = time.monotonic()
+        self._stamp = self._sampled, False, 0
 
     def reply(self) -> Reply:
         """Wait for the job's end, or make one."""
         while True:
-            alive = self._process.alive()
             if self._process.wait(POLL_SECONDS):
-                message = self._process.connection.recv()
+                message: Reply | Checkpoint = self._process.connection.recv()
                 if isinstance(message, Reply):
+                    self._process.last_stamp()
                     return self._judged(message)
-                self._note(message)
-            elif not alive:
-                raise EOFError
-            if time.monotonic() - self._sampled >= POLL_SECONDS and (stopped := self._enforce()):
-                return stopped
+                self._value = message.value
+            if time.monotonic() - self._sampled >= POLL_SECONDS:
+                if not self._process.alive() and not self._process.wait(0):
+                    raise EOFError
+                if stopped := self._enforce():
+                    return stopped
 
     def stopped(self, failure: Status, reason: str) -> Reply:
-        seconds = time.monotonic() - self._started
+        since, _, _ = self._process.last_stamp() or self._stamp
+        seconds = time.monotonic() - since
         return Reply(self._value, failure, self._explained(reason), seconds, self._peak_mb, spent=True)
-
-    def _note(self, message: Started | Paused | Checkpoint) -> None:
-        if isinstance(message, Checkpoint):
-            self._value = message.value
-        else:
-            self._resting = message.resting if isinstance(message, Started) else None
-            self._started = self._sampled = self._scanned = time.monotonic()
 
     def _enforce(self) -> Reply | None:
         now = self._sampled = time.monotonic()
         if now - self._scanned >= CHILDREN_POLL_SECONDS:
             self._scanned, self._in_children = now, self._process.resident_in_children()
-        seconds, resident = now - self._started, self._process.resident() + self._in_children
-        if self._resting is None:
-            if seconds > WARM_UP_SECONDS or resident / MEGABYTE > self._limits.memory_mb + WARM_UP_MB:
-                used = f"{seconds:.0f} s and {resident / MEGABYTE:.0f} MB"
-                return self.stopped(Status.CRASHED, f"the worker took {used} outside the clock")
+        resident = self._process.resident() + self._in_children
+        if stamp := self._process.last_stamp():  # the sample may belong to the stretch before
+            self._stamp = stamp
             return None
-        self._peak_mb = max(self._peak_mb, (resident - self._resting) / MEGABYTE)
-        breach = self._breach((seconds - GRACE_SECONDS) / (1 + GRACE_SHARE))
-        return breach and self.stopped(*breach)
+        since, limited, resting = self._stamp
+        seconds, used_mb = now - since, (resident - resting) / MEGABYTE
+        if limited:
+            self._peak_mb = max(self._peak_mb, used_mb)
+            breach = self._breach((seconds - GRACE_SECONDS) / (1 + GRACE_SHARE))
+            return breach and self.stopped(*breach)
+        if seconds > WARM_UP_SECONDS or used_mb > self._limits.memory_mb + WARM_UP_MB:
+            reason = f"the worker took {seconds:.0f} s and {used_mb:.0f} MB outside the clock"
+            return self.stopped(Status.CRASHED, reason)
+        return None
 
     def _judged(self, reply: Reply) -> Reply:
         """A job that ended by itself is held to the limits as well, however the samples fell."""

@@ -15,7 +15,7 @@ from harness.proof.evidence import Status
 from harness.running import memory
 from harness.running.codec import decode_data
 from harness.running.environment import MEGABYTE, Software, software
-from harness.running.messages import Checkpoint, Job, Paused, Reply, Setup, Started
+from harness.running.messages import STAMP, Checkpoint, Job, Reply, Setup
 from harness.suite.plugins import activate
 
 LARGE_MB = 16  # a smaller job is not worth tidying up after
@@ -30,9 +30,11 @@ class Bench:
 
     data: Dataset
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, stamps: int) -> None:
         self.seconds = self.peak_mb = 0.0
-        self._connection = connection
+        self._connection, self._stamps = connection, stamps
+        self._gauge = memory.best_gauge()
+        self._resident = 0
         self._data_bytes = 0
         self._kept: dict[Hashable, Any] = {}
         self._modules = 0
@@ -51,17 +53,16 @@ class Bench:
         if len(sys.modules) > self._modules:  # spare every later clock the collector's walk over the imports
             self._modules = len(sys.modules)
             gc.freeze()
-        gauge = memory.Gauge()
-        resting = gauge.start - self._data_bytes
-        self._connection.send(Started(resting))
-        started = time.perf_counter()
+        resting, started = self._gauge.reset() - self._data_bytes, time.monotonic()
+        os.write(self._stamps, STAMP.pack(started, True, resting))
         try:
             yield
         finally:
-            self.seconds = max(self.seconds, time.perf_counter() - started)
-            self.peak_mb = max(self.peak_mb, (gauge.peak() - resting) / MEGABYTE)
-            if self.peak_mb > LARGE_MB:
-                self._connection.send(Paused())
+            ended = time.monotonic()
+            os.write(self._stamps, STAMP.pack(ended, False, 0))
+            self._resident, peak = self._gauge.read()
+            self.seconds = max(self.seconds, ended - started)
+            self.peak_mb = max(self.peak_mb, (peak - resting) / MEGABYTE)
 
     def checkpoint(self, value: object) -> None:
         self._connection.send(Checkpoint(value))
@@ -86,13 +87,15 @@ class Bench:
             message = f"{type(error).__name__}: {error}"
         if self.peak_mb > LARGE_MB:
             memory.release()
-        leaking = memory.resident() > RESTING_MB * MEGABYTE + COPIES_OF_DATA * self._data_bytes
+            self._resident = self._gauge.reset()
+        leaking = self._resident > RESTING_MB * MEGABYTE + COPIES_OF_DATA * self._data_bytes
         return Reply(value, failure, message, self.seconds, self.peak_mb, spent=leaking)
 
 
-def main(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
-    connection = Connection(descriptor)
+def main(channel: int, stamps: int) -> None:
+    for descriptor in (channel, stamps):
+        os.set_inheritable(descriptor, False)
+    connection = Connection(channel)
     setup: Setup = connection.recv()
     try:
         activate(setup.plugins)
@@ -102,7 +105,7 @@ def main(descriptor: int) -> None:
         connection.send(Reply(error))
         return
     connection.send(Reply())
-    bench = Bench(connection)
+    bench = Bench(connection, stamps)
     while True:
         bench.serve()
 
