@@ -1,0 +1,94 @@
+"""What sparse PCA and sparse subspaces share: the cost F, and how their loadings are reported."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array, Arrays
+from harness.data.dataset import Layout
+from harness.data.mixtures import LOADINGS
+from harness.errors import InputError
+from harness.forms.ball import Ball
+from harness.forms.spectrum import Spectrum
+from harness.problems.protocol import P
+from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.session import Session
+from harness.proof.evidence import Exhibit, Sense, Style
+
+SHOWN_COLUMNS = 24
+SHOWN_COMPONENTS = 4
+
+
+def support_recovery(components: Array, planted: Array) -> float:
+    """Return the share of the planted columns that are among as many of the heaviest nonzero ones.
+
+    Of several spikes, those count that lie closest to the components, one for each.
+    """
+    closest = np.argsort(-np.linalg.norm(components.T @ planted, axis=0))[: components.shape[1]]
+    wanted = planted[:, closest].any(axis=1)
+    weights = np.linalg.norm(components, axis=1)
+    heaviest = np.argsort(-weights, kind="stable")[: wanted.sum()]
+    return float((wanted[heaviest] & (weights[heaviest] > 0)).sum() / wanted.sum())
+
+
+class SparseComponents(SemidefiniteProblem[P]):
+    sense = Sense.MAXIMIZE
+    centers = True
+
+    @abstractmethod
+    def basis_of(self, witness: Arrays) -> Array:
+        """Return a feasible point as orthonormal columns."""
+
+    @cached_property
+    def cost(self) -> Ball:
+        return self.form_of("sdp", {}).cost
+
+    def require_columns(self, key: str, count: int) -> None:
+        if self.data.layout is Layout.PROGRAM:
+            raise InputError(f"{self.name} needs a matrix, and {self.data.name} is a program", key="data")
+        if count > self.data.cols:
+            raise InputError(f"{key} is {count}, but {self.data.name} has {self.data.cols} columns", key=key)
+
+    def components(self, witness: Arrays) -> tuple[Array, Array]:
+        """Return the energies and the principal axes within a point, largest first, signed as in `pca`."""
+        basis = self.basis_of(witness)
+        energies, rotation = np.linalg.eigh(basis.T @ self.cost.mid @ basis)
+        axes = basis @ rotation[:, ::-1]
+        signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(energies))])
+        return energies[::-1], axes * signs + 0.0  # adding zero turns -0.0 into 0.0
+
+    def score(self, session: Session, relaxed: Spectrum, point: Arrays) -> None:
+        self.measure(session, point)
+        if session.brief.illustrate:
+            session.show(self.loadings_chart(self.components(point)[1]))
+
+    def measure(self, session: Session, point: Arrays) -> None:
+        basis, planted = self.basis_of(point), self.data.extras.get(LOADINGS)
+        session.measure(support_size=int(basis.any(axis=1).sum()))
+        if planted is not None and len(planted) == len(basis) and planted.any(axis=0).all():
+            session.measure(support_recovery=support_recovery(basis, planted))
+
+    def loadings_chart(self, axes: Array) -> Exhibit:
+        """Show the heaviest columns by name, in the order of the data."""
+        axes = axes[:, :SHOWN_COMPONENTS]
+        shown = np.sort(np.argsort(-np.abs(axes).max(axis=1), kind="stable")[:SHOWN_COLUMNS])
+        names = self.data.column_names or [str(number) for number in range(1, len(axes) + 1)]
+        series = {f"PC{number}": axis[shown] for number, axis in enumerate(axes.T, start=1)}
+        ticks = tuple(names[column] for column in shown)
+        return Exhibit(f"Loadings of {self.name}", Style.BARS, series, "column", "loading", ticks)
+
+    def describe(self, witness: Arrays) -> dict[str, Any]:
+        import pandas as pd
+
+        energies, axes = self.components(witness)
+        names = [f"PC{number}" for number in range(1, len(energies) + 1)]
+        components = pd.DataFrame(axes.T, index=names, columns=list(self.data.column_names) or None)
+        degrees = 1 if self.data.layout is Layout.GRAM else max(self.data.rows - 1, 1)
+        return {
+            "components": components,
+            "support": components.columns[axes.any(axis=1)].to_numpy(),
+            "explained_variance": pd.Series(energies / degrees, index=names),
+            "explained_variance_ratio": pd.Series(energies / (self.cost.mid.trace() or 1.0), index=names),
+        }
