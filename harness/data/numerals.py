@@ -49,7 +49,7 @@ ANY_NUMERAL = f"(?:{NUMERALS['.']}|{NUMERALS[',']})"
 SPREADSHEET_ERROR = r"#(?:N/?A|NV|[A-Z/0]{3,}[!?]|###*)"
 PATTERNS = {
     Cell.EMPTY: "",
-    Cell.MISSING: f"(?i:{_SIGN}(?:nan|inf|infinity)|n/?a|<na>|null|none|missing|[-?.\u2013\u2014]|--)"
+    Cell.MISSING: f"(?i:{_SIGN}(?:nan|inf|infinity)|n/a|<na>|null|none|missing|[-?.\u2013\u2014]|--)|NA|na"
     f"|{SPREADSHEET_ERROR}",
     Cell.TRUTH: "(?i:true|false)",
     Cell.GARBLED: f"[(<>~=\u2264\u2265 ]*{ANY_NUMERAL}[-)*]?|{ANY_NUMERAL}(?:[;\t ]+{ANY_NUMERAL})+;?"

@@ -1,5 +1,6 @@
 """The keys `scale`, `gram` and `preprocess`."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +18,15 @@ ASYMMETRY_FROM_ROUNDING = 1e-12  # relative to sqrt(F_ii F_jj): NumPy's corrcoef
 def scaled(data: Dataset, factor: float) -> Dataset:
     if factor == 1:
         return data
-    try:
-        with np.errstate(over="raise", under="ignore"):
-            return replace(data, matrix=data.matrix * factor)
-    except FloatingPointError:
-        raise InputError(f"`scale` is {factor:g}, which overflows float64", "scale") from None
+    if data.layout is Layout.PROGRAM:
+        from harness.data.programs import scaled_program
+
+        return scaled_program(data, factor)
+    entries = data.matrix if isinstance(data.matrix, np.ndarray) else data.matrix.data
+    peak = float(np.abs(entries).max(initial=0.0, where=np.isfinite(entries)))
+    if peak and not sys.float_info.min <= peak * factor <= sys.float_info.max:
+        raise InputError(f"`scale` is {factor:g}, which takes the data out of float64's range", "scale")
+    return replace(data, matrix=data.matrix * factor)
 
 
 def declared_gram(data: Dataset) -> Dataset:

@@ -15,6 +15,7 @@ from harness.data.wording import column_title, counted, listed, quoted
 from harness.errors import InputError, unknown
 
 PER_ROW_EXTRAS = ("labels", "planted")
+PER_COLUMN = "columns."  # extras named so have a row for each column of the data
 MOST_CHOICES = 30
 
 
@@ -75,19 +76,22 @@ def select_columns(data: Dataset, selection: Selection) -> Dataset:
         raise InputError(f"`{key}` names a column, but this is a {data.layout}, not a table", key)
     kept = selection.features(data.column_names, data.cols)
     names = tuple(data.column_names[position] for position in kept) if data.column_names else ()
-    chosen = replace(data, matrix=data.matrix[:, kept], column_names=names)
+    extras = {
+        name: values[kept] if name.startswith(PER_COLUMN) else values for name, values in data.extras.items()
+    }
+    chosen = replace(data, matrix=data.matrix[:, kept], column_names=names, extras=extras)
     if data.layout is Layout.GRAM:
         return select_rows(chosen, np.array(kept))
     if labelled is None:
         return chosen
     column = replace(data, matrix=data.matrix[:, [labelled]]).stored()[:, 0]
     note = f"column {column_title(data.column_names, labelled)} taken as labels"
-    return replace(chosen, extras={**data.extras, "labels": column}, notes=(*data.notes, note))
+    return replace(chosen, extras={**extras, "labels": column}, notes=(*data.notes, note))
 
 
 def select_rows(data: Dataset, kept: Array) -> Dataset:
-    """Keep the rows with these positions. Rows without names get their old numbers, from 1, as names."""
-    names = tuple(data.row_names[row] if data.row_names else str(row + 1) for row in kept)
+    """Keep the rows with these positions. Rows without names get their old positions as names."""
+    names = tuple(data.row_names[row] if data.row_names else str(row) for row in kept)
     extras = {
         name: values[kept] if name in PER_ROW_EXTRAS and len(values) == data.rows else values
         for name, values in data.extras.items()

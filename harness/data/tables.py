@@ -159,6 +159,6 @@ def _require_numbers(table: Table, positions: list[int]) -> None:
     more = f" (one of {faults[column]:,} such cells)" if faults[column] > 1 else ""
     cure = "correct it, or leave the column out with `columns`"
     if row == 0 and not table.names:
-        cure += "; if this is the header, say `header: true`"
+        cure += "; if this is the header, say `header: true`, and `skip` passes over a title"
     place = f"{table.place(row)}, column {column_title(table.names, column)}"
     raise InputError(f"{place}: {quoted(text)} {fault}{more}; {cure}", "data")

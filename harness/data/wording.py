@@ -23,7 +23,8 @@ def listed(items: Sequence[str]) -> str:
 
 def column_title(names: Sequence[str], position: int) -> str:
     """Return a column's name if it has one, else its number from 1."""
-    return quoted(names[position]) if names and names[position] else str(position + 1)
+    number = str(position + 1)
+    return quoted(names[position]) if names and names[position] not in ("", number) else number
 
 
 def columns_titled(names: Sequence[str], positions: Sequence[int]) -> str:

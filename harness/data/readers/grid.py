@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pydantic import Field
 from harness.arrays import Array
 from harness.data.memory import require_room
 from harness.data.numerals import Cell, Decimal, Texts, decimal_mark, kind_of, parse
-from harness.data.readers.outline import NUMERIC, Outline, find_outline, usual_width
+from harness.data.readers.outline import NUMERIC, find_outline, usual_width
 from harness.data.tables import Table
 from harness.data.wording import counted, listed, quoted
 from harness.errors import InputError
@@ -44,8 +44,9 @@ class Grid:
     rows: Any
     numbers: Array
     unit: str
-    comments: dict[int, list[str]]
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    delimiter: str = ""
+    comments: Mapping[int, list[str]] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"
@@ -72,7 +73,6 @@ def tabulate(
     row_names: bool | None,
     decimal: Decimal | None,
     footer: int | None,
-    comma_is_likely: bool = False,
 ) -> Table:
     """Find the header and the data among titles and footnotes, and read every cell."""
     if len(grid.numbers) <= (footer or 0):
@@ -87,41 +87,52 @@ def tabulate(
         raise InputError("there are no rows of data")
     _require_width(body, width)
     require_room(len(body.numbers), width)
-    mark = decimal or decimal_mark(_blocks(body, width), comma_is_likely=comma_is_likely)
+    mark = decimal or decimal_mark(_blocks(body, width), comma_is_likely=grid.delimiter == ";")
     outside = [row for row in range(outline.start) if row != outline.header]
     notes = [*grid.notes, *grid.skipped([*outside, *range(stop, len(grid.numbers))])]
-    names = _names(grid, outline, width, header)
+    names = (
+        _commented_names(body, width, header)
+        if outline.header is None
+        else _names(grid, outline.header, body, width, row_names)
+    )
     notes += ["decimal commas"] * (mark == ",") + ["no header"] * (not names)
     table = _parsed(body, names, width, mark, tuple(notes))
     table = replace(table, has_row_names=row_names)
     return table if footer is not None else _without_totals(table, body)
 
 
-def _names(grid: Grid, outline: Outline, width: int, header: bool | None) -> tuple[str, ...]:
-    """Return a name for each column. As in R, a header that is one short leaves out the row names."""
-    if outline.header is None:
-        cells = grid.comments.get(int(grid.numbers[outline.start]), [])
-        is_header = len(cells) == width and all(kind_of(cell) not in NUMERIC for cell in cells)
-        return tuple(cells) if is_header and header is None else ()
-    cells = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in grid.cells(outline.header)]
-    filled = len(grid.cells(outline.start))
-    if len(cells) == width - 1 and filled == width:
-        is_trailing = not pc.any(pc.not_equal(_column(grid.between(outline.start, -1), -1), "")).as_py()
-        cells = [*cells, ""] if is_trailing and not grid.cells(outline.start)[-1] else ["", *cells]
+def _commented_names(body: Grid, width: int, header: bool | None) -> tuple[str, ...]:
+    """Return the words of a comment just above the data, if there is one for each column."""
+    cells = body.comments.get(int(body.numbers[0]), [])
+    is_header = len(cells) == width and all(kind_of(cell) not in NUMERIC for cell in cells)
+    return tuple(cells) if is_header and header is None else ()
+
+
+def _names(grid: Grid, header: int, body: Grid, width: int, row_names: bool | None) -> tuple[str, ...]:
+    cells = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in grid.cells(header)]
+    cure = "check `delimiter` and `skip`"
+    if len(cells) == width - 1:
+        if set(_column(body, width - 1).to_pylist()) == {""}:
+            cells = [*cells, ""]
+        elif row_names or (row_names is None and _has_names_as_in_r(body)):
+            cells = ["", *cells]
+        cure = "say `row_names: true` if the first names the rows, `skip` to pass over a title"
+        cure += ', or `decimal: ","` if the commas are decimal marks' * (grid.delimiter == ",")
     if len(cells) < width or any(cells[width:]):
-        raise InputError(
-            f"{grid.place(outline.header)} has {counted(len(cells), 'column name')}, but the data has "
-            f"{counted(width, 'column')}; check `delimiter` and `skip`"
-        )
+        names, columns = counted(len(cells), "column name"), counted(width, "column")
+        raise InputError(f"{grid.place(header)} has {names}, but the data has {columns}; {cure}")
     return tuple(cells[:width])
 
 
+def _has_names_as_in_r(body: Grid) -> bool:
+    """R's `write.table` gives no name to the row names, which are words or 1, 2, ..., and uses no commas."""
+    names = _column(body, 0).to_pylist()
+    are_counted = names == [str(number) for number in range(1, len(names) + 1)]
+    return body.delimiter != "," and (are_counted or kind_of(names[0]) is Cell.TEXT)
+
+
 def _column(body: Grid, position: int) -> Texts:
-    cells = [chunk for chunk in body.rows.chunks if len(chunk)]
-    offsets = [chunk.offsets.to_numpy() for chunk in cells]
-    picks = [at[:-1] + position if position >= 0 else at[1:] + position for at in offsets]
-    taken = [chunk.values.take(pick) for chunk, pick in zip(cells, picks, strict=True)]
-    return pc.utf8_trim_whitespace(pa.chunked_array(taken, pa.string()))
+    return pc.utf8_trim_whitespace(pc.list_element(body.rows, position))
 
 
 def _end_of_data(grid: Grid, start: int, width: int) -> int:

@@ -1,5 +1,6 @@
 """Where a table's header and data begin, judged from its first rows."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,10 +12,13 @@ from harness.errors import InputError
 
 Row = Sequence[str]
 NUMERIC = (Cell.NUMBER, Cell.GARBLED, Cell.TRUTH)
-MEASUREMENT = re.compile(r"\W*\d[\d.,]*\s*\D*|.*\s\d[\d.,]*")  # "12 kg", "ca. 5": data, though no number
+MEASUREMENT = re.compile(
+    r"\W*\d[\d.,]*(?![\d.,]*/)\D*|.*\s\d[\d.,]*"
+)  # "12 kg", "ca. 5": data, though no number
 NO_UNIT = ("", "-")
-YEARS = range(1800, 2200)
-LEAST_SCALE_POINT = 100  # evenly spaced numbers from here up look like years or wavelengths
+FIRST_YEAR, LAST_YEAR = 1800, 2200
+FINE_STEP = 0.1  # numbers that rise evenly by at most this share of the first look like wavelengths
+LONG_RUN = 8  # so many numbers are seldom in order by chance
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def find_outline(rows: Sequence[Row], width: int, header: bool | None) -> Outlin
     named = [
         at
         for at in range(first)
-        if words[at] > numbers[at] and 2 * (words[at] + numbers[at]) >= len(numeric)
+        if words[at] > numbers[at] and 2 * sum(bool(cell) for cell in _at(rows[at], numeric)) >= len(numeric)
         if len(rows[at]) > 1 or width == 1
     ]
     if named and header is not False:
@@ -92,42 +96,65 @@ def _among(named: list[int], rows: Sequence[Row], numeric: list[int]) -> Outline
 
 def _is_units(row: Row, numeric: list[int]) -> bool:
     """Units are words or dashes above several numeric columns; dashes alone after a row's name are data."""
-    cells = [row[at] for at in numeric if at < len(row) and row[at] not in NO_UNIT]
+    cells = [cell for cell in _at(row, numeric) if cell not in NO_UNIT]
     are_words = all(kind_of(cell) is Cell.TEXT and not MEASUREMENT.fullmatch(cell) for cell in cells)
     return len(numeric) > 1 and are_words and (bool(cells) or all(cell in NO_UNIT for cell in row))
 
 
+def _at(row: Row, columns: list[int]) -> list[str]:
+    return [row[at] for at in columns if at < len(row)]
+
+
 def _numbers_are_names(rows: Sequence[Row], numeric: list[int]) -> bool:
-    """Decide whether a first row of numbers is a header, as pandas' 0, 1, 2 and years are."""
+    """Decide whether a first row of numbers is a header, as pandas' 0, 1, 2, years and wavelengths are."""
     first, rest = rows[0], [row for row in rows[1:] if len(row) == len(rows[0])]
     if not rest or numeric[-1] >= len(first):
         return False
     has_corner = not first[0] and len(first) > 1 and all(row[0] for row in rest)
-    numeric = [at for at in numeric if at or not has_corner]
-    names, below = _integers([first[at] for at in numeric]), _integers([rest[0][at] for at in numeric])
-    if has_corner and (0 not in _numeric_columns([[kind_of(row[0])] for row in rest]) or _is_even(names)):
+    if has_corner and all(kind_of(row[0]) is Cell.TEXT for row in rest):
         return True
-    if not _is_even(names) or (len(names) > 2 and _is_even(below)):
-        return False
-    are_fractions = not any(_integers([row[at]]) for row in rest for at in numeric)
-    counts = names == list(range(len(names)))
-    if counts and are_fractions and len(names) > 1:
+    columns = [at for at in numeric if at or not has_corner]
+    cells, below = _at(first, columns), [_at(row, columns) for row in rest]
+    counts = cells == [str(number) for number in range(len(cells))]
+    are_fractions = not any(cell.lstrip("-").isdecimal() for row in below for cell in row)
+    if counts and (has_corner or (are_fractions and len(cells) > 1)):
         return True
-    is_scale = len(names) > 2 and (names[0] >= LEAST_SCALE_POINT or are_fractions)
-    are_years = len(names) > 1 and all(name in YEARS for name in names)
-    if is_scale or are_years or (counts and (len(names) > 1 or are_fractions)):
-        shown = ", ".join(map(str, names[:4])) + ", ..." * (len(names) > 4)
-        raise InputError(
-            f"the first row ({shown}) could be column names or data; say `header: true` or `header: false`"
-        )
+    names, values = _values(cells), [_values(row) for row in below]
+    is_even = _is_even(names) and not (len(names) > 2 and _is_even(values[0]))
+    are_whole = all(cell.isdecimal() for cell in cells)
+    if (
+        (is_even and counts and (len(names) > 1 or are_fractions))
+        or (is_even and len(names) > 2 and abs(names[1] - names[0]) <= FINE_STEP * names[0])
+        or (is_even and len(names) > 2 and are_whole and are_fractions)
+        or (are_whole and _are_years(names) and not _are_years(values[0]))
+        or (len(names) >= LONG_RUN and _is_in_order(names) and not any(map(_is_in_order, values)))
+    ):
+        shown = ", ".join(cells[:4]) + ", ..." * (len(cells) > 4)
+        cure = "say `header: true` or `header: false`"
+        raise InputError(f"the first row ({shown}) could be column names or data; {cure}")
     return False
 
 
-def _integers(cells: Row) -> list[int]:
-    """Return the cells' values if all are written as integers."""
-    return [int(cell) for cell in cells] if all(re.fullmatch(r"-?\d{1,18}", cell) for cell in cells) else []
+def _values(cells: Row) -> list[float]:
+    """Return the cells' values if all are plain numbers, with either decimal mark."""
+    try:
+        return [float(cell.replace(",", ".")) for cell in cells]
+    except ValueError:
+        return []
 
 
-def _is_even(values: list[int]) -> bool:
-    steps = {after - before for before, after in pairwise(values)}
-    return bool(values) and len(steps) <= 1 and 0 not in steps
+def _is_in_order(values: list[float]) -> bool:
+    return bool(values) and (
+        all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
+    )
+
+
+def _is_even(values: list[float]) -> bool:
+    steps = [after - before for before, after in pairwise(values)]
+    return _is_in_order(values) and all(math.isclose(step, steps[0], rel_tol=1e-6) for step in steps)
+
+
+def _are_years(values: list[float]) -> bool:
+    return (
+        len(values) > 1 and _is_in_order(values) and all(FIRST_YEAR <= year <= LAST_YEAR for year in values)
+    )

@@ -34,19 +34,21 @@ def read_sheet(
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         name = _only_table(book) if sheet is None else _named(book.sheet_names, sheet)
         notes = (f"sheet {quoted(name)}",) if len(book.sheet_names) > 1 else ()
-        found = book.get_sheet_by_name(name)
+        found = book.get_sheet_by_name(name, load_merged_cells=False)
         cells, top = found.to_python(), (found.start or (0, 0))[0]
     numbered = [(number, row) for number, row in enumerate(cells, top + 1) if number > skip and _is_data(row)]
     typed = [cell.strip() for _, row in numbered for cell in row if isinstance(cell, str)]
     mark = decimal or decimal_mark([pa.array(typed, pa.string())])
     rows = [[_written(cell, mark) for cell in row] for _, row in numbered]
     numbers = np.array([number for number, _ in numbered])
-    grid = Grid(pa.chunked_array([pa.array(rows, ROWS)]), numbers, "row", {}, notes)
+    grid = Grid(pa.chunked_array([pa.array(rows, ROWS)]), numbers, "row", notes)
     return tabulate(grid, header=header, row_names=row_names, decimal=mark, footer=footer)
 
 
 def _is_data(row: Sequence[Any]) -> bool:
-    return any(not isinstance(cell, str) or cell.strip() for cell in row)
+    """Leave out blank rows, and comments: a first cell that begins with `# `, alone in its row."""
+    filled = [cell for cell in row if not isinstance(cell, str) or cell.strip()]
+    return bool(filled) and not (len(filled) == 1 and str(row[0]).startswith("# "))
 
 
 def _written(cell: Any, mark: str) -> str:
@@ -71,7 +73,9 @@ def _only_table(book: CalamineWorkbook) -> str:
     if len(names) == 1:
         return names[0]
     tables = [
-        name for name in names if _has_numbers(book.get_sheet_by_name(name).to_python(nrows=SAMPLE_ROWS[1]))
+        name
+        for name in names
+        if _has_numbers(book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=SAMPLE_ROWS[1]))
     ]
     if len(tables) > 1:
         raise InputError(

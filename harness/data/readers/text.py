@@ -76,19 +76,10 @@ def read_text(
         notes = [] if text.encoding.startswith(("utf", "ascii")) else [f"read as {text.encoding}"]
     notes += [f"{counted(len(remarks.comments), 'comment line')} skipped"] * bool(remarks.comments)
     above = {number + 1: _comment_cells(line, between) for number, line in remarks.comments[:SNIFFED_LINES]}
-    grid = Grid(rows, np.array(numbers), "line", above, tuple(notes))
-    table = tabulate(
-        grid,
-        header=header,
-        row_names=row_names,
-        decimal=decimal,
-        footer=footer,
-        comma_is_likely=between == ";",
-    )
+    grid = Grid(rows, np.array(numbers), "line", tuple(notes), between, above)
+    table = tabulate(grid, header=header, row_names=row_names, decimal=decimal, footer=footer)
     if comments is None:
         _require_true_comments(remarks.comments, table, between)
-    if between == "," and not (stated or decimal) and table.values.shape[1] == 2:
-        _require_two_columns(table)
     return table
 
 
@@ -221,10 +212,3 @@ def _require_true_comments(comments: Sequence[Line], table: Table, delimiter: st
         if fits and not re.match(r"\s*[#%]+\s", line):
             cure = "say `comments: true` or `comments: false`"
             raise InputError(f"line {number} could be a comment or the row {quoted(cells[0])}; {cure}")
-
-
-def _require_two_columns(table: Table) -> None:
-    """One name above lines such as `1,5` suggests one column with decimal commas."""
-    if table.names and not table.names[0] and table.is_numeric().all() and (table.values % 1 == 0).all():
-        cure = 'say `decimal: ","` or `delimiter: ","`'
-        raise InputError(f"its commas could be decimal marks or separate two columns; {cure}")

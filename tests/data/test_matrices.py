@@ -1,0 +1,113 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy import io, sparse
+
+from harness.errors import InputError
+from tests.data.reading import read
+
+MATRIX = np.array([[1.5, 0, 2], [0, -3, 0]])
+WRITERS = {
+    "a.npy": lambda path: np.save(path, MATRIX),
+    "big-endian.npy": lambda path: np.save(path, np.asfortranarray(MATRIX, ">f4")),
+    "records.npy": lambda path: np.save(
+        path, pd.DataFrame(MATRIX, columns=list("abc")).to_records(index=False)
+    ),
+    "a.npz": lambda path: np.savez_compressed(path, X=MATRIX, y=[0, 1]),
+    "sparse.npz": lambda path: sparse.save_npz(path, sparse.csc_matrix(MATRIX)),
+    "a.mat": lambda path: io.savemat(path, {"A": MATRIX, "n": 2, "title": "text"}),
+    "suitesparse.mat": lambda path: io.savemat(
+        path, {"Problem": {"A": sparse.csc_array(MATRIX), "b": np.eye(2)}}
+    ),
+    "array.mtx": lambda path: io.mmwrite(path, MATRIX),
+    "coordinate.mtx": lambda path: io.mmwrite(path, sparse.coo_array(MATRIX)),
+    "a.parquet": lambda path: pd.DataFrame(MATRIX, index=[7, 9], columns=list("abc")).to_parquet(path),
+    "a.libsvm": lambda path: path.write_text("+1 1:1.5 3:2\n-1 2:-3\n"),
+    "libsvm-without-suffix": lambda path: path.write_text("+1 1:1.5 3:2\n-1 2:-3\n"),
+    "a.tiff": lambda path: Image.fromarray(MATRIX.astype(np.float32)).save(path),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_format_gives_back_what_its_library_wrote(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    data = read(tmp_path / name)
+    assert data.matrix.dtype == np.float64
+    assert np.array_equal(data.stored(), MATRIX)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "coordinate.mtx", "a.libsvm"])
+def test_gzip_is_read(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    (tmp_path / f"{name}.gz").write_bytes(gzip.compress((tmp_path / name).read_bytes()))
+    assert np.array_equal(read(tmp_path / f"{name}.gz").stored(), MATRIX)
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("name", [name for name in WRITERS if "libsvm" not in name])
+def test_a_file_cut_short_is_refused_by_name(tmp_path, name):
+    path = tmp_path / name
+    WRITERS[name](path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(InputError, match=name):
+        read(path)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.mat", "array.mtx", "a.parquet", "a.tiff"])
+def test_a_matrix_past_the_memory_limit_is_refused(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    with pytest.raises(InputError, match="`memory_mb`"):
+        read(tmp_path / name, memory_mb=1e-5)
+
+
+def test_a_header_that_promises_too_much_is_refused_before_reading(tmp_path):
+    (tmp_path / "a.mtx").write_text("%%MatrixMarket matrix array real general\n1000000 1000000\n1\n")
+    with pytest.raises(InputError, match="1,000,000 x 1,000,000"):
+        read(tmp_path / "a.mtx")
+
+
+def test_npy_is_mapped_and_not_copied(tmp_path):
+    np.save(tmp_path / "a.npy", MATRIX)
+    assert isinstance(read(tmp_path / "a.npy", preprocess="standardize").matrix.base, np.memmap)
+
+
+def test_pickles_are_never_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
+    with pytest.raises(InputError, match="pickled"):
+        read(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.mat"])
+def test_two_matrices_need_a_choice(tmp_path, name):
+    arrays = {"A": MATRIX, "B": 2 * MATRIX}
+    np.savez(tmp_path / "a.npz", **arrays)
+    io.savemat(tmp_path / "a.mat", arrays)
+    with pytest.raises(InputError, match=r"`A` \(2 x 3\), `B`.*`variable`"):
+        read(tmp_path / name)
+    assert np.array_equal(read(tmp_path / name, variable="B").matrix, 2 * MATRIX)
+
+
+def test_libsvm_labels_are_coded_in_order(tmp_path):
+    WRITERS["a.libsvm"](tmp_path / "a.libsvm")
+    assert read(tmp_path / "a.libsvm").extras["labels"].tolist() == [1, 0]
+
+
+def test_colour_becomes_luma_and_sixteen_bits_are_kept(tmp_path):
+    Image.new("RGB", (2, 1), (255, 0, 0)).save(tmp_path / "red.png")
+    Image.fromarray(np.array([[0, 60000]], np.uint16)).save(tmp_path / "deep.png")
+    assert read(tmp_path / "red.png").matrix.tolist() == [[76, 76]]
+    assert read(tmp_path / "deep.png").matrix.tolist() == [[0, 60000]]
+
+
+def test_complex_entries_are_refused(tmp_path):
+    io.mmwrite(tmp_path / "a.mtx", sparse.coo_array(MATRIX * 1j))
+    with pytest.raises(InputError, match="complex"):
+        read(tmp_path / "a.mtx")
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"there is no file .*absent\.csv"):
+        read(tmp_path / "absent.csv")

@@ -1,0 +1,65 @@
+from datetime import date
+
+import pytest
+from openpyxl import Workbook
+
+from harness.errors import InputError
+from tests.data.reading import read
+
+TABLE = [["town", "a", "b"], ["Ulm", 0.1, 1.234], ["Graz", 3, 1e-30]]
+VALUES = [[0.1, 1.234], [3, 1e-30]]
+
+
+@pytest.fixture
+def book(tmp_path):
+    def save(sheets, **keys):
+        workbook = Workbook()
+        workbook.remove(workbook.active)
+        for name, rows in sheets.items():
+            sheet = workbook.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        workbook.save(tmp_path / "book.xlsx")
+        return read(tmp_path / "book.xlsx", **keys)
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        TABLE,
+        [["Report"], ["Year", 2024], [], *TABLE],
+        [[], *([None, *row] for row in TABLE)],
+        [*TABLE[:2], [], TABLE[2], [], ["Source: the census"]],
+        [*TABLE[:2], ["# checked"], TABLE[2]],
+        [*TABLE, ["Total", 3.1, 1.234]],
+        [TABLE[0], ["Ulm", "0,1", 1.234], ["Graz", " 3", 1e-30]],
+        [[*row, cell] for row, cell in zip(TABLE, ["when", date(2024, 1, 2), date(2024, 3, 4)], strict=True)],
+    ],
+)
+def test_a_sheet_reads_the_same_however_it_is_laid_out(book, rows):
+    data = book({"data": rows})
+    assert (data.matrix.tolist(), data.column_names, data.row_names) == (VALUES, ("a", "b"), ("Ulm", "Graz"))
+
+
+def test_the_only_sheet_of_numbers_is_found_and_named(book):
+    assert "sheet `data`" in book({"notes": [["Read me"], ["Version", 2]], "data": TABLE}).notes
+
+
+def test_two_sheets_of_numbers_need_a_choice(book):
+    sheets = {"old": [[1, 5], [3, 4]], "new": TABLE}
+    with pytest.raises(InputError, match=r"`old`, `new`.*`sheet`"):
+        book(sheets)
+    assert book(sheets, sheet="new").matrix.tolist() == book(sheets, sheet=2).matrix.tolist() == VALUES
+
+
+@pytest.mark.parametrize("cell", [None, "#DIV/0!", "n/a", "about 3", date(2024, 1, 2), "=1+1"])
+def test_a_bad_cell_is_named_by_its_row_on_the_sheet(book, cell):
+    with pytest.raises(InputError, match="row 6, column `b`"):
+        book({"data": [[], [], *TABLE, ["Linz", 1, cell]]})
+
+
+def test_an_empty_sheet_is_refused(book):
+    with pytest.raises(InputError, match="no rows"):
+        book({"data": []})
