@@ -18,7 +18,7 @@ import click
 @click.option(
     "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML to this file."
 )
-def command(old: Path, new: Path, slowdown: float | None, junit: Path | None) -> int:
+def command(old: Path, new: Path, slowdown: float | None, junit: Path | None) -> None:
     """Exit 1 if the run in NEW is worse than the baseline in OLD.
 
     Worse means a worse verdict, a lost or missing solve, or accuracy or iteration counts that worsened
@@ -32,4 +32,5 @@ def command(old: Path, new: Path, slowdown: float | None, junit: Path | None) ->
     click.echo(comparison.render())
     if junit is not None:
         write_comparison_junit(comparison, junit)
-    return 1 if comparison.regressions else 0
+    if comparison.regressions:
+        click.get_current_context().exit(1)

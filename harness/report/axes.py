@@ -56,7 +56,7 @@ def scale_for(axis: Axis, places: Array, longest_name: int) -> Scale:
 
 
 def _linear(low: float, high: float, whole: bool) -> tuple[list[float], list[str]]:
-    locator = MaxNLocator(MOST_TICKS - 1, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 3)
+    locator = MaxNLocator(MOST_TICKS, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 3)
     ticks = [float(tick) for tick in locator.tick_values(low, high) if low <= tick <= high]
     return ticks, [numbers.nearest(tick if abs(tick) > 1e-9 * (high - low) else 0.0, 6) for tick in ticks]
 

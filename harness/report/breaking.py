@@ -40,8 +40,13 @@ def sweep_charts(sweeps: Sequence[Sweep]) -> list[Chart]:
 
 
 def _transition(sweep: Sweep) -> list[Chart]:
-    maps = [_heat_map(sweep, verdict) for verdict in (Verdict.TIGHT, Verdict.UNDECIDED) if sweep.others]
-    plots = [*maps, _share_plot(sweep), _gap_plot("median gap", [sweep]), _tolerance_plot(sweep)]
+    judged = (Verdict.TIGHT, Verdict.UNDECIDED)
+    plots = [
+        *(_heat_map(sweep, verdict) for verdict in judged if sweep.others),
+        *(_share_plot(sweep, verdict) for verdict in judged),
+        _gap_plot("median gap", [sweep]),
+        _tolerance_plot(sweep),
+    ]
     repeats = sorted({int(trials) for line in sweep.lines for trials in line.trials})
     caption = (
         f"{' to '.join(map(str, dict.fromkeys((repeats[0], repeats[-1]))))} instances a point, tight within "
@@ -53,30 +58,26 @@ def _transition(sweep: Sweep) -> list[Chart]:
     return chart(f"tightness-{sweep.case}-{sweep.relaxation}", title, caption, plots)
 
 
-def _share_plot(sweep: Sweep) -> Plot:
+def _share_plot(sweep: Sweep, verdict: Verdict) -> Plot:
     series = []
     for look, line in enumerate(sweep.lines):
-        tight = line.count(Verdict.TIGHT)
-        low, high = wilson(tight, line.trials)
+        count = line.count(verdict)
+        low, high = wilson(count, line.trials)
         series += [
             Series(Mark.BAND, line.values, low, look=look, top=high),
-            Series(Mark.CURVE, line.values, tight / line.trials, line.setting or "tight", look),
+            Series(Mark.CURVE, line.values, count / line.trials, line.setting, look),
         ]
-    if not sweep.others:
-        (line,) = sweep.lines
-        series.append(
-            Series(Mark.CURVE, line.values, line.count(Verdict.UNDECIDED) / line.trials, "undecided", 1)
-        )
-        if (found := sweep.crossings[line, sweep.tolerances[0]]) is not None:
-            label = f"crossing at {numbers.nearest(found.estimate, 3)}"
+        found = sweep.crossings[line, sweep.tolerances[0]]
+        if found is not None and verdict is Verdict.TIGHT and not sweep.others:
+            label = f"crossing at {numbers.nearest(found.estimate, 3)}, with its interval"
             series.append(Series(Mark.DASHES, [found.estimate] * 2, [0, 1], label, GREY))
             series.append(Series(Mark.LINE, _interval(found, line), [0.5, 0.5], look=GREY))
-    return Plot("share tight", sweep.axis, Axis("share of instances", shares=True), series)
+    return Plot(f"share {verdict}", sweep.axis, Axis("share of instances", shares=True), series)
 
 
 def _interval(found: Crossing, line: Line) -> Array:
     """Return the interval as far as the sweep goes."""
-    return np.clip(np.array([found.low, found.high]), line.values[0], line.values[-1])
+    return np.array([max(found.low, line.values[0]), min(found.high, line.values[-1])])
 
 
 def _heat_map(sweep: Sweep, verdict: Verdict) -> Plot:

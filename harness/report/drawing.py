@@ -9,6 +9,7 @@ import pickle
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,6 @@ import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends import backend_agg, backend_pdf
 from matplotlib.figure import Figure
 
 from harness.arrays import Array
@@ -185,9 +185,8 @@ def _draw_cells(axes: Axes, plot: Plot, cells: Array) -> None:
     colours, low = ("RdBu", -reach) if signed else ("Blues", 0)
     image = axes.imshow(cells, cmap=colours, vmin=low, vmax=reach, aspect="auto", interpolation="none")
     if not _is_labelled(plot):
-        axes.figure.colorbar(
-            image, axes.inset_axes((1.03, 0, 0.04, 1)), format=lambda tick, _: numbers.nearest(tick, 3)
-        )
+        label = numbers.percent if plot.shade.shares else numbers.nearest
+        axes.figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), format=lambda tick, _: label(tick))
         return
     for (row, column), share in np.ndenumerate(cells):
         if math.isfinite(share):
@@ -202,10 +201,12 @@ def save(charts: Mapping[Path, Chart]) -> None:
         matplotlib.rcParams.update(STYLE)
         for path, chart in charts.items():
             figure = draw(chart)
-            backend_agg.FigureCanvasAgg(figure).print_png(f"{path}.png", pil_kwargs={"compress_level": 3})
-            backend_pdf.FigureCanvasPdf(figure).print_pdf(f"{path}.pdf", metadata={"CreationDate": None})
+            figure.savefig(f"{path}.png", pil_kwargs={"compress_level": 3})
+            figure.savefig(f"{path}.pdf", metadata={"CreationDate": None})
 
 
 if __name__ == "__main__":
-    gc.disable()
+    for backend in ("agg", "pdf"):  # now, while the order is still being made
+        import_module(f"matplotlib.backends.backend_{backend}")
+    gc.freeze()  # the collector need not walk through matplotlib again and again
     save(pickle.load(sys.stdin.buffer))  # from the parent process, never from a file

@@ -24,22 +24,24 @@ def exhibits(panels: Sequence[Panel]) -> list[Chart]:
 
 
 def telling(panels: Sequence[Panel]) -> list[Panel]:
-    """Return one panel a case: those whose series differ most, then for contrast those where they agree."""
+    """Return at most one panel a case: first those whose series differ, then for contrast one that agrees."""
+    scores = {panel: _interest(panel.exhibit) for panel in panels}
     best: dict[str, Panel] = {}
-    for panel in sorted(panels, key=lambda panel: -_difference(panel.exhibit)):
+    for panel in sorted(panels, key=scores.__getitem__, reverse=True):
         best.setdefault(panel.case, panel)
-    ranked = list(best.values())
-    calm = [panel for panel in ranked if _difference(panel.exhibit) == 0]
-    lively = [panel for panel in ranked if _difference(panel.exhibit) > 0]
-    return [*lively[: MOST_PANELS - bool(calm)], *calm][:MOST_PANELS]
+    lively = [panel for panel in best.values() if scores[panel][0]]
+    calm = [panel for panel in best.values() if not scores[panel][0]]
+    chosen = [*lively[: MOST_PANELS - bool(calm)], *calm][:MOST_PANELS]
+    return [chosen[0], chosen[-1]] if len(chosen) == 3 else chosen  # three would leave a hole in the figure
 
 
-def _difference(exhibit: Exhibit) -> float:
-    """Return the largest difference between an exhibit's series over their size, in noticeable steps."""
-    values = list(exhibit.series.values())
-    if len({own.shape for own in values}) > 1 or not np.isfinite(values).all() or not np.any(values):
-        return 0.0
-    return float(np.ptp(values, axis=0).max() / np.abs(values).max() // NOTICEABLE)
+def _interest(exhibit: Exhibit) -> tuple[bool, int]:
+    """Return whether the series visibly differ, and how many different things there are to see."""
+    series = list(exhibit.series.values())
+    if len({own.shape for own in series}) > 1 or not np.isfinite(series).all() or not np.any(series):
+        return False, 0
+    values = np.reshape(series, (len(series), -1)) / np.abs(series).max() / NOTICEABLE
+    return bool(np.ptp(values, axis=0).max() > 1), len(set(map(tuple, np.round(values).T.tolist())))
 
 
 def _plot(panel: Panel) -> Plot:

@@ -17,7 +17,7 @@ MOST_RUNGS = 12
 
 def gaps(rows: Sequence[Row], name: str = "gap") -> Array:
     """Return a column for a logarithmic axis; what is missing or infinite is not drawn."""
-    return np.maximum(np.array([row[name] for row in rows], dtype=float), SMALLEST)
+    return np.array([row[name] for row in rows], dtype=float).clip(min=SMALLEST)
 
 
 def certified_gaps(run: Run) -> list[Chart]:

@@ -26,13 +26,18 @@ GREEK = (
 )
 SYMBOLS |= {chr(0x3B1 + index): f"$\\{name}$" for index, name in enumerate(GREEK.split())}
 
-LINE_LETTERS = 100  # what a line 16 cm wide holds in \footnotesize
+LINE_LETTERS = 116  # what a line 16 cm wide holds in \footnotesize
 COLUMN_GAP = 2  # in letters
 NARROWEST_PROSE = 16
 PAGE_LINES = 48
 MOST_ROWS = 500
 LONGEST_CELL = 240
 BREAK_EVERY = 14  # letters without a space, after which a line may end
+# In the whole document, tables and figures stay under their headings and do not float.
+IN_PLACE = (
+    r"\renewenvironment{%(kind)s}[1][]{\par\medskip\noindent\minipage{\linewidth}"
+    r"\expandafter\def\csname @captype\endcsname{%(kind)s}}{\endminipage\par\medskip}"
+)
 
 
 @cache
@@ -40,7 +45,7 @@ def _letter(letter: str) -> str:
     """Set a letter that the standard fonts lack as its code point."""
     if letter.isascii() or letter in SYMBOLS:
         return SYMBOLS.get(letter, letter)
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{base}}}"
     return f"{{[}}U+{ord(letter):04X}{{]}}"
@@ -129,13 +134,12 @@ def latex_document(document: Document, figures: Mapping[Chart, str]) -> str:
         r"\documentclass{article}",
         r"\usepackage[margin=2.2cm]{geometry}",
         r"\usepackage{booktabs,graphicx}",
+        *(IN_PLACE % {"kind": kind} for kind in ("table", "figure")),
         r"\begin{document}",
         f"\\section*{{{escaped(document.title)}}}",
         f"\\textbf{{{escaped(document.headline)}}} {escaped(document.outcome)}",
     ]
     for section in document.sections:
-        if any(isinstance(block, Chart) for block in section.blocks) or section.title == "Details":
-            parts.append(r"\clearpage")
         parts += [f"\\subsection*{{{section.title}}}", *(_block(block, figures) for block in section.blocks)]
     return "\n".join([*filter(None, parts), r"\end{document}", ""])
 
@@ -150,7 +154,7 @@ def _block(block: Block, figures: Mapping[Chart, str]) -> str:
         case Chart():
             return "\n".join([
                 r"\begin{figure}[htbp]", r"\centering",
-                f"\\includegraphics[width=\\linewidth,height=0.8\\textheight,keepaspectratio]{{{figures[block]}.pdf}}",
+                f"\\includegraphics[scale=0.85]{{{figures[block]}.pdf}}",
                 f"\\caption{{{escaped(f'{block.title}. {block.caption}')}}}", r"\end{figure}",
             ])  # fmt: skip
         case _:

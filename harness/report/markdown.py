@@ -15,14 +15,19 @@ SPECIAL = re.compile(
     r"""[\\`*\[\]<>|&$~#@]
     | (?<![^\W_])_ | _(?![^\W_])     # an underscore inside a word means nothing
     | :(?=\S) | (?<=www)\.           # links and emoji
-    | ^[-+=] | (?<=^\d)[.)](?=\s) | (?<=^\d\d)[.)](?=\s)   # lists and rules
     """,
     re.VERBOSE,
 )
+LIST_MARK = re.compile(r"^(\d*)([-+.)])")
 
 
 def escaped(text: str) -> str:
     return SPECIAL.sub(r"\\\g<0>", printable(text).strip())
+
+
+def _line(text: str) -> str:
+    """Escape text that starts a line, where a dash or a number would start a list."""
+    return LIST_MARK.sub(r"\1\\\2", escaped(text))
 
 
 def markdown(document: Document, figures: Mapping[Chart, str]) -> str:
@@ -36,14 +41,14 @@ def markdown(document: Document, figures: Mapping[Chart, str]) -> str:
 def _block(block: Block, figures: Mapping[Chart, str]) -> str:
     match block:
         case Bullets():
-            return "\n".join(f"- {escaped(shortened(item, 2 * LONGEST_CELL))}" for item in block.items)
+            return "\n".join(f"- {_line(shortened(item, 2 * LONGEST_CELL))}" for item in block.items)
         case Table():
             return _table(block) if block.name else ""
         case Chart():
             title = escaped(block.title)
             return f"### {title}\n\n![{title}]({figures[block]}.png)\n\n{escaped(block.caption)}"
         case _:
-            return escaped(block)
+            return _line(block)
 
 
 def _table(table: Table) -> str:

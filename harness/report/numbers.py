@@ -3,6 +3,8 @@
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
+from harness.proof.bracket import relative_difference
+
 FEWEST_DIGITS = 6
 MOST_DIGITS = 12
 
@@ -36,10 +38,9 @@ def nearest(value: float | None, digits: int = 2) -> str:
 
 def bracket(lower: float, upper: float) -> tuple[str, str]:
     """Return both ends, rounded outward, with enough digits to show where they part."""
-    width = abs(upper - lower) / max(abs(lower), abs(upper)) if lower != upper else 0.0
-    if not math.isfinite(width):
-        digits = FEWEST_DIGITS
-    else:
+    digits = FEWEST_DIGITS
+    if math.isfinite(upper - lower):
+        width = abs(relative_difference(upper, lower))
         shared = -math.floor(math.log10(width)) if width > 0 else MOST_DIGITS
         digits = min(max(shared + 2, FEWEST_DIGITS), MOST_DIGITS)
     return downward(lower, digits), upward(upper, digits)

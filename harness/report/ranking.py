@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Array
-from harness.proof.evidence import Status
+from harness.proof.evidence import Role, Status
 from harness.report.rows import Row, Run, grouped, having, is_number, numbers_in
 
 FINISHED = (Status.SOLVED, Status.SUBOPTIMAL)  # a heuristic that stops short has still done its job
@@ -49,8 +49,9 @@ class Contest:
 
 
 def contests(run: Run) -> list[Contest]:
-    """Skipped solves take no part."""
+    """Skipped solves take no part. Within a problem, the relaxations come first."""
     attempted = [row for row in run.solves if row["status"] != Status.SKIPPED]
+    attempted.sort(key=lambda row: row["role"] != Role.RELAXATION)
     return [
         _contest(rows, run.info.shift)
         for of_problem in grouped(attempted, "problem").values()
@@ -112,6 +113,14 @@ def times_by_order(solves: Sequence[Row]) -> tuple[Array, Array]:
     groups = sorted(grouped(timed, "order").items())
     orders = np.array([order for (order,), _ in groups], dtype=float)
     return orders, np.array([median(rows, "seconds") for _, rows in groups])
+
+
+def larger_sizes(orders: Array) -> int:
+    """Return where the upper half of the sizes' logarithmic range begins, or at least a factor of four."""
+    if len(orders) == 0:
+        return 0
+    start = min(math.sqrt(orders[0] * orders[-1]), orders[-1] / 4)
+    return max(0, int(np.searchsorted(orders, start, side="right")) - 1)
 
 
 def power_law(orders: Array, seconds: Array) -> tuple[float, float] | None:

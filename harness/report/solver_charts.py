@@ -7,7 +7,14 @@ import numpy as np
 from harness.proof.evidence import Role
 from harness.report.charts import SMALLEST, Axis, Chart, Mark, Plot, Series, chart
 from harness.report.findings import conditions
-from harness.report.ranking import Contest, Standing, performance_ratios, power_law, times_by_order
+from harness.report.ranking import (
+    Contest,
+    Standing,
+    larger_sizes,
+    performance_ratios,
+    power_law,
+    times_by_order,
+)
 from harness.report.rows import Run, is_number
 
 
@@ -35,8 +42,8 @@ def solver_charts(run: Run, contests: Sequence[Contest]) -> list[Chart]:
             "time-against-size",
             "Time against size",
             "Median time of the solved instances at each size n, for building the model and solving it. "
-            "Lines are least-squares fits of c n^p in the logarithms, where sizes span a factor of two; "
-            f"fixed costs lower p when sizes are small. {stated}",
+            "Lines are least-squares fits of c n^p in the logarithms, over the larger sizes; "
+            f"fixed costs lower p when even those are small. {stated}",
             [_scaling(contest, contests, looks) for contest in relaxed],
         ),
         *chart(
@@ -84,11 +91,12 @@ def _scaling(contest: Contest, contests: Sequence[Contest], looks: Mapping[str, 
 
 def _growth(standing: Standing, look: int) -> list[Series]:
     orders, seconds = times_by_order(standing.solves)
-    fit = power_law(orders, seconds)
+    first = larger_sizes(orders)
+    fit = power_law(orders[first:], seconds[first:])
     if fit is None:
         return [Series(Mark.POINTS, orders, seconds, standing.solver, look)]
     factor, exponent = fit
-    ends = orders[[0, -1]]
+    ends = orders[[first, -1]]
     return [
         Series(Mark.LINE, ends, factor * ends**exponent, look=look),
         Series(Mark.POINTS, orders, seconds, f"{standing.solver}, p = {exponent:.2f}", look),

@@ -52,7 +52,7 @@ def _counts(run: Run, name: str, title: str, keys: Sequence[str]) -> list[Table]
         return Column(value.capitalize(), lambda rows: f"{len(having(rows, key, value)):,}")
 
     present = {row["verdict"] for row in run.verdicts} | {Verdict.TIGHT}
-    columns = [
+    columns: list[Column[list[Row]]] = [
         *map(label, keys),
         Column("Verdicts", lambda rows: f"{len(rows):,}"),
         *(count("verdict", verdict) for verdict in Verdict if verdict in present),
@@ -119,7 +119,7 @@ def all_solves(run: Run) -> list[Table]:
         _measured("peak_mb", "Peak MB", digits=3),
         _measured("objective", "Objective", digits=9),
         *(_measured(name, name, digits=4) for name in run.measures),
-        REASON,
+        text_column("message", "Reason"),
     ]
     caption = "The gap is what each solve proves by itself. solves.csv has every column and every digit."
     return table("", "Every solve", caption, columns, run.solve_rows)

@@ -1,0 +1,76 @@
+import math
+
+import numpy as np
+import pytest
+from matplotlib import rc_context
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from harness.proof.evidence import Style
+from harness.report.axes import placed, scale_for
+from harness.report.charts import Axis
+from harness.report.contents import analyse
+from harness.report.drawing import STYLE, draw
+from harness.report.exhibits import telling
+from harness.report.gap_charts import ladders
+from harness.report.rows import read
+from tests.report.made import panel, results, solve, transition, verdict
+
+
+def eigenvalues(case, before, after):
+    return panel(case, series={"before": before, "after": after})
+
+
+def ladder(instance):
+    gaps = {"spectral": 0.5, "sdp": 0.01, "cuts": 0.0}
+    return [verdict(instance, relaxation=name, gap=gap) for name, gap in gaps.items()]
+
+
+def test_a_tie_leads_the_exhibits_and_a_plain_case_follows():
+    plain = [eigenvalues(f"plain {index}", [1, 1e-9], [1, 0]) for index in range(9)]
+    flat = [eigenvalues(f"flat {index}", [0.1] * 10, [1] + [0] * 9) for index in range(9)]
+    chosen = telling([*plain, *flat, eigenvalues("tie", [1, 0.5, 0.5, 0], [1, 1, 0, 0])])
+    assert (chosen[0].case, chosen[-1].case) == ("tie", "plain 0")
+
+
+def test_only_an_instance_with_several_relaxations_has_a_ladder():
+    (chart,) = ladders(read(results([*ladder("iris"), verdict("alone")])))
+    (plot,) = chart.plots
+    assert plot.y.names == ["iris"]
+    assert [(series.label, series.x[0]) for series in plot.series[:2]] == [("spectral", 0.5), ("sdp", 0.01)]
+
+
+@pytest.mark.parametrize(
+    "values", [[1e-250, 1e250], [3e-7], [31.0, 32.0], [1e-17, 0.5], [0.0, 2.0, math.inf]]
+)
+def test_logarithmic_ticks_stand_where_their_labels_say(values):
+    axis = Axis(log=True)
+    scale = scale_for(axis, placed(values, axis), longest_name=10)
+    assert len(scale.ticks) >= 2
+    assert np.log10([float(label) for label in scale.labels]) == pytest.approx(scale.ticks)
+
+
+def awkward():
+    """Long names, missing and infinite numbers, and every style of exhibit."""
+    long = "a name that goes on " * 6
+    verdicts = [*ladder(long), verdict("open", verdict="undecided", gap=math.inf, problem="other")]
+    solves = [solve(long, f"{long}{index}", error=error) for index, error in enumerate((0.0, None, 1e200))]
+    panels = [
+        panel(
+            "bars", Style.BARS, series={"a": [1, -2], "b": [0, math.nan]}, ticks=(long, "short"), x_label=long
+        ),
+        panel("cloud", Style.SCATTER, series={"points": [[0, 1], [2, -1]]}, arrows={"axis": np.eye(2) * 9}),
+        panel("map", Style.HEATMAP, series={"Z": np.eye(40) - 0.2}, y_label=long),
+        panel("zeros", series={"before": [0, 0], "after": [0, 0]}),
+    ]
+    return results(verdicts, solves, panels)
+
+
+@pytest.mark.parametrize(
+    "made", [awkward(), transition(repeats=3, sizes=(20, 80))], ids=["awkward", "two parameters"]
+)
+def test_nothing_is_drawn_outside_its_figure(made):
+    with rc_context(STYLE):
+        for chart in analyse(read(made)).charts:
+            figure = draw(chart)
+            inked = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer())
+            assert min(inked.min) >= 0 and np.all(inked.max <= figure.get_size_inches()), chart.name
