@@ -15,6 +15,8 @@ from harness.solvers.protocol import Settings
 TIME_SHARE = 0.95  # of the time allowed
 ASSESSMENT_SECONDS = 1e-10  # times the order cubed: a first guess, before any has been timed
 REPAIR_ALLOWANCE = 10.0  # making the point feasible may cost this many times the accuracy
+WIDTH_ALLOWANCE = 30.0  # the certified width aimed at, in multiples of the accuracy
+PATIENCE = 2  # for that width, times the iterations that reached the accuracy
 ROUNDING_LEVEL = 1e-14  # no tighter accuracy is pursued
 
 
@@ -46,7 +48,7 @@ class Progress:
         self.accuracy = max(settings.accuracy, ROUNDING_LEVEL)
         self.clock, self.longest_pause = time.perf_counter(), ASSESSMENT_SECONDS * scaled.order**3
         self.deadline = self.clock + TIME_SHARE * settings.seconds
-        self.iterations = 0
+        self.iterations, self.patience = 0, np.inf
         self.bound = np.inf
         self.multipliers: Mapping[int, Array] = {}
         self.best: Primal | None = None
@@ -79,8 +81,19 @@ class Progress:
 
     @property
     def shortfall(self) -> float:
-        """How many times too large the error is; the solve is done at 1."""
-        return self.error(self.best) / self.accuracy if self.best else np.inf
+        """How many times too large the error is; the solve is done at 1.
+
+        Verdicts are relative to the optimum alone, which may be far below the cost's norm. So until patience
+        runs out, the width that the harness will certify counts too.
+        """
+        if self.best is None:
+            return np.inf
+        best, scaled = self.best, self.scaled
+        wanted = self.accuracy * abs(best.value + scaled.offset / scaled.unit) + ROUNDING_LEVEL * self.size(
+            best
+        )
+        width = abs(self.bound - best.value) + best.repair if self.iterations < self.patience else 0.0
+        return max(self.error(best) / self.accuracy, width / wanted / WIDTH_ALLOWANCE)
 
     def size(self, primal: Primal) -> float:
         """Return what the gap is relative to."""
@@ -102,6 +115,8 @@ class Progress:
         violation = max((term.violation(point, form.k) for term in form.terms), default=0.0)
         primal = Primal(point, value, violation, self.repair(point, value))
         self.best = min(primal, self.best or primal, key=self.error)
+        if self.error(self.best) <= self.accuracy:
+            self.patience = min(self.patience, PATIENCE * self.iterations)
         between, size = dual.constant + float(np.vdot(dual.matrix, point)), self.size(primal)
         own = max(abs(between - value) / size, primal.repair / REPAIR_ALLOWANCE / size, violation)
         return (own + self.accuracy / 10) / (abs(bound - between) / size + self.accuracy / 10)
