@@ -8,7 +8,7 @@ from harness.solvers.general.progress import Progress
 from harness.solvers.general.scaled import Scaled
 from harness.solvers.general.splitting import Splitting, WarmStart
 
-FIRST_PENALTY = 1.5  # times the cost's norm
+FIRST_PENALTY = 0.8  # times the cost's norm
 PENALTY_RANGE = 1e5  # the penalty stays within this factor of the first
 PRIMAL_BIAS = 1.5  # violations cost more than dual errors of the same size
 LEAST_CHANGE, MOST_CHANGE = 1.5, 4.0  # a change of penalty costs the acceleration its memory

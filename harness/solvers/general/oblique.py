@@ -5,6 +5,9 @@ With X = YY'/n, every row of Y is a unit vector. For y = diag(CYY') and S = diag
 Y is optimal when S is semidefinite, and y is then the multiplier.
 """
 
+from collections.abc import Callable
+from math import sqrt
+
 import numpy as np
 
 from harness.arrays import Array, Sparse
@@ -15,55 +18,89 @@ SPARSE_SHARE = 0.1  # of nonzero entries, below which sparse products are quicke
 SMALLEST_SPARSE_ORDER = 150
 ROUNDING_LEVEL = 1e-14
 MOST_CG_STEPS = 500
+LEAST_ROW_SIZE = 1e-6  # relative to the mean
+CG_SHARE = 0.2  # solving more exactly wastes steps on the flat directions that only rotate Y
+
+
+class Cost:
+    """The off-diagonal part of C, in whichever storage multiplies faster.
+
+    Newton steps are found in the variables DV, where D holds the roots of the rows' sizes; `balanced` is
+    the cost in those variables. The steps need few digits, so it is kept in single precision.
+    """
+
+    def __init__(self, cost: Array) -> None:
+        rest = cost - np.diag(cost.diagonal())
+        sizes = np.sqrt(np.vecdot(rest, rest))
+        self.roots = np.sqrt(sizes / (sizes.mean() or 1.0) + LEAST_ROW_SIZE)[:, None]
+        self.matrix: Array | Sparse = rest
+        if len(cost) >= SMALLEST_SPARSE_ORDER and np.count_nonzero(rest) <= SPARSE_SHARE * rest.size:
+            from scipy.sparse import csr_array
+
+            self.matrix = csr_array(rest)
+        balanced = (self.matrix * (1 / self.roots) * (1 / self.roots.T)).astype(np.float32)
+        self.balanced = balanced if self.matrix is rest else balanced.tocsr()
 
 
 class Factor:
-    """A point Y with its multiplier, gradient and Hessian."""
+    """A point Y with its multiplier and gradient."""
 
-    def __init__(self, cost: Array | Sparse, rows: Array) -> None:
+    def __init__(self, cost: Cost, rows: Array) -> None:
         self.cost = cost
         self.rows = rows / np.sqrt(np.vecdot(rows, rows))[:, None]
-        image = cost @ self.rows
+        image = cost.matrix @ self.rows
         self.multiplier = np.vecdot(image, self.rows)
         self.gradient = self.multiplier[:, None] * self.rows - image
         self.value = float(self.multiplier.sum()) / 2
 
-    def hessian(self, direction: Array) -> Array:
-        image = self.multiplier[:, None] * direction
-        image -= self.cost @ direction
-        image -= np.vecdot(image, self.rows)[:, None] * self.rows
-        return np.asarray(image)
+    def hessian(self) -> Callable[[Array], Array]:
+        rows, balanced = self.rows.astype(np.float32), self.cost.balanced
+        diagonal = (self.multiplier[:, None] / self.cost.roots**2).astype(np.float32).repeat(rows.shape[1], 1)
+        summing = np.ones((rows.shape[1],) * 2, dtype=np.float32)  # quicker than a sum and a broadcast
 
-    def newton_step(self, radius: float, tolerance: float, progress: Progress) -> tuple[Array, float, bool]:
-        """Return a step by truncated conjugate gradients, its predicted gain, and whether it hit `radius`."""
-        step, residual = np.zeros_like(self.rows), -self.gradient
-        direction, square = residual.copy(), float(np.vdot(residual, residual))
-        gain = 0.0
+        def apply(direction: Array) -> Array:
+            image: Array = diagonal * direction
+            image -= balanced @ direction
+            image -= np.dot(image * rows, summing) * rows
+            return image
+
+        return apply
+
+    def newton_step(self, radius: float, progress: Progress) -> tuple[Array, float, float]:
+        """Return a step by Steihaug's conjugate gradients, with its predicted gain and its length.
+
+        They stop at `radius`, or when the residual has shrunk to CG_SHARE of the gradient.
+        """
+        residual = (self.gradient / -self.cost.roots).astype(np.float32)
+        hessian, step, direction = self.hessian(), np.zeros_like(residual), residual.copy()
+        square = direction_square = float(np.vdot(residual, residual))
+        enough, gain, step_square, along = CG_SHARE**2 * square, 0.0, 0.0, 0.0
         for _ in range(MOST_CG_STEPS):
-            if square <= tolerance * tolerance or progress.out_of_time():
-                break
-            image = self.hessian(direction)
+            image = hessian(direction)
             curvature = float(np.vdot(direction, image))
-            along, length = np.vdot(step, direction), np.vdot(direction, direction)
-            room = max(radius * radius - float(np.vdot(step, step)), 0.0)
-            farthest = float((np.sqrt(along * along + length * room) - along) / length)
-            if curvature * farthest <= square:
-                gain += farthest * (square - farthest * curvature / 2)
-                return step + farthest * direction, gain, True
-            step += square / curvature * direction
-            residual -= square / curvature * image
-            gain += square * square / curvature / 2
+            room = max(radius * radius - step_square, 0.0)
+            farthest = (sqrt(along * along + direction_square * room) - along) / direction_square
+            stride = farthest if curvature * farthest <= square else square / curvature
+            step += stride * direction
+            gain += stride * (square - stride * curvature / 2)
+            step_square += stride * (2 * along + stride * direction_square)
+            residual -= stride * image
             previous, square = square, float(np.vdot(residual, residual))
-            direction *= square / previous
+            if stride == farthest or square <= enough or progress.out_of_time():
+                break
+            turn = square / previous
+            direction *= turn
             direction += residual
-        return step, gain, False
+            along = turn * (along + stride * direction_square)
+            direction_square = square + turn * turn * direction_square
+        return step / self.cost.roots, gain, sqrt(step_square)
 
 
 def run_oblique(scaled: Scaled, progress: Progress) -> None:
-    """Start with half the columns that rule out false local optima, and add more at one."""
+    """Start with fewer than the sqrt(2n) columns that rule out false local optima; add more at one."""
     order, rng = scaled.order, np.random.default_rng(0)
-    cost = off_diagonal(scaled.cost)
-    factor = Factor(cost, rng.standard_normal((order, int(np.sqrt(order / 2)) + 3)))
+    cost = Cost(scaled.cost)
+    factor = Factor(cost, rng.standard_normal((order, int(np.sqrt(order / 3)) + 3)))
     reference = scaled.norm * np.sqrt(order)
     promising = progress.accuracy
     while True:
@@ -85,28 +122,17 @@ def run_oblique(scaled: Scaled, progress: Progress) -> None:
 
 def descend(factor: Factor, wanted: float, reference: float, progress: Progress) -> Factor:
     """Take trust-region steps until the gradient is no longer than `wanted`."""
-    largest = np.sqrt(len(factor.rows))
+    largest = sqrt(len(factor.rows))
     radius, noise = largest / 2, ROUNDING_LEVEL * reference * largest
-    while (slope := float(np.linalg.norm(factor.gradient))) > wanted and not progress.exhausted:
-        tolerance = max(slope * min(0.1, np.sqrt(slope / reference)), wanted / 2)
-        step, predicted, bounded = factor.newton_step(radius, tolerance, progress)
+    while np.linalg.norm(factor.gradient) > wanted and not progress.exhausted:
+        step, predicted, length = factor.newton_step(radius, progress)
         trial = Factor(factor.cost, factor.rows + step)
         agreement = (trial.value - factor.value + noise) / (predicted + noise)
         if agreement < 0.25:
-            radius = float(np.linalg.norm(step)) / 4
-        elif agreement > 0.75 and bounded:
-            radius = min(2 * radius, largest)
+            radius = length / 4
+        elif agreement > 0.75:
+            radius = min(max(2 * length, radius), largest)
         if agreement > 0.1:
             factor = trial
         progress.tick()
     return factor
-
-
-def off_diagonal(cost: Array) -> Array | Sparse:
-    """Return the part of the cost that depends on the point, in whichever storage multiplies faster."""
-    rest = cost - np.diag(cost.diagonal())
-    if len(cost) < SMALLEST_SPARSE_ORDER or np.count_nonzero(rest) > SPARSE_SHARE * rest.size:
-        return rest
-    from scipy.sparse import csr_array
-
-    return csr_array(rest)

@@ -72,7 +72,7 @@ class Splitting:
             if len(rows.copied):
                 second[copies] -= self.entries.removed(second[copies], self.penalty)
         self.state, self.first, self.second = state, first, second
-        return second - first
+        return np.asarray(second - first)
 
     def agreed(self, state: Array, rows: Rows) -> Array:
         first, packed = state.copy(), state[self.matrix]
@@ -105,9 +105,14 @@ class Splitting:
         return WarmStart(self.penalty * unit, self.second[self.matrix], entrywise * unit, rows)
 
     def initial_state(self, start: object) -> Array:
-        """Continue from `start` if it fits. New rows begin with a multiplier of zero."""
+        """Continue from `start` if it fits. New rows begin with a multiplier of zero.
+
+        Otherwise an l1 penalty begins by cancelling all the cost that it can, as it will off the support.
+        """
         state, rows = np.zeros_like(self.state), self.rows
         if not isinstance(start, WarmStart) or len(start.point) != self.packing.size:
+            level = self.scaled.weight / self.penalty
+            state[self.matrix] = self.pull.clip(-level, level)
             return state
         self.set_penalty(start.penalty / self.scaled.unit)
         entrywise = start.entrywise / start.penalty
