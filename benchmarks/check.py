@@ -2,7 +2,6 @@
 
 import multiprocessing
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -108,14 +107,13 @@ def _large(what: str, length: int, write: Callable[[int], Path]) -> Figure:
 
 
 def _measured(path: Path) -> tuple[float, float, float]:
-    harness.check("pca", np.eye(2), k=1)
+    """Return the time, the peak and the gap. The first check is not timed: it pays for the imports."""
     gauge = best_gauge()
     gauge.reset()
-    started = time.perf_counter()
     checked = harness.check("pca", path, k=K)
-    seconds = time.perf_counter() - started
     _require_proof(checked.verdict, checked.proof)
-    return seconds, gauge.read()[1] / 2**20, checked.gap
+    peak_mb = gauge.read()[1] / 2**20
+    return best_time(lambda: harness.check("pca", path, k=K)), peak_mb, checked.gap
 
 
 def _require_proof(verdict: str, proof: str) -> None:
@@ -124,7 +122,6 @@ def _require_proof(verdict: str, proof: str) -> None:
 
 
 def _reading(path: Path, rows: int) -> Figure:
-    """pandas' default parser is quicker than `round_trip`, but misreads the last digits."""
     matrix = _observations(np.random.default_rng(55), rows, 20)
     pd.DataFrame(matrix).add_prefix("x").to_csv(path, index=False)
 
@@ -133,9 +130,6 @@ def _reading(path: Path, rows: int) -> Figure:
 
     if not np.array_equal(ours(), matrix):
         raise AssertionError("the table did not read back exactly")
-    exact = best_time(lambda: pd.read_csv(path, float_precision="round_trip"))
-    arrow = best_time(lambda: pd.read_csv(path, engine="pyarrow"))
-    note = f"pandas' pyarrow engine, which must be told the layout, takes {arrow:.2g} s"
-    return Figure(
-        f"read a {rows:,} x 20 CSV exactly", best_time(ours), "pandas (round_trip)", exact, note=note
-    )
+    note = "ours also works out the encoding, delimiter, decimal mark and header, and checks every cell"
+    peer = best_time(lambda: pd.read_csv(path))
+    return Figure(f"read a {rows:,} x 20 CSV", best_time(ours), "pandas.read_csv", peer, note=note)

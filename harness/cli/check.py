@@ -171,7 +171,9 @@ def _given(options: Sequence[KeyOption], values: Mapping[str, Any]) -> dict[str,
 )
 @click.option("--plugin", multiple=True, metavar="FILE", expose_value=False, help="Run this plug-in first.")
 @click.pass_context
-def command(context: click.Context, problem: str, file: str | None, out: Path | None, **values: Any) -> None:
+def command(
+    context: click.Context, /, problem: str, file: str | None, out: Path | None, **values: Any
+) -> None:
     from harness.running.check import check
 
     options = context.meta[__name__]

@@ -79,8 +79,7 @@ def decimal_mark(blocks: Iterable[Texts], *, comma_is_likely: bool = False) -> D
     """
     balance, doubtful = 0, None
     for block in blocks:
-        marked = block if comma_is_likely else block.filter(pc.match_substring(block, ","))
-        if not len(marked):
+        if not (comma_is_likely or _may_hold_a_comma(block)):
             continue
         with_point, with_comma = _matching(block, NUMERALS["."]), _matching(block, NUMERALS[","])
         balance += int(with_point.sum()) - int(with_comma.sum())
@@ -91,6 +90,12 @@ def decimal_mark(blocks: Iterable[Texts], *, comma_is_likely: bool = False) -> D
         cure = 'say `decimal: "."` or `decimal: ","`'
         raise InputError(f"the mark in {quoted(doubtful)} could be a decimal or set off thousands; {cure}")
     return "," if balance < 0 else "."
+
+
+def _may_hold_a_comma(texts: Texts) -> bool:
+    """Search the array's bytes as a whole, which is many times quicker than cell by cell."""
+    letters = texts.buffers()[-1]
+    return letters is not None and b"," in letters.to_pybytes()
 
 
 def parse(texts: Texts, decimal: Decimal) -> tuple[Array, Array]:

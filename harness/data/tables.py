@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -36,15 +37,19 @@ class Table:
     row_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @cached_property
+    def _census(self) -> Array:
+        """How many cells of each kind (first axis) each column has."""
+        census = np.zeros((len(Cell), self.values.shape[1]), np.int64)
+        census[Cell.NUMBER] = len(self.values)
+        if self.kinds is not None:
+            mixed = np.flatnonzero(self.kinds.any(axis=0))
+            census[:, mixed] = [(self.kinds[:, mixed] == cell).sum(axis=0) for cell in Cell]
+        return census
+
     def count(self, *cells: Cell) -> Array:
         """Return how many cells of these kinds each column has."""
-        counts = np.zeros(self.values.shape[1], np.int64)
-        for cell in cells:
-            counts += (
-                len(self.values) * (cell is Cell.NUMBER)
-                if self.kinds is None
-                else (self.kinds == cell).sum(0)
-            )
+        counts: Array = self._census[list(cells)].sum(axis=0)
         return counts
 
     def is_numeric(self) -> Array:

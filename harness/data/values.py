@@ -42,7 +42,7 @@ def as_dataset(value: Any) -> Dataset:
         value = from_networkx(value)
     data = value if isinstance(value, Dataset) else Dataset(value)
     is_sparse = is_from(data.matrix, "scipy.sparse", "sparray", "spmatrix")
-    given = data.matrix if is_sparse else _array(data.matrix)
+    given: Array | Sparse = data.matrix if is_sparse else _array(data.matrix)
     if given.dtype.kind == "c":
         raise InputError(COMPLEX_REFUSAL, "data")
     if given.dtype.kind not in "biuf":
@@ -52,7 +52,7 @@ def as_dataset(value: Any) -> Dataset:
         raise InputError(f"an array of shape {given.shape} is not a matrix; {cure}", "data")
     given = given.reshape((-1, 1)) if given.ndim == 1 else given
     matrix = _csr(given) if is_sparse else _dense(given)
-    notes = rounding_notes(given.tocsr().data if is_sparse else given)
+    notes = rounding_notes(given if isinstance(given, np.ndarray) else given.tocoo().data)
     return replace(data, matrix=matrix, notes=(*data.notes, *notes))
 
 

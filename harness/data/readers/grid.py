@@ -160,10 +160,10 @@ def _require_width(body: Grid, width: int) -> None:
 def _blocks(body: Grid, width: int) -> Iterator[Texts]:
     step = max(1, BLOCK_CELLS // width)
     for start in range(0, len(body.numbers), step):
-        rows = body.rows[start : start + step].combine_chunks()
-        cells = rows.flatten()
-        cells = cells if len(cells) == len(rows) * width else pc.list_slice(rows, 0, width).flatten()
-        yield pc.utf8_trim_whitespace(cells)
+        for rows in body.rows[start : start + step].chunks:
+            cells = rows.flatten()
+            cells = cells if len(cells) == len(rows) * width else pc.list_slice(rows, 0, width).flatten()
+            yield pc.utf8_trim_whitespace(cells)
 
 
 def _parsed(body: Grid, names: tuple[str, ...], width: int, mark: Decimal, notes: tuple[str, ...]) -> Table:

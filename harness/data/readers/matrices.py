@@ -109,7 +109,7 @@ def read_mat(path: Path, *, variable: Variable = None) -> Dataset:
 
 
 def _numeric_fields(variables: Mapping[str, Any]) -> dict[str, Array | Sparse]:
-    arrays = {}
+    arrays: dict[str, Array | Sparse] = {}
     for name, value in variables.items():
         if value.dtype.names and value.size == 1:
             arrays |= _numeric_fields({f"{name}.{field}": value[field].item() for field in value.dtype.names})

@@ -46,6 +46,8 @@ def text_lines(path: Path, encoding: str | None = None) -> io.TextIOWrapper:
 
 def _contents(path: Path) -> bytes:
     require_bytes(PARSING_OVERHEAD * path.stat().st_size, "parsing this much text")
+    if not is_compressed(path):
+        return path.read_bytes()
     contents = io.BytesIO()
     with opened(path) as stream:
         while chunk := stream.read(CHUNK_BYTES):
