@@ -1,0 +1,1 @@
+"""k-means and graph cuts, on one ladder of relaxations."""

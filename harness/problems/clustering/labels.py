@@ -1,0 +1,70 @@
+"""Clusterings as vectors of labels 0, ..., k - 1."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from harness.arrays import Array, Arrays
+from harness.forms.ball import UnprovedError
+from harness.problems.protocol import shaped
+
+LEAST_GAIN = 1e-12  # of a move, relative to the objective
+
+
+def checked_labels(witness: Arrays, rows: int, k: int) -> Array:
+    """Return the witness's labels, if they make exactly k clusters."""
+    labels = shaped(witness, "labels", rows)
+    if labels.dtype.kind not in "iu" or not np.array_equal(np.unique(labels), np.arange(k)):
+        raise UnprovedError(f"the labels are not the whole numbers 0 to {k - 1}, each used at least once")
+    return labels.astype(np.int64)
+
+
+def first_members(labels: Array) -> Array:
+    return np.unique(labels, return_index=True)[1]
+
+
+def canonical(labels: Array) -> Array:
+    """Number the clusters in the order in which they first appear."""
+    _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def split_into(labels: Array, k: int, priority: Array) -> Array:
+    """Return k clusters, giving points of the highest priority a cluster of their own while too few are used."""
+    labels = canonical(labels)
+    used = int(labels.max()) + 1
+    if used < k:
+        ascending = np.argsort(priority, kind="stable")
+        movable = np.delete(ascending, first_members(labels[ascending]))
+        labels[movable[used - k :]] = np.arange(used, k)
+    return labels
+
+
+def descend(labels: Array, moves: Callable[[Array], tuple[float, Array]]) -> tuple[float, Array]:
+    """Move one point at a time while that helps; return the objective and the labels.
+
+    `moves` gives the objective, and its change for moving each point into each other cluster.
+    """
+    labels, rows = labels.copy(), np.arange(len(labels))
+    for _ in range(2 * len(labels)):
+        objective, changes = moves(labels)
+        changes[rows, labels] = 0.0
+        changes[np.bincount(labels)[labels] == 1] = 0.0
+        point, cluster = np.unravel_index(np.argmin(changes), changes.shape)
+        if not changes[point, cluster] < -LEAST_GAIN * objective:
+            break
+        labels[point] = cluster
+    return objective, labels
+
+
+def recovery(labels: Array, planted: Array) -> float:
+    """Return the share of points whose cluster is the planted one, under the best matching of clusters."""
+    planted = canonical(planted)
+    counts = np.zeros((labels.max() + 1, planted.max() + 1))
+    np.add.at(counts, (labels, planted), 1)
+    rows, columns = np.arange(len(counts)), counts.argmax(axis=1)
+    if len(set(columns)) < len(columns):
+        from scipy.optimize import linear_sum_assignment
+
+        rows, columns = linear_sum_assignment(counts, maximize=True)
+    return float(counts[rows, columns].sum()) / len(labels)
