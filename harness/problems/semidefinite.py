@@ -148,7 +148,7 @@ class SemidefiniteProblem(Problem[P]):
                 infeasibility=max(form.violation(relaxed), asymmetry),
                 scale=form.cost_norm,
             )
-            session.measure(rank=int((relaxed.values > RANK_THRESHOLD * relaxed.values[0]).sum()))
+            session.measure(relaxed_rank=int((relaxed.values > RANK_THRESHOLD * relaxed.values[0]).sum()))
         return relaxed
 
     def prove_bound(

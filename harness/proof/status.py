@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from harness.forms.solution import Claim
-from harness.proof.bracket import UNDERFLOW_LEVEL
+from harness.proof.bracket import UNDERFLOW_LEVEL, is_zero
 from harness.proof.evidence import Evidence, Kind, Reading, Role, Route, Status
 from harness.proof.verdict import Pool
 
@@ -91,11 +91,15 @@ def judge_point(point: Evidence | None, route: Route, pool: Pool, tolerance: flo
     if point is None or leader is None:
         return Judgement(Status.FAILED, "it found no feasible point")
     best = pool.end(leader)
-    own = point.high if pool.sense > 0 else point.low
-    shortfall = _relative(max(0.0, pool.sense * (best - own)), max(abs(best), abs(own)))
+    own, scale = (
+        (point.high if pool.sense > 0 else point.low),
+        max(abs(best), abs(point.low), abs(point.high)),
+    )
+    shortfall = _relative(max(0.0, pool.sense * (best - own)), scale)
+    error = _relative(max(leader.evidence.high - point.low, point.high - leader.evidence.low), scale)
     if shortfall <= tolerance:
-        return Judgement(Status.SOLVED, error=shortfall)
+        return Judgement(Status.SOLVED, error=0.0 if is_zero(point) else error)
     message = f"its point is {shortfall:.1e} short of that of {leader.source}"
     if route.role is not Role.EXACT:
-        return Judgement(Status.SUBOPTIMAL, message, shortfall)
-    return Judgement(Status.WRONG if shortfall > REFUTED else Status.INACCURATE, message, shortfall)
+        return Judgement(Status.SUBOPTIMAL, message, error)
+    return Judgement(Status.WRONG if shortfall > REFUTED else Status.INACCURATE, message, error)

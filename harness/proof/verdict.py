@@ -37,7 +37,7 @@ class Pool:
         return end_of(finding.evidence, self.sense)
 
     def lead(self, point: Finding | None, bound: Finding | None) -> float:
-        """Return by how much, relatively, the point certainly beats the bound; not positive if it does not."""
+        """Return the relative margin by which the point certainly beats the bound, if positive."""
         if point is None or bound is None:
             return -math.inf
         return self.sense * relative_difference(self.end(point), self.end(bound))

@@ -5,6 +5,7 @@ from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from harness.forms.quadratic import Quadratic
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Solution
 from harness.solvers import quirks
@@ -39,10 +40,13 @@ class External(Solver):
 
     def model(self, form: Any) -> "Model":
         from harness.solvers.model import plain_model
+        from harness.solvers.quadratic import quadratic_model
         from harness.solvers.semidefinite import semidefinite_model
 
         if isinstance(form, Semidefinite):
             return semidefinite_model(form, self.quirks)
+        if isinstance(form, Quadratic):
+            return quadratic_model(form, self.quirks)
         return plain_model(form, self.quirks)
 
     def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
@@ -62,7 +66,7 @@ class Mosek(External):
                 environment.checkoutlicense(mosek.feature.pts)
         except mosek.Error as error:
             return (
-                f"mosek has no valid licence ({error.errno}): get one from mosek.com (free for academic use), "
+                f"mosek has no valid licence (error {int(error.errno)}): get one from mosek.com (free for academics), "
                 "then save it as ~/mosek/mosek.lic or name it in MOSEKLM_LICENSE_FILE"
             )
         return None

@@ -5,39 +5,60 @@ the order of the eigenvalues and drive them to 0 or 1, so X tends to the optimal
 """
 
 import time
+from dataclasses import dataclass
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.forms.semidefinite import Semidefinite
-from harness.forms.solution import Claim, Solution
-from harness.proof.definite import magnitude_of, root_of_scale
-from harness.solvers.protocol import Settings
 
-TIE_STEPS = 160  # enough to separate any two eigenvalues that float64 tells apart
+TIE_STEPS = 160  # enough to part any two eigenvalues that float64 tells apart
 MOST_STEPS = 400
+INSIDE = 0.01  # 0 and 1 are fixed points of both maps, so the start keeps this far from them
+IDEMPOTENT = 1e-12  # of tr(X - X^2), for every ten units of trace
 
 
-def solve(form: Semidefinite, settings: Settings) -> Solution:
-    cost = form.cost.mid / root_of_scale(magnitude_of(form.cost.mid)) ** 2
-    point, steps, done = purify(cost, form.k, time.perf_counter() + settings.seconds)
-    claim = Claim.OPTIMAL if done else Claim.LIMIT
-    return Solution(claim, point, (), form.estimate(point), steps)
+@dataclass
+class Budget:
+    """Counts products with the cost or the iterate, up to a limit and a deadline."""
+
+    most: int
+    deadline: float
+    used: int = 0
+
+    def spend(self, products: int = 1) -> bool:
+        """Return whether these products may be done."""
+        if self.used + products > self.most or time.perf_counter() > self.deadline:
+            return False
+        self.used += products
+        return True
 
 
-def purify(cost: Array, k: int, deadline: float) -> tuple[Array, int, bool]:
+def purify(cost: Array, k: int, budget: Budget | None = None) -> tuple[Array, bool]:
+    """Return the last iterate, and whether it is optimal. The cost's entries are of order one."""
     order = len(cost)
-    identity = np.eye(order)
-    norm = np.linalg.norm(cost)
-    if k == order or norm == 0:
-        return identity * (k / order), 0, True
-    point = (cost / norm + 1.01 * identity) / 2.02
+    diagonal, norm = cost.diagonal(), float(np.linalg.norm(cost))
+    radii = np.abs(cost).sum(axis=1) - np.abs(diagonal)
+    low, high = max(-norm, (diagonal - radii).min()), min(norm, (diagonal + radii).max())  # Gershgorin
+    if k == order or not low < high:
+        return np.eye(order) * (k / order), True
+    point = cost.copy()
+    point.flat[:: order + 1] -= low
+    point /= (high - low) * (1 + 2 * INSIDE)
+    point.flat[:: order + 1] += INSIDE / (1 + 2 * INSIDE)
+    square, tolerance = np.empty_like(point), IDEMPOTENT * max(1.0, k / 10)
     for step in range(MOST_STEPS):
-        square = point @ point.T
-        defect, missing = point.trace() - square.trace(), k - point.trace()
-        if abs(defect) < 1e-12 and abs(missing) < 1e-11:
-            return point, step, True
-        if step >= TIE_STEPS and abs(missing) <= defect:
-            return point + missing / defect * (point - square), step, True
-        point = square if missing < 0 else 2 * point - square
-    return point, step, False
+        if budget is not None and not budget.spend():
+            break
+        np.matmul(point, point.T, out=square)
+        trace = point.trace()
+        defect, missing = trace - square.trace(), k - trace
+        if abs(defect) < tolerance and abs(missing) < 10 * tolerance:
+            return point, True
+        if step >= TIE_STEPS and abs(missing) <= defect:  # only tied eigenvalues are still fractional
+            return point + missing / defect * (point - square), True
+        if missing < 0:
+            point, square = square, point
+        else:
+            point *= 2
+            point -= square
+    return point, False

@@ -12,7 +12,7 @@ class Quirks:
     """`cost_norm` is the spectral norm that an SDP's cost is scaled to; None if the solver takes no SDP.
 
     `nested` names the dict in which CVXPY expects the options. An `interior_point` method is quickest on
-    the model with the fewest variables. `reuses_data` is set where CVXPY passes the cost on as a plain vector.
+    the model with the fewest variables. `reuses_data` is set where the compiled cost is a plain vector.
     """
 
     name: str

@@ -27,7 +27,7 @@ from harness.problems.session import Session
 from harness.proof.evidence import Exhibit, Kind, Outcome, Role, Route, Sense, Style, Verdict
 
 SVD = Route("svd", Role.EXACT, method="svd", cross_check=True)
-PROJECTION = Route("projection", Role.HEURISTIC, method="chebyshev", cross_check=True)
+PROJECTION = Route("projection", Role.HEURISTIC, method="ritz", cross_check=True)
 SHOWN_BEYOND_K = 8
 
 

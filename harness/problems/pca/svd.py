@@ -7,12 +7,11 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
 from harness.forms.ball import power_of_two
+from harness.problems.pca.krylov import few, misses_a_copy
 from harness.problems.pca.matrix import row_blocks, times, transposed_times
 from harness.proof.definite import magnitude_of
 from harness.proof.rounding import TINY, gamma
 
-PARTIAL_FROM = 160  # the short side from which a partial SVD is quicker, given few components
-PARTIAL_SHARE = 12  # ... that is, at most one in this many
 BACKWARD_ERROR = 8  # LAPACK's singular values err by a modest multiple of (m + n) u |A|_2
 DENSE_ENTRIES = 2**24  # a taller matrix is first reduced to its triangular factor, in blocks
 
@@ -33,8 +32,7 @@ def truncated_svd(data: Dataset, k: int) -> Truncated:
     if data.layout is Layout.GRAM:
         values, vectors = np.linalg.eigh(data.stored())
         return _whole(data, vectors[:, ::-1], values[::-1], k)
-    short = min(data.rows, data.cols)
-    if short >= PARTIAL_FROM and PARTIAL_SHARE * (k + 1) <= short and (found := _partial(data, k)):
+    if few(k + 1, min(data.rows, data.cols)) and (found := _partial(data, k)):
         return found
     if data.rows < data.cols:
         _, singular, right = np.linalg.svd(_triangle(data.dense().T))
@@ -66,12 +64,13 @@ def _whole(data: Dataset, vectors: Array, energies: Array, k: int) -> Truncated:
 
 
 def _partial(data: Dataset, k: int) -> Truncated | None:
-    """Return ARPACK's answer, or None where it breaks down, as it does on a zero matrix."""
+    """Return ARPACK's answer, or None where it breaks down, stalls or misses part of a tie."""
     from scipy.sparse.linalg import ArpackError, LinearOperator, svds
 
     if isinstance(data.matrix, np.ndarray) and data.rows * data.cols <= DENSE_ENTRIES:
         data = Dataset(data.dense())
-    unit = power_of_two(magnitude_of(times(data, np.random.default_rng(0).standard_normal(data.cols))))
+    rng, wide = np.random.default_rng(0), data.rows < data.cols
+    unit = power_of_two(magnitude_of(times(data, rng.standard_normal(data.cols))))
 
     def forward(block: Array) -> Array:
         return times(data, block) / unit
@@ -79,11 +78,16 @@ def _partial(data: Dataset, k: int) -> Truncated | None:
     def backward(block: Array) -> Array:
         return transposed_times(data, block) / unit
 
+    def squared(vector: Array) -> Array:
+        return forward(backward(vector)) if wide else backward(forward(vector))
+
     operator = LinearOperator(data.matrix.shape, forward, backward, forward, float, backward)
     try:
-        left, singular, right = svds(operator, k + 1, rng=0)
+        left, singular, right = svds(operator, k + 1, rng=rng, maxiter=min(data.matrix.shape) // 4)
     except ArpackError:
         return None
     order = np.argsort(-singular)
-    vectors = left if data.rows < data.cols else right.T
+    vectors = left if wide else right.T
+    if misses_a_copy(squared, singular**2, vectors, rng):
+        return None
     return Truncated(vectors[:, order[:k]], (singular[order] * unit) ** 2)

@@ -1,0 +1,55 @@
+"""Run the benchmarks, each in a fresh process with one thread, and print them as Markdown."""
+
+import argparse
+import compileall
+import os
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.measure import Figure
+
+NAMES = ("pca", "check", "running", "report", "clustering", "components", "duality", "maxcut", "native")
+THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+HEADER = (
+    "| what | ours, s | peer | peer, s | ratio | goal | peak MB | note |\n|---|--:|---|--:|--:|--:|--:|---|"
+)
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{float(f'{value:.3g}'):g}"
+
+
+def row(figure: Figure) -> str:
+    missed = figure.goal is not None and figure.ratio is not None and figure.ratio < figure.goal
+    cells = (
+        figure.what, _number(figure.seconds), figure.peer, _number(figure.peer_seconds), _number(figure.ratio),
+        _number(figure.goal) + " **missed**" * missed, _number(figure.peak_mb), figure.note,
+    )  # fmt: skip
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; default: all")
+    parser.add_argument("--quick", action="store_true", help="small inputs, to see that everything runs")
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if strange := set(arguments.names) - set(NAMES):
+        parser.error(f"no benchmark is called {', '.join(sorted(strange))}")
+    if arguments.here:
+        for figure in import_module(f"benchmarks.{arguments.names[0]}").figures(arguments.quick):
+            print(row(figure), flush=True)
+        return 0
+    compileall.compile_dir(Path(__file__).parent.parent / "harness", quiet=1)
+    environment, failed = os.environ | dict.fromkeys(THREAD_VARIABLES, "1"), False
+    for name in arguments.names or NAMES:
+        print(f"\n### {name}\n\n{HEADER}", flush=True)
+        command = [sys.executable, "-m", "benchmarks", "--here", name, *["--quick"] * arguments.quick]
+        failed |= subprocess.run(command, env=environment, check=False).returncode != 0
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

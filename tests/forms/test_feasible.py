@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from harness.forms.ball import UnprovedError
+from harness.forms.feasible import feasible_point, restored
+from harness.forms.spectrum import spectrum_of
+from harness.forms.terms import EqualDiagonal, Equalities, FixedVector
+from harness.proof.eigenbound import bound_witnesses
+from harness.proof.floating import FloatBall
+from harness.verify.balls import ArbBall
+from tests.solvers.test_external import ORDER, forms
+
+BALLS = pytest.mark.parametrize("ball", [FloatBall, ArbBall])
+NAMES = pytest.mark.parametrize("name", forms(FloatBall))
+
+
+@NAMES
+def test_the_restored_point_satisfies_the_equalities_to_thirty_digits(name):
+    form = forms(ArbBall)[name]
+    point = restored(form, np.random.default_rng(0).standard_normal((ORDER, ORDER)))
+    residuals = [point.trace() - form.k, point - point.T]
+    for term in form.terms:
+        match term:
+            case Equalities():
+                residuals.append(term.apply(point) - term.rhs)
+            case FixedVector(vector):
+                residuals.append(point @ vector - vector)
+            case EqualDiagonal():
+                residuals.append(point.diagonal() * ORDER - form.k)
+    assert max(abs(residual).upper.max() for residual in residuals) < 1e-30
+
+
+@BALLS
+@NAMES
+def test_a_point_is_proved_feasible_only_if_it_is(ball, name):
+    form, rng, accepted = forms(ball)[name], np.random.default_rng(1), []
+    for size in np.geomspace(1e-4, 1, 25):
+        candidate = form.interior + size * rng.standard_normal((ORDER, ORDER))
+        violation = form.violation(spectrum_of(restored(form, candidate).mid, form.k))
+        try:
+            feasible_point(form, candidate)
+        except UnprovedError:
+            assert violation > 1e-13
+        else:
+            assert violation < 1e-13
+        accepted.append(violation < 1e-13)
+    assert any(accepted) and not all(accepted)
+
+
+@NAMES
+def test_any_multipliers_give_a_bound_above_every_feasible_point(name):
+    """Those of the wrong sign or size included."""
+    from harness.solvers import SOLVERS
+    from harness.solvers.protocol import Settings
+
+    form, rng = forms(FloatBall)[name], np.random.default_rng(2)
+    best = SOLVERS["clarabel"].solve(form, Settings())
+    for factor in (-1, 0, 0.9, 1.1, 5):
+        multipliers = [factor * found + 1e3 * rng.standard_normal(found.shape) for found in best.multipliers]
+        witness = next(bound_witnesses(form, multipliers))
+        assert (
+            form.bound(witness).upper >= forms(ArbBall)[name].bound(witness).upper >= best.value * (1 - 1e-7)
+        )

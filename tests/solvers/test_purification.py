@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+from harness.forms.semidefinite import Semidefinite
+from harness.forms.solution import Claim
+from harness.proof.floating import FloatBall
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import Settings
+
+SPECTRA = {
+    "slow": lambda n: 0.999 ** np.arange(n),
+    "fast": lambda n: 0.3 ** np.arange(n),
+    "outlier": lambda n: np.r_[1e6, np.linspace(2, 1, n - 1)],
+    "tie": lambda n: np.r_[3, np.full(n // 2, 2.0), np.linspace(1, 0, n - 1 - n // 2)],
+    "rank two": lambda n: np.r_[2.0, 1.0, np.zeros(n - 2)],
+    "indefinite": lambda n: np.linspace(1, -5, n),
+    "one far below": lambda n: np.r_[np.linspace(11, 10, n - 1), -40],
+    "negative": lambda n: -np.linspace(1, 2, n),
+    "identity": np.ones,
+    "zero": np.zeros,
+}
+
+
+def form_with(values, k):
+    rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((len(values),) * 2)).Q
+    cost = (rotation * values) @ rotation.T
+    return Semidefinite(FloatBall.exact((cost + cost.T) / 2), k)
+
+
+@pytest.mark.parametrize("name", SPECTRA)
+@pytest.mark.parametrize(("order", "k"), [(10, 3), (120, 3), (120, 60)])
+def test_native_reaches_the_optimum_without_any_decomposition(monkeypatch, name, order, k):
+    values = SPECTRA[name](order)
+    form = form_with(values, k)
+    with monkeypatch.context() as patch:
+        for decomposition in ("eigh", "eigvalsh", "eig", "svd", "cholesky"):
+            patch.delattr(np.linalg, decomposition)
+        solution = SOLVERS["native"].solve(form, Settings())
+    assert solution.claim is Claim.OPTIMAL
+    assert solution.value == pytest.approx(values[:k].sum(), abs=1e-10 * np.abs(values).max())
+    found = np.linalg.eigvalsh(solution.point)
+    assert found[0] > -1e-10 and found[-1] < 1 + 1e-10 and found.sum() == pytest.approx(k, abs=1e-9)
+
+
+@pytest.mark.parametrize("settings", [Settings(options={"max_iterations": 3}), Settings(seconds=0)])
+def test_native_does_not_claim_optimal_at_a_limit(settings):
+    assert SOLVERS["native"].solve(form_with(SPECTRA["slow"](120), 3), settings).claim is Claim.LIMIT
+
+
+def test_native_names_an_unknown_option():
+    with pytest.raises(ValueError, match="did you mean `max_iterations`"):
+        SOLVERS["native"].solve(form_with(np.ones(2), 1), Settings(options={"max_iters": 3}))
