@@ -1,7 +1,7 @@
 """Every support at once: which principal submatrices of F may have an eigenvalue above a level t.
 
 F_SS is below t exactly when elimination in M = tI - F meets only positive pivots on S. Supports that begin
-alike share their first steps, so the columns are taken in turn: each is either dropped or eliminated. A branch
+alike share their first steps, so the columns are taken in turn: each is dropped or eliminated. A branch
 ends as soon as Gershgorin's theorem shows that no choice among the remaining columns can fail.
 """
 

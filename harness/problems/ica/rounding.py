@@ -1,0 +1,54 @@
+"""From a moment matrix to a direction, in plain floating point. Nothing here is trusted."""
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.forms.spectrum import Spectrum
+from harness.problems.ica.moments import Pairs
+
+DRAWS = 3  # random vectors in the range of X, for where several directions tie
+MOST_STEPS = 100
+MOST_HALVINGS = 30
+STATIONARY = 1e-13  # a gradient this small, relative to the cumulants, is rounding
+
+
+def rounded_direction(relaxed: Spectrum, quartic: Array, pairs: Pairs, rng: np.random.Generator) -> Array:
+    """Fold the top eigenvector of X into a matrix, and climb |q| from the top eigenvector of that."""
+    draws = rng.standard_normal((DRAWS, len(pairs))) @ relaxed.matrix
+    starts = []
+    for features in (relaxed.vectors[:, 0], *draws):
+        values, vectors = np.linalg.eigh(pairs.folded(features))
+        starts.append(vectors[:, np.abs(values).argmax()])
+    heights = np.array([height(start, quartic, pairs) for start in starts])
+    best = np.abs(heights).argmax()
+    return ascended(starts[best], -quartic if heights[best] < 0 else quartic, pairs)
+
+
+def height(direction: Array, quartic: Array, pairs: Pairs) -> float:
+    features = pairs.features(direction)
+    return float(features @ quartic @ features)
+
+
+def ascended(direction: Array, quartic: Array, pairs: Pairs) -> Array:
+    """Climb q(u) = u'H(u)u on the sphere by Newton's method, where H(u) is Q f(u) folded.
+
+    On the tangent space the gradient is 4 Hu and the Hessian 4 (3H - qI). Taking its eigenvalues in
+    magnitude makes every step an ascent.
+    """
+    identity, rounding = np.eye(len(direction)), STATIONARY * np.abs(quartic).max()
+    for _ in range(MOST_STEPS):
+        matrix = pairs.folded(quartic @ pairs.features(direction))
+        tangent = identity - np.outer(direction, direction)
+        value, gradient = direction @ matrix @ direction, tangent @ matrix @ direction
+        slope = np.linalg.norm(gradient)
+        if not slope > rounding:
+            break
+        curvatures, axes = np.linalg.eigh(tangent @ (value * identity - 3 * matrix) @ tangent)
+        step = tangent @ axes @ (gradient @ axes / np.maximum(np.abs(curvatures), slope))
+        trials = (direction + step / 2**halvings for halvings in range(MOST_HALVINGS))
+        units = (trial / np.linalg.norm(trial) for trial in trials)
+        higher = next((unit for unit in units if height(unit, quartic, pairs) > value - rounding), None)
+        if higher is None:
+            break
+        direction = higher
+    return direction
