@@ -52,8 +52,8 @@ class Panel:
         shown = dict(fields["exhibit"])
         for name in ("series", "arrows"):
             shown[name] = {label: np.array(values, dtype=float) for label, values in shown[name].items()}
-        exhibit = Exhibit(**shown | {"style": Style(shown["style"]), "ticks": tuple(shown["ticks"])})
-        return cls(**{**fields, "exhibit": exhibit})
+        shown.update(style=Style(shown["style"]), ticks=tuple(shown["ticks"]))
+        return cls(**{**fields, "exhibit": Exhibit(**shown)})
 
 
 @dataclass(frozen=True)

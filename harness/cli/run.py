@@ -1,5 +1,6 @@
 """`tightness SUITE`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -47,6 +48,7 @@ def command(
     from harness.running.progress import displayed
     from harness.running.run import run
 
+    gc.freeze()  # the collector need not walk over the imports again and again
     old = None if baseline is None else load(baseline)  # first, since the run may replace it
     with displayed() as progress:
         new = run(

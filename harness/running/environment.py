@@ -39,14 +39,13 @@ class Software:
 
 def software(solvers: Iterable[str]) -> Software:
     libraries = {name: _version(name) for name in LIBRARIES}
-    return Software(
-        code_fingerprint(), libraries, {name: SOLVERS[name].version() for name in sorted(solvers)}
-    )
+    versions = {name: SOLVERS[name].version() for name in sorted(solvers)}
+    return Software(source_fingerprint() + installed_fingerprint(), libraries, versions)
 
 
-def code_fingerprint() -> str:
-    """Return a hash of the package's source and of the installed plug-ins, wherever they lie."""
-    state = hashlib.sha256(installed_fingerprint().encode())
+def source_fingerprint() -> str:
+    """Return a hash of the package's source files, wherever it is installed."""
+    state = hashlib.sha256()
     for name in sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("[!.]*.py")):
         if not name.startswith("suites/"):  # examples, which only a wheel has inside the package
             state.update(name.encode() + b"\0" + (PACKAGE / name).read_bytes() + b"\0")

@@ -4,7 +4,8 @@ import hashlib
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from harness.data.loading import load
+from harness.data.dataset import Dataset, Layout
+from harness.data.loading import fingerprint, load
 from harness.data.source import Source
 from harness.errors import InputError
 from harness.problems import PROBLEMS
@@ -24,26 +25,36 @@ IMPORT_MB = 256.0
 
 @dataclass(frozen=True)
 class Prepare(Job):
-    """Load and check an instance. The value is its data and routes, or the InputError."""
+    """Load and check an instance. The value is its data and routes, or the InputError.
+
+    Instances in a row that are given the same `source_key`, their source's fingerprint, share one reading.
+    """
 
     instance: Instance
+    source_key: str = ""
 
     @classmethod
-    def of(cls, instance: Instance) -> Self:
+    def of(cls, instance: Instance, source_key: str = "") -> Self:
         limits = Limits(instance.limits.seconds + IMPORT_SECONDS, instance.limits.memory_mb + IMPORT_MB)
-        return cls(instance, limits=limits, threads=instance.threads)
+        return cls(instance, source_key, limits=limits, threads=instance.threads)
 
     def perform(self, bench: "Bench") -> Any:
-        instance = self.instance
-        layout = PROBLEMS[instance.problem].layout
+        layout = PROBLEMS[self.instance.problem].layout
+        reading = self.source_key or object(), layout, self.limits
         try:
             with bench.limited():
-                loaded = load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
-                problem, routes = prepare(instance, loaded)
+                problem, routes = prepare(self.instance, bench.reuse(reading, lambda: self._load(layout)))
         except InputError as error:
             return error
         content = encode_data(problem.data)
         return Payload(hashlib.sha256(content).hexdigest(), content), routes
+
+    def _load(self, layout: Layout | None) -> Dataset:
+        source = self.instance.source
+        loaded = load(source, layout=layout, memory_mb=self.instance.limits.memory_mb)
+        if self.source_key and fingerprint(source) != self.source_key:
+            raise InputError("a file of this case changed during the run; run it again", "data")
+        return loaded
 
 
 @dataclass(frozen=True)

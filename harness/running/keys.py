@@ -5,11 +5,13 @@ import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from harness.data.loading import fingerprint
 from harness.proof.evidence import Status
-from harness.running.environment import Software
+from harness.running.environment import Software, source_fingerprint
 from harness.running.task import Task
 from harness.suite.instance import Instance, Plugin
+
+# Workers run the code on disk, but rows are judged here, perhaps in a notebook that is older than that code.
+IMPORTED_CODE = source_fingerprint()
 
 
 class Keys:
@@ -18,9 +20,9 @@ class Keys:
         self._common = _hash(software.code, software.libraries, [plugin.text for plugin in plugins])
         self._seen: Counter[str] = Counter()
 
-    def preparation(self, instance: Instance) -> str:
+    def preparation(self, instance: Instance, source_key: str) -> str:
         question = (instance.problem, instance.parameters, instance.relaxations)
-        return _hash(self._common, fingerprint(instance.source), question, instance.limits, instance.threads)
+        return _hash(self._common, source_key, question, instance.limits, instance.threads)
 
     def solves(self, instance: Instance, data_key: str, tasks: Sequence[Task]) -> list[str]:
         """Return a key per task. Equal solves in one suite are numbered, so that each is timed by itself."""
@@ -31,12 +33,8 @@ class Keys:
     def entry(self, instance: Instance, solves: Sequence[str], fail_on: Collection[Status]) -> str:
         """Return the key of an instance's rows, which also show its names and expectations."""
         source = instance.source.preprocess, instance.source.repeat
-        return _hash(
-            solves,
-            {**vars(instance), "source": source, "places": None},
-            list(instance.columns),
-            sorted(fail_on),
-        )
+        shown = {**vars(instance), "source": source, "places": None, "columns": [*instance.columns.items()]}
+        return _hash(IMPORTED_CODE, solves, shown, sorted(fail_on))
 
     def _solver(self, task: Task) -> object:
         solver = task.solver

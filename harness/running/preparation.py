@@ -1,9 +1,11 @@
 """The first phase of a run: every instance's data is loaded, checked and stored before anything is solved."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
+from harness.data.loading import fingerprint
 from harness.errors import InputError
 from harness.proof.evidence import Outcome, Role, Route
 from harness.running.codec import decode, encode
@@ -43,16 +45,15 @@ def prepare_all(
             prepared[number] = Prepared(data.key, tuple(routes))
             if data.key not in store:
                 store.put(data.key, data.content)
-            if key == keys.preparation(instance):  # else its file changed in the meantime
-                store.put(key, encode(prepared[number]))
+            store.put(key, encode(prepared[number]))
         advance()
 
-    for number, instance in enumerate(instances):
+    for number, (instance, source_key) in enumerate(_fingerprinted(instances)):
         if errors:
             break
-        key = keys.preparation(instance)
+        key = keys.preparation(instance, source_key)
         if (stored := store.get(key)) is None:
-            pool.send(Prepare.of(instance), None, partial(receive, number, key))
+            pool.send(Prepare.of(instance, source_key), None, partial(receive, number, key))
         else:
             prepared[number] = _restored(stored)
             advance()
@@ -60,6 +61,18 @@ def prepare_all(
     if errors:
         raise errors[min(errors)]
     return [prepared[number] for number in range(len(instances))]
+
+
+def _fingerprinted(instances: Sequence[Instance]) -> Iterator[tuple[Instance, str]]:
+    """Pair instances with their source's fingerprint. A sweep over one file reads it once."""
+    for source, group in groupby(instances, key=lambda instance: instance.source):
+        sharing = list(group)
+        try:
+            source_key = fingerprint(source)
+        except OSError as error:
+            unreadable = InputError(f"cannot read {error.filename}: {error.strerror}", "file")
+            raise located(unreadable, sharing[0]) from error
+        yield from ((instance, source_key) for instance in sharing)
 
 
 def _restored(stored: bytes) -> Prepared:

@@ -48,7 +48,7 @@ def _bar(progress: Progress) -> AbstractContextManager[object]:
         line = f"{timedelta(seconds=round(time.monotonic() - started))} {progress}"
         return Group(line, ProgressBar(progress.total or None, progress.done, width=60))
 
-    return Live(console=Console(stderr=True), transient=True, get_renderable=picture)
+    return Live(console=Console(stderr=True, highlight=False), transient=True, get_renderable=picture)
 
 
 @contextmanager

@@ -1,0 +1,147 @@
+"""Whole runs, timed as processes: against a CVXPY loop, from the store, at scale, on two cores, on Dask."""
+
+import compileall
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from benchmarks.loopback import LoopbackCluster
+from benchmarks.measure import Figure, best_time
+from harness.results import load
+from harness.running.environment import PACKAGE
+from harness.running.process import THREAD_VARIABLES
+
+ORDERS, RANKS = (8, 12, 16), (1, 3)
+NUMERICAL = {"numpy", "scipy", "pandas", "cvxpy", "sklearn", "matplotlib", "flint"}
+ONE_THREAD = {**os.environ, **dict.fromkeys(THREAD_VARIABLES, "1")}
+TIGHTNESS = ("-c", "from harness.cli import main; main()")
+ROWS_PER_INSTANCE = 3  # with `native` alone: svd, projection and sdp
+
+# The tuned model is the one that the harness gives these solvers: a scaled cost, and no X <= I where k = 1.
+LOOP = f"""
+import sys
+import cvxpy as cp
+import numpy as np
+
+rng, tuned = np.random.default_rng(0), sys.argv[2] == "tuned"
+for n in {ORDERS}:
+    for k in {RANKS}:
+        for _ in range(int(sys.argv[1])):
+            A = rng.standard_normal((2 * n, n))
+            F = A.T @ A
+            F /= np.linalg.norm(F, 2) if tuned else 1
+            for solver, options in [
+                ("SCS", dict(eps_abs=1e-5, eps_rel=1e-5)),
+                ("CLARABEL", dict(tol_gap_abs=1e-8, tol_gap_rel=1e-8, tol_feas=1e-8, max_threads=1)),
+            ]:
+                X = cp.Variable((n, n), symmetric=True)
+                constraints = [cp.trace(X) == k, X >> 0] + [np.eye(n) - X >> 0] * (k > 1 or not tuned)
+                problem = cp.Problem(cp.Maximize(cp.trace(F @ X)), constraints)
+                problem.solve(solver=solver, **options)
+                assert problem.status.startswith("optimal")
+"""
+PARENT_MEMORY = """
+import sys
+from harness.running.memory import best_gauge
+from harness.running.run import run
+import pandas
+
+gauge = best_gauge()
+start = gauge.reset()
+run(sys.argv[1], sys.argv[2], jobs=2, report=False)
+_, peak = gauge.read()
+print(peak - start, peak)
+"""
+
+
+def figures(quick: bool) -> Iterator[Figure]:
+    compileall.compile_dir(PACKAGE, quiet=1)
+    yield _help()
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from _throughput(Path(scratch), 2 if quick else 100, with_cluster=not quick)
+        yield _growth(Path(scratch), 30 if quick else 2000)
+
+
+def _help() -> Figure:
+    log = _python("-X", "importtime", *TIGHTNESS, "--help").stderr
+    found = NUMERICAL & {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    note = f"numerical libraries imported: {', '.join(sorted(found)) or 'none'}"
+    return Figure("tightness --help", best_time(lambda: _python(*TIGHTNESS, "--help")), note=note)
+
+
+def _throughput(scratch: Path, repeats: int, *, with_cluster: bool) -> Iterator[Figure]:
+    solvers = [{"name": "scs", "accuracy": 1e-5}, {"name": "clarabel", "accuracy": 1e-8}]
+    suite = _write_suite(scratch / "grid.yaml", solvers, [_case(n, list(RANKS), repeats) for n in ORDERS])
+    solves = len(ORDERS) * len(RANKS) * repeats * len(solvers)
+    what = f"{solves:,} small SDPs"
+
+    def timed(out: str, *options: str) -> float:
+        seconds = _seconds(*TIGHTNESS, suite, "--out", str(scratch / out), "--no-report", *options)
+        rows = load(scratch / out).solves
+        if rows[rows.program == "sdp"].status.isin(["solved", "inaccurate"]).sum() != solves:
+            raise RuntimeError(f"the run `{out}` did not finish all {solves} solves")
+        return seconds
+
+    two, stored = timed("two", "--jobs", "2"), timed("two", "--jobs", "2")
+    for model in ("textbook", "tuned"):
+        peer, loop = f"a CVXPY loop, {model} model", _seconds("-c", LOOP, str(repeats), model)
+        yield Figure(f"{what} with proofs, --jobs 2", two, peer, loop, 1 / 0.6, note="whole processes")
+        yield Figure(f"{what}, all stored", stored, peer, loop, 1 / 0.15, note="whole processes")
+    yield Figure(f"{what}, --jobs 2", two, "--jobs 1", timed("one", "--jobs", "1"), 1.6)
+    if with_cluster:
+        with closing(LoopbackCluster(scratch)) as cluster:
+            _staff(cluster, 2)
+            seconds = timed("dask", "--cluster", cluster.address)
+        note = "the scheduler and the client share the workers' cores"
+        yield Figure(f"{what}, two Dask workers", seconds, "--jobs 2", two, note=note)
+
+
+def _staff(cluster: LoopbackCluster, workers: int) -> None:
+    from distributed import Client
+
+    for _ in range(workers):
+        cluster.add_worker(ONE_THREAD)
+    with Client(cluster.address) as client:
+        client.wait_for_workers(workers, timeout=120)
+
+
+def _growth(scratch: Path, solves: int) -> Figure:
+    def per_row(size: int) -> tuple[float, float, float]:
+        repeats = -(-size // ROWS_PER_INSTANCE)
+        suite = _write_suite(scratch / f"{size}.yaml", ["native"], [_case(8, [2], repeats)])
+        started = time.perf_counter()
+        grown, peak = map(int, _python("-c", PARENT_MEMORY, suite, str(scratch / str(size))).stdout.split())
+        seconds, rows = time.perf_counter() - started, len(load(scratch / str(size)).solves)
+        return seconds / rows, grown / rows / 2**10, peak / 2**20
+
+    (few_seconds, few_kb, _), (seconds, kb, peak_mb) = per_row(solves), per_row(10 * solves)
+    note = f"the parent's memory per row: {kb:.1f} kB, against {few_kb:.1f} kB"
+    return Figure(
+        f"one of {10 * solves:,} solves", seconds, f"one of {solves:,}", few_seconds, 1, peak_mb, note
+    )
+
+
+def _case(order: int, ranks: list[int], repeats: int) -> dict[str, Any]:
+    data = {"generator": "gaussian", "rows": 2 * order, "cols": order}
+    return {"problem": "pca", "data": data, "k": ranks, "repeats": repeats}
+
+
+def _write_suite(path: Path, solvers: Sequence[object], cases: Sequence[object]) -> str:
+    path.write_text(json.dumps({"solvers": solvers, "cases": cases}))
+    return str(path)
+
+
+def _python(*arguments: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=ONE_THREAD, capture_output=True, text=True, check=True)
+
+
+def _seconds(*arguments: str) -> float:
+    return best_time(lambda: _python(*arguments), repeats=1)

@@ -1,0 +1,109 @@
+"""A real scheduler and real workers, on loopback."""
+
+import os
+import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+import harness
+from benchmarks.loopback import LoopbackCluster
+from harness.running import cluster as door
+from harness.running.environment import PACKAGE
+from tests.running.suites import case, faulty, has_ended, sdp_rows, suite, unmeasured, wait_for
+
+pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    with closing(LoopbackCluster(tmp_path_factory.mktemp("dask"))) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def add_worker(scheduler, calls):
+    workers = []
+
+    def add(**variables):
+        workers.append(scheduler.add_worker({**os.environ, **variables}))
+        return workers[-1]
+
+    yield add
+    for worker in workers:
+        if worker.poll() is None:
+            worker.kill()
+        worker.wait()
+
+
+def test_a_cluster_gives_the_local_rows_with_its_own_versions(run, scheduler, add_worker, tmp_path, calls):
+    worker = add_worker(FAULTY_VERSION="remote")
+    large = {"generator": "gaussian", "rows": door.SHARED_ABOVE_BYTES // 16, "cols": 4}
+    faults = [faulty("hang"), faulty("segfault"), faulty("spike"), faulty()]
+    cases = [case(data=large, k=[1, 2]), case(solvers=faults, limits={"seconds": 1, "memory_mb": 80})]
+    content = suite("native", cases=cases)
+    remote = run(content, cluster=scheduler.address)
+    assert list(sdp_rows(remote).status) == ["solved", "solved", "timeout", "crashed", "memory", "solved"]
+    assert remote.info.environment["packages"]["faulty"] == "remote"
+    assert worker.children() == []
+    local = run(content, out=tmp_path / "local")
+    assert_frame_equal(unmeasured(remote), unmeasured(local), check_exact=True)
+    assert_frame_equal(remote.verdicts, local.verdicts, check_exact=True)
+
+
+def test_the_run_survives_the_loss_of_a_worker(run, scheduler, add_worker, calls):
+    doomed = add_worker()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(
+            run, suite(faulty(sleep=0.2), cases=[case(repeats=5)]), cluster=scheduler.address
+        )
+        wait_for(lambda: len(calls()) >= 2 or running.done())
+        doomed.kill()
+        add_worker()
+    assert list(running.result().solves.status) == ["solved"] * 15
+    assert len(set(calls())) == 2
+    wait_for(lambda: has_ended(int(calls()[0][1])), seconds=20)
+
+
+def test_a_worker_with_another_solver_version_is_refused(run, scheduler, add_worker, calls):
+    first = add_worker()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run, suite(faulty(sleep=30)), cluster=scheduler.address)
+        wait_for(lambda: calls() or running.done())
+        first.kill()
+        add_worker(FAULTY_VERSION="2")
+    with pytest.raises(harness.InputError, match="workers differ in faulty"):
+        running.result()
+
+
+def test_a_cluster_with_other_code_is_refused(run, scheduler, add_worker, tmp_path, calls):
+    copy = shutil.copytree(PACKAGE, tmp_path / "elsewhere" / "harness")
+    (copy / "errors.py").write_text((copy / "errors.py").read_text() + "# changed\n")
+    add_worker(PYTHONPATH=str(copy.parent))
+    with pytest.raises(harness.InputError, match="harness code is not this one"):
+        run(suite(), cluster=scheduler.address)
+    assert calls() == []
+
+
+def test_an_address_where_nothing_listens_gets_a_message(run, monkeypatch):
+    monkeypatch.setattr(door, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(harness.InputError, match="no Dask scheduler answers"):
+            run(suite(), cluster=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+
+
+def test_the_loss_of_the_scheduler_ends_the_run_with_a_message(
+    run, scheduler, add_worker, calls, monkeypatch
+):
+    monkeypatch.setattr(door, "CONNECT_SECONDS", 4)
+    add_worker()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run, suite(faulty(sleep=30)), cluster=scheduler.address)
+        wait_for(lambda: calls() or running.done())
+        scheduler.scheduler.kill()
+    with pytest.raises(harness.InputError, match="the same command then resumes"):
+        running.result()

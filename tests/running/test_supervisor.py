@@ -1,0 +1,132 @@
+"""Real faults in real workers."""
+
+import signal
+import sys
+
+import psutil
+import pytest
+
+import harness
+from harness.running import jobs, supervisor, worker
+from tests.running.suites import case, faulty, has_ended, sdp_rows, start, suite, wait_for, written
+
+
+@pytest.fixture(scope="module")
+def survived(tmp_path_factory):
+    faults = ["segfault", "exit", "raise", "devour", "devour_in_a_child", "spike", "chatter", "none"]
+    cases = [
+        case(name="memory", solvers=[faulty(fault) for fault in faults], limits={"memory_mb": 80}),
+        case(name="time", solvers=[faulty("hang"), faulty(label="late", sleep=0.6)], limits={"seconds": 0.5}),
+        case(name="peaks", solvers=[faulty("spike", "big"), faulty("leak"), faulty(label="small")]),
+    ]
+    return harness.run(suite(cases=cases), tmp_path_factory.mktemp("faults"), jobs=1, report=False)
+
+
+@pytest.mark.parametrize(
+    ("solver", "status", "message"),
+    [
+        ("hang", "timeout", "over the time limit of 0.5 s; last output: iteration 7 [2J"),
+        ("segfault", "crashed", "last output: factorising"),
+        ("segfault", "crashed", "signal 11"),
+        ("exit", "crashed", "exited with code 0"),
+        ("raise", "failed", "ZeroDivisionError"),
+        ("devour", "memory", "over the memory limit of 80 MB"),
+        ("devour_in_a_child", "memory", "80 MB"),
+        ("spike", "memory", "80 MB"),
+        ("late", "timeout", "0.5 s"),
+    ],
+)
+def test_a_fault_leaves_a_row_that_names_it(survived, solver, status, message):
+    row = sdp_rows(survived).loc[solver]
+    assert row.status == status
+    assert message in row.message
+
+
+def test_the_other_solves_are_unharmed(survived):
+    assert set(sdp_rows(survived).status[["chatter", "none", "big", "leak", "small"]]) == {"solved"}
+    assert set(survived.solves[survived.solves.program != "sdp"].status) == {"solved"}
+
+
+def test_a_solver_that_stops_a_little_late_still_proves_its_bracket(survived):
+    assert sdp_rows(survived).gap["late"] < 1e-9
+    assert set(survived.verdicts.verdict) == {"tight"}
+
+
+def test_crashes_and_failures_fail_the_run_but_limits_do_not(survived):
+    failures = " ".join(survived.info.failures)
+    assert "crashed" in failures and "failed" in failures
+    assert "timeout" not in failures
+
+
+def test_peak_memory_is_each_solves_own(survived):
+    peak = sdp_rows(survived).peak_mb
+    assert 95 < peak["big"] < 115 and 95 < peak["leak"] < 115
+    assert 0 < peak["small"] < 10
+
+
+def test_no_process_is_left_after_a_run(run):
+    before = set(psutil.Process().children(recursive=True))
+    run(suite(), jobs=2)
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
+def test_a_worker_is_long_lived_and_never_reaches_the_terminal(run, calls, capfd):
+    run(suite(faulty("chatter"), cases=[case(repeats=3)]))
+    assert len(calls()) == 3 and len(set(calls())) == 1
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_worker_that_leaks_is_replaced(run, calls):
+    results = run(suite(faulty("leak"), cases=[case(repeats=worker.RESTING_MB // 100 + 1)]))
+    assert set(results.solves.status) == {"solved"}
+    assert len(set(calls())) == 2
+
+
+def test_warming_up_is_outside_the_clock_and_the_limit(run, monkeypatch):
+    monkeypatch.setenv("FAULTY_WARM_UP", "1.2")
+    row = sdp_rows(run(suite(limits={"seconds": 1}))).iloc[0]
+    assert row.status == "solved" and row.seconds < 1
+
+
+def test_a_warm_up_that_hangs_is_ended(run, monkeypatch):
+    run(suite("native"))
+    monkeypatch.setenv("FAULTY_WARM_UP", "1000")
+    monkeypatch.setattr(supervisor, "WARM_UP_SECONDS", 1.0)
+    row = sdp_rows(run(suite())).iloc[0]
+    assert row.status == "crashed" and "outside the clock" in row.message
+
+
+def test_loading_is_under_the_limits_too(run, monkeypatch):
+    monkeypatch.setattr(jobs, "IMPORT_SECONDS", 0.0)
+    data = {"generator": "faulty_data", "fault": ["hang", "segfault", "none"]}
+    results = run(suite(cases=[case(data=data)], limits={"seconds": 1}))
+    rows = sdp_rows(results)
+    assert list(rows.status) == ["timeout", "crashed", "solved"]
+    assert rows.message.iloc[0].startswith("while loading the data")
+    assert list(results.verdicts.verdict) == ["undecided", "undecided", "tight"]
+
+
+def test_timing_repeats_give_the_median_and_the_range(run, calls):
+    row = sdp_rows(run(suite(faulty("slower_each_time"), timing_repeats=3))).iloc[0]
+    assert len(calls()) == 3
+    assert row.seconds >= 0.1 and row.seconds_spread > 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the threads of OpenBLAS")
+def test_the_suite_sets_the_threads_of_blas(run):
+    assert sdp_rows(run(suite(faulty("require_two_threads"), threads=2))).status.iloc[0] == "solved"
+
+
+@pytest.mark.parametrize(("ending", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_a_worker_stuck_in_c_ends_with_its_parent(tmp_path, monkeypatch, ending, code):
+    pids = tmp_path / "pids"
+    pids.touch()
+    monkeypatch.setenv("FAULTY_PIDS", str(pids))
+    path = written(tmp_path, suite(faulty("hang_with_a_child")))
+    default_handler = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    parent = start(path, "--out", tmp_path / "out", "--jobs", 1, preexec_fn=default_handler)
+    wait_for(lambda: pids.read_text().endswith("\n"))
+    parent.send_signal(ending)
+    output, _ = parent.communicate()
+    assert parent.returncode == code and "Traceback" not in output
+    wait_for(lambda: all(has_ended(int(pid)) for pid in pids.read_text().split()), seconds=20)
