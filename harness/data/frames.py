@@ -9,7 +9,7 @@ import pyarrow as pa
 from harness.arrays import Array
 from harness.data.memory import require_room
 from harness.data.numerals import Cell, decimal_mark, parse
-from harness.data.tables import IDENTIFIER, SAVED_INDEX, Table
+from harness.data.tables import Table
 from harness.data.values import COMPLEX_REFUSAL, rounding_notes
 from harness.data.wording import column_title
 from harness.errors import InputError
@@ -29,9 +29,6 @@ def frame_table(given: "pd.DataFrame | pd.Series") -> Table:
     values, kinds = (_floats(frame), None) if is_real.all() else _mixed(frame, is_real)
     is_counted = frame.index.equals(pd.RangeIndex(len(frame)))
     row_names = () if is_counted else tuple(_joined(name) for name in frame.index.tolist())
-    may_be_index = names and (
-        not is_real[0] or SAVED_INDEX.fullmatch(names[0]) or IDENTIFIER.fullmatch(names[0])
-    )
     whole = (rounding_notes(frame.iloc[:, types == kind].dropna().to_numpy(f"{kind}8")) for kind in "iu")
     return Table(
         values,
@@ -39,9 +36,9 @@ def frame_table(given: "pd.DataFrame | pd.Series") -> Table:
         names,
         texts=lambda position: _texts(frame.iloc[:, position]),
         place=lambda row: f"row {row + 1} (index {frame.index[row]})",
-        has_row_names=None if may_be_index else False,
         row_names=row_names,
         notes=max(whole),
+        is_file=False,
     )
 
 
@@ -65,9 +62,7 @@ def _mixed(frame: pd.DataFrame, is_real: Array) -> tuple[Array, Array]:
     values[:, is_real], kinds[:, is_real] = _floats(frame.iloc[:, is_real]), Cell.NUMBER
     for position in np.flatnonzero(~is_real):
         column = frame.iloc[:, position]
-        if column.dtype == object or isinstance(column.dtype, pd.StringDtype) or column.dtype.kind in "OU":
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                continue
+        if column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype):
             texts = pa.array(_texts(column), pa.string())
             values[:, position], kinds[:, position] = parse(texts, decimal_mark([texts]))
     return values, kinds

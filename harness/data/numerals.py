@@ -39,7 +39,8 @@ OTHER_MARK: dict[Decimal, Decimal] = {".": ",", ",": "."}
 
 
 def _numeral(decimal: Decimal) -> str:
-    grouped = f"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[decimal]}{SPACERS}][0-9]{{3}})+"
+    groups = "|".join(f"(?:[{marks}][0-9]{{3}})+" for marks in (OTHER_MARK[decimal], SPACERS))
+    grouped = f"[1-9][0-9]{{0,2}}(?:{groups})"
     digits = f"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
     return f"{_SIGN}(?:[{CURRENCY}] ?)?{digits}{_EXPONENT}{_UNIT}"
 

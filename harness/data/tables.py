@@ -16,7 +16,9 @@ from harness.data.wording import column_title, columns_titled, quoted
 from harness.errors import InputError
 
 SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|level_\d|__index_level_\d__")
-IDENTIFIER = re.compile(r"(?i:(.*[ _.])?(id|idx|index)|#|no\.?|nr\.?|row|obs|row[ ._]?names?)|.*[a-z]I[Dd]")
+IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|idx|index|#|nr\.?|row[ ._]?names?)|No\.?|.*[a-z]I[Dd]")
+DATE = re.compile(r"(?i)(.*[ _])?(date|datum)([ _].*)?")
+SERIAL_DATES = (20_000, 70_000)  # a spreadsheet's numbers for the days from 1954 to 2091
 LEAST_COUNTER = 5  # a shorter run 0, 1, 2, ... is no sign of an index
 
 
@@ -36,6 +38,7 @@ class Table:
     has_row_names: bool | None = None
     row_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    is_file: bool = True
 
     @cached_property
     def _census(self) -> Array:
@@ -106,25 +109,35 @@ def _label_ranks(table: Table, position: int, skip: int = 0) -> Array:
 
 
 def _index_columns(table: Table, labelled: int | None, asked: list[int] | None) -> list[int]:
-    """Return the leading columns that name the rows. Those `asked` for by `columns` never do."""
-    width = table.values.shape[1]
-    if table.has_row_names is False or labelled == 0 or 0 in (asked or ()) or not width:
+    """Return the columns that only name the rows. Those `asked` for by `columns` never do."""
+    if table.has_row_names is False or table.values.shape[1] < 2:
         return []
-    if not (table.has_row_names or (width > 1 and _names_rows(table, must_know=asked is None))):
-        return []
-    rest = enumerate(table.names[1:], 1)
-    return [0, *(at for at, name in rest if SAVED_INDEX.fullmatch(name) and at not in (asked or ()))]
+    taken = {labelled, *(asked or ())}
+    found = [at for at in range(len(table.names)) if at not in taken and _is_index(table, at)]
+    if 0 not in (*taken, *found) and (
+        table.has_row_names or _names_rows(table, must_know=table.is_file and asked is None)
+    ):
+        return [0, *found]
+    return found
+
+
+def _is_index(table: Table, position: int) -> bool:
+    """An index was saved by pandas or R, or is called one and holds distinct whole numbers."""
+    name, column = table.names[position], table.values[:, position]
+    is_nameless = not name and any(table.names)
+    if SAVED_INDEX.fullmatch(name) or (is_nameless and position == 0):
+        return True
+    if not (is_nameless or IDENTIFIER.fullmatch(name)):
+        return False
+    return bool((column == np.round(column)).all()) and len(np.unique(column)) == len(column)
 
 
 def _names_rows(table: Table, must_know: bool) -> bool:
-    name, column = table.names[0] if table.names else None, table.values[:, 0]
-    if name is not None and (SAVED_INDEX.fullmatch(name) or (not name and any(table.names))):
-        return True
+    """Return whether the first column holds distinct words. Refuse to guess about 0, 1, 2, ..."""
+    column = table.values[:, 0]
     if not table.is_numeric()[0]:
-        return table.count(Cell.TEXT)[0] > 0 and len(set(table.texts(0))) == len(column)
-    if IDENTIFIER.fullmatch(name or "") and (column == np.round(column)).all():
-        return len(np.unique(column)) == len(column)
-    if must_know and len(column) >= LEAST_COUNTER and np.array_equal(column, np.arange(len(column))):
+        return bool(table.count(Cell.TEXT)[0]) and len(set(table.texts(0))) == len(column)
+    if must_know and _counts_from(0, column):
         raise InputError(
             f"column {column_title(table.names, 0)} counts 0, 1, 2, ... as a saved index does; "
             "say `row_names: true` to set it aside or `row_names: false` to use it"
@@ -132,21 +145,33 @@ def _names_rows(table: Table, must_know: bool) -> bool:
     return False
 
 
+def _counts_from(first: int, column: Array) -> bool:
+    return len(column) >= LEAST_COUNTER and np.array_equal(column, np.arange(len(column)) + first)
+
+
+def _is_date(table: Table, position: int) -> bool:
+    if not (table.names and DATE.fullmatch(table.names[position])):
+        return False
+    column = table.values[:, position]
+    return not ((column < SERIAL_DATES[0]) | (column > SERIAL_DATES[1])).any()
+
+
 def _usable(table: Table, positions: list[int]) -> tuple[list[int], list[str]]:
     """Return the columns of numbers, and notes on the others."""
     numeric, worded = table.is_numeric(), table.count(Cell.TEXT) > 0
-    kept = [at for at in positions if numeric[at]]
-    aside = {
-        "text": [at for at in positions if not numeric[at] and worded[at]],
-        "empty": [at for at in positions if not numeric[at] and not worded[at]],
-    }
-    notes = [f"{kind} {columns_titled(table.names, at)} set aside" for kind, at in aside.items() if at]
+    groups: dict[str, list[int]] = {"numeric": [], "text": [], "date": [], "empty": []}
+    for at in positions:
+        if numeric[at]:
+            groups["date" if _is_date(table, at) else "numeric"].append(at)
+        else:
+            groups["text" if worded[at] else "empty"].append(at)
+    kept = groups.pop("numeric")
+    notes = [f"{kind} {columns_titled(table.names, at)} set aside" for kind, at in groups.items() if at]
     if not kept:
         cause = "there is no column of numbers" if len(table.values) > 1 else "there is no row of numbers"
         raise InputError("; ".join([cause, *notes]), "data")
-    rows = len(table.values)
-    if kept[0] == 0 and rows >= LEAST_COUNTER and np.array_equal(table.values[:, 0], np.arange(1, rows + 1)):
-        notes.append(f"column {column_title(table.names, 0)} counts from 1 to {rows}, and is used as data")
+    if kept[0] == 0 and any(_counts_from(first, table.values[:, 0]) for first in (0, 1)):
+        notes.append(f"column {column_title(table.names, 0)} counts the rows, and is used as data")
     return kept, notes
 
 
@@ -163,7 +188,11 @@ def _require_numbers(table: Table, positions: list[int]) -> None:
     fault = "is complex, and only real data is supported" if COMPLEX.fullmatch(text) else "is not a number"
     more = f" (one of {faults[column]:,} such cells)" if faults[column] > 1 else ""
     cure = "correct it, or leave the column out with `columns`"
-    if row == 0 and not table.names:
-        cure += "; if this is the header, say `header: true`, and `skip` passes over a title"
+    if row == 0 and table.is_file:
+        cure += (
+            "; if this is the header, "
+            + "say `header: true` or " * (not table.names)
+            + "`skip` what is above"
+        )
     place = f"{table.place(row)}, column {column_title(table.names, column)}"
     raise InputError(f"{place}: {quoted(text)} {fault}{more}; {cure}", "data")

@@ -80,7 +80,7 @@ def tabulate(
     size = min(len(grid.numbers), sample_size(pc.max(pc.list_value_length(grid.rows)).as_py()))
     sample = [grid.cells(row) for row in range(size)]
     width = usual_width(sample)
-    outline = find_outline(sample, width, header)
+    outline = find_outline(sample, grid.numbers[:size].tolist(), width, header)
     stop = _end_of_data(grid, outline.start, width) if footer is None else len(grid.numbers) - footer
     body = grid.between(outline.start, max(stop, outline.start))
     if not len(body.numbers):
@@ -96,6 +96,8 @@ def tabulate(
         else _names(grid, outline.header, body, width, row_names)
     )
     notes += ["decimal commas"] * (mark == ",") + ["no header"] * (not names)
+    if width == 1 and (gaps := np.flatnonzero(np.diff(body.numbers) > 1)).size:
+        notes.append(f"no value below {listed([body.place(int(row)) for row in gaps])}")
     table = _parsed(body, names, width, mark, tuple(notes))
     table = replace(table, has_row_names=row_names)
     return table if footer is not None else _without_totals(table, body)
@@ -154,6 +156,9 @@ def _require_width(body: Grid, width: int) -> None:
         if lengths[row] < width or any(body.cells(int(row))[width:]):
             cells = counted(int(lengths[row]), "cell")
             cure = "correct it, or check the `delimiter`" + (" and `skip`" if row == 0 else "")
+            cure += "; a name with a space needs quotes" * bool(
+                body.delimiter == " " and lengths[row] > width
+            )
             raise InputError(f"{body.place(int(row))} has {cells}, but most have {width}; {cure}")
 
 

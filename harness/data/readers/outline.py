@@ -36,7 +36,7 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width))
 
 
-def find_outline(rows: Sequence[Row], width: int, header: bool | None) -> Outline:
+def find_outline(rows: Sequence[Row], lines: Sequence[int], width: int, header: bool | None) -> Outline:
     """Rows above the header are titles. Every row below it is data, but for a row of units."""
     rows = [[""] * (len(row) == width - 1 and _is_names(row)) + list(row) for row in rows]
     kinds = [[kind_of(cell) for cell in row[:width]] + [Cell.EMPTY] * (width - len(row)) for row in rows]
@@ -53,7 +53,7 @@ def find_outline(rows: Sequence[Row], width: int, header: bool | None) -> Outlin
         if len(rows[at]) > 1 or width == 1
     ]
     if named and header is not False:
-        return _among(named, rows, numeric)
+        return _among([at for at in named if lines[named[-1]] - lines[at] <= 1], rows, numeric)
     start = next((at for at in range(first) if not _is_title(rows[at], kinds[at])), first) % len(rows)
     if header is None and numeric:
         header = _numbers_are_names(rows[start:], numeric)
@@ -84,7 +84,7 @@ def _numeric_columns(kinds: Sequence[Sequence[Cell]]) -> list[int]:
 
 
 def _among(named: list[int], rows: Sequence[Row], numeric: list[int]) -> Outline:
-    """Of the last two rows of words, the header is the one with more distinct names: not groups or units."""
+    """Of two adjacent rows of words, the header is the one with more distinct names: not groups or units."""
     header = named[-1]
     if header - 1 in named and len(set(filter(None, rows[header - 1]))) >= len(
         set(filter(None, rows[header]))

@@ -36,7 +36,7 @@ WHITESPACE = " "
 DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE}
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR}\s*([,;|\t ]|$))(#+|%+|```)")
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\n?')
-BLANK = re.compile(r'[\s,;|"\x1a]*')
+BLANK = re.compile(r'(?!""$)[\s,;|"\x1a]*')  # a lone "" is how an empty cell of one column is written
 BLOCK_LETTERS = 2**22
 SNIFFED_LETTERS = 2000  # of each line
 SNIFFED_LINES = 50
