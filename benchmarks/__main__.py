@@ -24,8 +24,9 @@ def _number(value: float | None) -> str:
 def row(figure: Figure) -> str:
     missed = figure.goal is not None and figure.ratio is not None and figure.ratio < figure.goal
     cells = (
-        figure.what, _number(figure.seconds), figure.peer, _number(figure.peer_seconds), _number(figure.ratio),
-        _number(figure.goal) + " **missed**" * missed, _number(figure.peak_mb), figure.note,
+        figure.what, _number(figure.seconds), figure.peer, _number(figure.peer_seconds),
+        _number(figure.ratio), _number(figure.goal) + " **missed**" * missed, _number(figure.peak_mb),
+        figure.note,
     )  # fmt: skip
     return f"| {' | '.join(cells)} |"
 

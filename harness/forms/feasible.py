@@ -40,13 +40,14 @@ def restored(form: Semidefinite, approximate: Array) -> Ball:
     order = form.order
     if approximate.shape != (order, order):
         raise UnprovedError(f"the relaxed point is not of order {order}")
-    symmetric, identity = (approximate + approximate.T) / 2, np.eye(order)
+    symmetric: Array = (approximate + approximate.T) / 2
+    identity = np.eye(order)
     point = form.cost.exact(symmetric)
     match [term for term in form.terms if isinstance(term, Equalities | FixedVector | EqualDiagonal)]:
         case []:
             return point + (form.k - point.trace()) / order * identity
         case [EqualDiagonal()]:
-            return point.exact(form.k) / order * identity + symmetric * (1 - identity)
+            return point.exact(form.k) / order * identity + point.exact(symmetric * (1 - identity))
         case [FixedVector(vector)]:
             return _with_fixed_vector(point, vector / vector.norm(), form.k)
         case [Equalities() as term]:

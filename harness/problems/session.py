@@ -44,7 +44,7 @@ class Session:
         self,
         problem: Problem[Any],
         brief: Brief,
-        solver: Callable[[Any, float, Solution | None], Solution],
+        solver: Callable[[Any, float, float, Solution | None], Solution],
         checkpoint: Callable[[Outcome], None] | None = None,
     ) -> None:
         self.problem, self.brief, self.route = problem, brief, brief.route
@@ -88,10 +88,11 @@ class Session:
         finally:
             self._aside_seconds += time.perf_counter() - wall
 
-    def solve(self, form: Any, start: Solution | None = None) -> Solution:
+    def solve(self, form: Any, start: Solution | None = None, *, accuracy: float = 0.0) -> Solution:
+        """Call the solver. `accuracy` may loosen what is asked of it, for an early round."""
         self._report()
         with self.timed():
-            solution = self._solver(form, self.remaining(), start)
+            solution = self._solver(form, max(accuracy, self.brief.accuracy), self.remaining(), start)
         self.count(solution.iterations)
         return solution
 
@@ -102,7 +103,7 @@ class Session:
     def begin(self, number: int, given: Arrays) -> None:
         """Turn to part `number` (from 1), defined by arrays that join its witnesses as `given.NAME`."""
         self._part = Part(number, digest(given))
-        self._given = {GIVEN + name: values for name, values in given.items()}
+        self._given = {GIVEN + name: values for name, values in {**given, "number": np.array(number)}.items()}
 
     def submit(self, kind: Kind, witness: Arrays) -> Evidence | None:
         """Have the problem evaluate a witness. Return None, with the reason in `rejected`, if it fails."""

@@ -126,7 +126,7 @@ class FloatBall(Ball):
         return type(self)(self._mid @ right._mid, rounded_up(error, 3 * count + 2))
 
     def _magnitude(self) -> Array:
-        return np.abs(self._mid) if self.rad is None else np.abs(self._mid) + self.rad
+        return np.asarray(np.abs(self._mid) if self.rad is None else np.abs(self._mid) + self.rad)
 
     def _summed(self, add: Callable[[Array], Array], count: int) -> Self:
         """|fl(sum) - sum| <= gamma(n) sum |x_i| for n terms in any order."""

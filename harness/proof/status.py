@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from harness.forms.solution import Claim
 from harness.proof.bracket import UNDERFLOW_LEVEL, is_zero
 from harness.proof.evidence import Evidence, Kind, Reading, Role, Route, Status
-from harness.proof.verdict import Pool
+from harness.proof.verdict import EXCLUDED_BY, Pool
 
 SLACK = 100.0  # a solve counts as solved within this many times the accuracy asked
 REFUTED = 1e-2  # a plain claim is false when it is off by more than this
+
+RAYS = {
+    Claim.INFEASIBLE: (Kind.INFEASIBLE,),
+    Claim.UNBOUNDED: (Kind.UNBOUNDED,),
+    Claim.INFEASIBLE_OR_UNBOUNDED: (Kind.INFEASIBLE, Kind.UNBOUNDED),
+}
 
 
 @dataclass(frozen=True)
@@ -23,16 +29,21 @@ class Judgement:
 
 def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) -> Judgement:
     """Judge a solver by what it returned, against the best that is known of the program it solved."""
-    if reading.claimed in (Claim.INFEASIBLE, Claim.UNBOUNDED):
-        return _judge_ray(reading, pool)
+    if reading.claimed in RAYS:
+        return _judge_ray(reading, RAYS[reading.claimed], pool)
     if reading.objective is None or not math.isfinite(reading.objective):
         if reading.claimed in (None, Claim.OPTIMAL, Claim.OPTIMAL_INACCURATE):
             return Judgement(Status.FAILED, "it returned no finite point")
         return Judgement(Status.INACCURATE, f"it stopped as `{reading.claimed}`, with no point")
-    plain = reading.claimed is Claim.OPTIMAL
+    threshold = max(REFUTED, SLACK * accuracy)
+
+    def short_by(size: float) -> Status:
+        refuted = reading.claimed is Claim.OPTIMAL and not size <= threshold
+        return Status.WRONG if refuted else Status.INACCURATE
+
     if rays := pool.of(Kind.INFEASIBLE, Kind.UNBOUNDED):
         message = f"it returned a point, but the problem is {rays[0].evidence.kind}"
-        return Judgement(Status.WRONG if plain else Status.INACCURATE, message)
+        return Judgement(short_by(reading.infeasibility or 0.0), message)
 
     at_least, at_most, scale = _distances(reading.objective, reading.scale, route, pool)
     misreport = (
@@ -40,15 +51,14 @@ def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) ->
     )
     faults = {
         "its objective is off by": at_least,
-        "its constraints are violated by": reading.infeasibility or 0.0,
+        "its constraints or optimality conditions are violated by": reading.infeasibility or 0.0,
         "the value it reported is not that of its point, by": misreport,
     }
     fault, size = max(faults.items(), key=lambda item: math.inf if math.isnan(item[1]) else item[1])
     error = at_most if math.isfinite(at_most) else None
     if not size <= SLACK * accuracy:
-        refuted = plain and not size <= max(REFUTED, SLACK * accuracy)
         message = f"it claimed `{reading.claimed}`, and {fault} {size:.1e}"
-        return Judgement(Status.WRONG if refuted else Status.INACCURATE, message, error)
+        return Judgement(short_by(size), message, error)
     if not at_most <= SLACK * accuracy:
         message = f"it claimed `{reading.claimed}`, and its error is only shown to be at most {at_most:.1e}"
         return Judgement(Status.INACCURATE, message, error)
@@ -74,13 +84,12 @@ def _relative(distance: float, scale: float) -> float:
     return distance / scale if scale else math.inf
 
 
-def _judge_ray(reading: Reading, pool: Pool) -> Judgement:
-    infeasible = reading.claimed is Claim.INFEASIBLE
-    if pool.of(Kind.INFEASIBLE if infeasible else Kind.UNBOUNDED):
+def _judge_ray(reading: Reading, claimed: tuple[Kind, ...], pool: Pool) -> Judgement:
+    if pool.of(*claimed):
         return Judgement(Status.SOLVED)
-    against = pool.of(Kind.POINT, Kind.UNBOUNDED) if infeasible else pool.of(Kind.BOUND, Kind.INFEASIBLE)
-    if reading.refutation or against:
-        reason = reading.refutation or f"{against[0].source} shows otherwise"
+    against = [pool.of(*EXCLUDED_BY[kind]) for kind in claimed]
+    if reading.refutation or all(against):
+        reason = reading.refutation or f"{against[-1][0].source} shows otherwise"
         return Judgement(Status.WRONG, f"it claimed `{reading.claimed}`, but {reason}")
     return Judgement(Status.INACCURATE, f"it claimed `{reading.claimed}`, with no certificate that holds")
 

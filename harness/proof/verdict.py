@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from harness.proof.bracket import WIDTH_ROUNDING, end_of, relative_difference, relative_width, strength
 from harness.proof.evidence import Evidence, Kind, Route, Sense, Verdict
 
+EXCLUDED_BY = {Kind.INFEASIBLE: (Kind.POINT, Kind.UNBOUNDED), Kind.UNBOUNDED: (Kind.BOUND, Kind.INFEASIBLE)}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -111,7 +113,7 @@ def contradiction(pool: Pool, relaxation: str) -> str:
                 f"a feasible point of {point.source} has the value {pool.end(point)!r}, "
                 f"past the bound {pool.end(bound)!r} of {bound.source}"
             )
-    for ray, opposite in ((Kind.INFEASIBLE, (Kind.POINT, Kind.UNBOUNDED)), (Kind.UNBOUNDED, (Kind.BOUND,))):
+    for ray, opposite in EXCLUDED_BY.items():
         if (rays := pool.of(ray)) and (others := pool.of(*opposite)):
             return f"{rays[0].source} shows the problem {ray}, and {others[0].source} that it is not"
     return ""

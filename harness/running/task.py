@@ -101,10 +101,10 @@ def execute(
     except Exception as error:
         return _failed(Outcome(), error)
 
-    def solve(form: Any, seconds: float, start: Solution | None) -> Solution:
+    def solve(form: Any, accuracy: float, seconds: float, start: Solution | None) -> Solution:
         if task.solver is None:
             raise TypeError(f"the route `{task.route.name}` has no solver")
-        settings = Settings(task.accuracy, seconds, instance.threads, task.solver.options)
+        settings = Settings(accuracy, seconds, instance.threads, task.solver.options)
         return SOLVERS[task.solver.name].solve(form, settings, start)
 
     brief = Brief(

@@ -66,8 +66,8 @@ class Mosek(External):
                 environment.checkoutlicense(mosek.feature.pts)
         except mosek.Error as error:
             return (
-                f"mosek has no valid licence (error {int(error.errno)}): get one from mosek.com (free for academics), "
-                "then save it as ~/mosek/mosek.lic or name it in MOSEKLM_LICENSE_FILE"
+                f"mosek has no valid licence (error {int(error.errno)}): get one from mosek.com "
+                "(free for academics), then save it as ~/mosek/mosek.lic or name it in MOSEKLM_LICENSE_FILE"
             )
         return None
 

@@ -1,21 +1,18 @@
 """The harness's own solver for the standard form."""
 
-import sys
 import time
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from harness.errors import unknown
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.proof.definite import magnitude_of, root_of_scale
 from harness.proof.floating import FloatBall
-from harness.solvers import face
+from harness.solvers import face, general
 from harness.solvers.protocol import NotApplicableError, Settings, Solver
 from harness.solvers.purification import Budget, purify
-
-LIMIT_OPTION = "max_iterations"
 
 
 class Native(Solver):
@@ -25,8 +22,8 @@ class Native(Solver):
         return f"numpy {np.__version__}"
 
     def warm_up(self) -> None:
-        from harness.solvers import general  # noqa: F401
-
+        for module in general.IMPORTS:
+            import_module(module)
         self.solve(Semidefinite(FloatBall.exact(np.diag([2.0, 1.0])), 1), Settings())
 
     def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
@@ -34,16 +31,11 @@ class Native(Solver):
             raise NotApplicableError("native takes semidefinite programs in the standard form only")
         if not form.terms:
             return _without_terms(form, settings)
-        from harness.solvers import general
-
         return general.solve(form, settings, start)
 
 
 def _without_terms(form: Semidefinite, settings: Settings) -> Solution:
-    for option in settings.options:
-        if option != LIMIT_OPTION:
-            raise ValueError(unknown("option", option, [LIMIT_OPTION]))
-    budget = Budget(settings.options.get(LIMIT_OPTION, sys.maxsize), time.perf_counter() + settings.seconds)
+    budget = Budget(general.iteration_limit(settings), time.perf_counter() + settings.seconds)
     cost = form.cost.mid * root_of_scale(magnitude_of(form.cost.mid)) ** -2
     on_face = face.suits(form.order, form.k)
     point = face.solve_on_face(cost, form.k, settings.accuracy, budget) if on_face else None

@@ -21,7 +21,7 @@ IDEMPOTENT = 1e-12  # of tr(X - X^2), for every ten units of trace
 class Budget:
     """Counts products with the cost or the iterate, up to a limit and a deadline."""
 
-    most: int
+    most: float
     deadline: float
     used: int = 0
 

@@ -67,5 +67,9 @@ SDPA = Quirks(
 HIGHS = Quirks(
     "highs", "highspy", "highspy", "pip install highspy",
     ("primal_feasibility_tolerance", "dual_feasibility_tolerance"), time_limit="time_limit", threads="threads",
+    defaults={"qp_regularization_value": 0.0},  # its own 1e-7 gives an unbounded QP an "optimum"
 )  # fmt: skip
-OSQP = Quirks("osqp", "osqp", "osqp", "pip install osqp", ("eps_abs", "eps_rel"), time_limit="time_limit")
+OSQP = Quirks(
+    "osqp", "osqp", "osqp", "pip install osqp", ("eps_abs", "eps_rel"), time_limit="time_limit",
+    defaults={"max_iter": 100_000, "polishing": False},  # SCS's limit; polishing prints even when quiet
+)  # fmt: skip

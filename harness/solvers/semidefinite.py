@@ -85,7 +85,7 @@ def _read_primal(
 ) -> Solution:
     if result.status not in cp.settings.SOLUTION_PRESENT or variable.id not in result.primal_vars:
         return Solution(Claim(result.status), iterations=iterations_of(result))
-    multipliers = tuple(
+    multipliers: tuple[Any, ...] = tuple(
         unit * sum(weight * _dual_of(result, carrier) for carrier, weight in term.carriers) for term in terms
     )
     point = np.asarray(result.primal_vars[variable.id]).reshape(variable.shape) / _spread(form)

@@ -101,6 +101,8 @@ def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
         same_relaxation = name in ("point", "hard") or witness.relaxation == certificate.relaxation
         if witness.kind not in KINDS[name] or not same_relaxation:
             raise UnprovedError(f"its `{name}` is a witness of another kind or relaxation")
+        if witness.arrays.get(f"{GIVEN}number", 0) != certificate.component:
+            raise UnprovedError(f"its `{name}` is about another component")
         if not all(np.isfinite(array).all() for array in witness.arrays.values()):
             raise UnprovedError(f"its `{name}` is not finite")
         try:

@@ -118,12 +118,12 @@ def test_mosek_without_a_licence_is_skipped_and_fails_a_run_only_if_required(unl
 def test_mosek_takes_the_model_and_options_up_to_the_licence_check(unlicensed_mosek, name, tmp_path):
     saved = tmp_path / "model.ptf"
     settings = Settings(options={"save_file": str(saved), "MSK_IPAR_INTPNT_MAX_ITERATIONS": 50})
-    with pytest.raises(unlicensed_mosek.Error, match="(?i)licen"):
+    with pytest.raises(unlicensed_mosek.Error, match=r"(?i)licen"):
         SOLVERS["mosek"].solve(forms(FloatBall)[name], settings)
     assert saved.stat().st_size
 
 
 def test_mosek_refuses_an_unknown_option(unlicensed_mosek):
-    with pytest.raises(Exception, match="(?i)param") as raised:
+    with pytest.raises(Exception, match=r"(?i)param") as raised:
         SOLVERS["mosek"].solve(forms(FloatBall)["no terms"], Settings(options={"MSK_IPAR_NO_SUCH": 1}))
     assert "licen" not in str(raised.value).lower()

@@ -6,6 +6,7 @@ run apart and can only contradict it. A wide A has the same optimum on the small
 
 from collections.abc import Mapping
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from harness.forms.ball import Ball
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
 from harness.problems.pca import scores
+from harness.problems.pca.krylov import few
 from harness.problems.pca.subspace import dominant_subspace
 from harness.problems.pca.svd import truncated_svd
 from harness.problems.projection import captured
@@ -89,6 +91,9 @@ class Pca(SemidefiniteProblem[PcaParameters]):
         return point["basis"]
 
     def run(self, session: Session) -> None:
+        if session.route.cross_check and few(self.rank, min(self.data.rows, self.data.cols)):
+            with session.aside():
+                import_module("scipy.sparse.linalg")
         if session.route == SVD:
             with session.timed():
                 found = truncated_svd(self.data, self.rank)

@@ -43,7 +43,7 @@ def truncated_svd(data: Dataset, k: int) -> Truncated:
 
 def _triangle(tall: Array) -> Array:
     """Return R of A = QR, which has A's singular values and right vectors."""
-    return np.linalg.qr(tall, mode="r")
+    return np.asarray(np.linalg.qr(tall, mode="r"))
 
 
 def _reduced(data: Dataset) -> Array:

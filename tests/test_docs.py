@@ -1,0 +1,64 @@
+"""Every example in the README and the docs runs as it is written, in an empty folder for each page."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+FILE = re.compile(r"# (file|add to): (\S+)\n")
+EXITS = re.compile(r"# exits (\d)$")
+
+
+def run(arguments, folder, expected=0):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == expected, f"{arguments}\n{done.stdout}\n{done.stderr}"
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    """Python blocks of a page share one interpreter's names, so each run repeats the earlier ones."""
+    script, pending = "", False
+    for language, text in [*BLOCK.findall(page.read_text()), ("console", "")]:
+        if language == "python" and not FILE.match(text):
+            script, pending = script + text, True
+            continue
+        if pending and (language == "console" or FILE.match(text)):
+            run(["-c", script], tmp_path)
+            pending = False
+        if named := FILE.match(text):
+            (tmp_path / named[2]).parent.mkdir(parents=True, exist_ok=True)
+            with (tmp_path / named[2]).open("w" if named[1] == "file" else "a") as file:
+                file.write(text[named.end() :])
+        elif language == "console":
+            for line in re.findall(r"^\$ tightness (.*)$", text.replace("\\\n", ""), re.MULTILINE):
+                code = EXITS.search(line)
+                run(
+                    [ROOT / "run.py", *shlex.split(line, comments=True)],
+                    tmp_path,
+                    int(code[1]) if code else 0,
+                )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)$", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_readme_lists_every_page():
+    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
