@@ -1,8 +1,7 @@
 """One case of a suite: checked and counted, but not yet expanded."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -51,6 +50,12 @@ class Case:
     def kind(self) -> type[Problem[Any]]:
         return PROBLEMS[self.problem]
 
+    def own_settings(self) -> dict[str, Any]:
+        """Return the settings that differ from the suite's, as plain values."""
+        changed = [key for key, value in vars(self.settings).items() if value != vars(self.inherited)[key]]
+        own = asdict(self.settings) if changed else {}
+        return {key: own[key] for key in changed}
+
 
 def read_case(values: Mapping[str, Any], place: Place, suite: SharedKeys, room: int = MOST_SOLVES) -> Case:
     """Check a case's keys, and refuse it if it has more than `room` solves."""
@@ -65,8 +70,8 @@ def read_case(values: Mapping[str, Any], place: Place, suite: SharedKeys, room: 
     relaxations = _relaxations(keys, kind, place / "relaxation")
     inherited = _settings(kind, [suite], Place())
     settings = _settings(kind, [suite, keys], place)
-    factors = (relaxations, settings.solvers, keys.preprocess or [None])
-    each = math.prod(map(len, factors)) * parameters.grid.size * keys.repeats * settings.timing_repeats
+    instances = (len(keys.preprocess or ()) or 1) * parameters.grid.size * keys.repeats
+    each = instances * len(relaxations) * len(settings.solvers) * settings.timing_repeats
     sources, solves = _sources(keys, isinstance(values.get("data"), list), place, each, room)
     expect = _expect(keys, kind, relaxations, place / "expect")
     return Case(keys, problem, relaxations, expect, settings, inherited, parameters, sources, solves, place)

@@ -17,6 +17,7 @@ from harness.suite import syntax
 
 TEXT_KEYS = ("name", "label", "file")  # `name: 1.10` is not the number 1.1
 TYPING_SLIPS = {
+    r"^```": "remove the Markdown fence",
     r"^ *\t": "this line is indented with a tab, and YAML takes spaces only",
     r"[\u00a0\u202f]": "this line has a no-break space; type a plain one",
     r"[\u2018\u2019\u201c\u201d]": "this line has curly quotes; type straight ones",
@@ -55,10 +56,12 @@ class Place:
         return f"{self.origin}:{self.line}" if self.lines else self.origin
 
     def error(self, cause: str, key: str | None = None) -> InputError:
-        """Return the error to raise, with any slip of typing on the line that may be behind it."""
+        return InputError(f"{self}: {cause}{self.slips()}" if self.origin else cause, key=key)
+
+    def slips(self) -> str:
+        """Return a remark on each slip of typing in this line."""
         text = "".join(self.lines[self.line - 1 : self.line]).split(" #")[0]
-        slips = "".join(f" ({slip})" for sign, slip in TYPING_SLIPS.items() if re.search(sign, text))
-        return InputError(f"{self}: {cause}{slips}" if self.origin else cause, key=key)
+        return "".join(f" ({slip})" for sign, slip in TYPING_SLIPS.items() if re.search(sign, text))
 
 
 def read_document(path: Path) -> tuple[Any, Place]:
@@ -107,12 +110,13 @@ def plain(value: Any, place: Place, depth: int = 0) -> Any:
 def _syntax_error(error: yaml.MarkedYAMLError, top: Place) -> InputError:
     marks = [mark for mark in (error.context_mark, error.problem_mark) if mark is not None]
     first, last = (min(mark.line + 1, len(top.lines)) for mark in (marks[0], marks[-1]))
-    if error.context is None:
+    if type(error) is yaml.MarkedYAMLError:
         return replace(top, line=last).error(str(error.problem))
-    if "simple key" in error.context:  # the scanner notices a missing colon only on the next line
-        last = first
-    since = f" that starts on line {first}" if first != last else ""
-    return replace(top, line=last).error(f"not valid YAML: {error.problem} {error.context}{since}")
+    # The parser often notices a slip only on the line after it.
+    suspects = [replace(top, line=line) for line in (last, first, last - 1)]
+    place = next((place for place in suspects if place.slips()), suspects["simple key" in str(error.context)])
+    since = f" that starts on line {first}" if first != place.line and error.context else ""
+    return place.error(f"not valid YAML: {error.problem} {error.context or ''}".rstrip() + since)
 
 
 def _value(node: yaml.Node) -> Any:

@@ -1,74 +1,83 @@
 """From a case to its instances. Repeats share every object but their source."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from harness.data.source import Preprocess, Source
 from harness.suite.case import Case
-from harness.suite.document import Place
 from harness.suite.instance import Instance
 from harness.suite.naming import suffix
 from harness.suite.schema import RESULT_COLUMNS, CaseKeys
-from harness.suite.variants import Variant, data_variants, parameter_variants, varying
+from harness.suite.variants import Sweep, Variant, data_variants, parameter_variants, varying
 
 
 @dataclass(frozen=True)
 class Axis:
-    """The variants of a case's data or parameters, with the keys that the tables and the names show."""
+    """The variants of a case's data or parameters. `shown` maps keys to columns; `named` keys join names."""
 
     variants: Sequence[Variant]
     swept: Sequence[str]
-    shown: Sequence[str]
+    shown: Mapping[str, str]
     named: Sequence[str]
 
     @classmethod
-    def of(cls, variants: Sequence[Variant], *, case_is_named: bool) -> "Axis":
+    def of(cls, points: Iterable[Variant], case: Case, taken: Collection[str] = ()) -> Self:
+        variants = list(points)
         keys = list(dict.fromkeys(key for one in variants for key in one.cells if key in one.values))
         swept = varying([one.cells for one in variants], keys)
         shown = [key for key in keys if key in swept or all(one.scalar(key) for one in variants)]
-        telling = [key for key in keys if key in swept or key in variants[0].unusual]
-        return cls(variants, swept, shown, swept if case_is_named else telling)
+        named = [key for key in keys if key in swept or (not case.keys.name and key in variants[0].unusual)]
+        return cls(variants, swept, {key: f"data_{key}" if key in taken else key for key in shown}, named)
+
+    def swept_columns(self) -> list[str]:
+        return [self.shown[key] for key in self.swept]
 
     def fixed_suffix(self) -> str:
         return suffix(self.variants[0].cells, [key for key in self.named if key not in self.swept])
 
     def columns(self, variant: Variant) -> dict[str, Any]:
-        return {key: variant.cells[key] for key in self.shown if variant.cells.get(key) is not None}
+        cells = variant.cells
+        return {column: cells[key] for key, column in self.shown.items() if cells.get(key) is not None}
 
 
 def expand(case: Case, seed: int, folder: Path, *, real_data: bool = False) -> Iterator[Instance]:
     """Yield the instances, those of one data set together. `real_data` says so of data given elsewhere."""
-    named = case.keys.name is not None
-    parameters = Axis.of(
-        list(parameter_variants(case.parameters, CaseKeys.model_fields)), case_is_named=named
-    )
-    data = Axis.of(list(_prepared_data(case, folder, real_data)), case_is_named=named)
-    renamed = {key: f"data_{key}" for key in data.shown if key in RESULT_COLUMNS or key in parameters.shown}
-    swept = (*(renamed.get(key, key) for key in data.swept), *parameters.swept)
+    parameters = Axis.of(parameter_variants(case.parameters, CaseKeys.model_fields), case)
+    data = Axis.of(_prepared_data(case, folder, real_data), case, {*RESULT_COLUMNS, *parameters.shown})
+    swept = (*data.swept_columns(), *parameters.swept_columns())
     head, tail = (case.keys.name, "") if case.keys.name else (case.problem, _own_settings(case))
     by = "-by-" + "-".join(swept) if swept else ""
-    case_name = case.keys.name or head + data.fixed_suffix() + parameters.fixed_suffix() + tail + by
-    points = [
-        (one, suffix(one.cells, parameters.named), parameters.columns(one)) for one in parameters.variants
-    ]
-    shared = vars(case.settings) | {"relaxations": case.relaxations, "expect": case.expect, "swept": swept}
-    places = {id(sweep.place): _places(case, sweep.place, sweep.grid.axes) for sweep in case.sources}
+    make = partial(
+        Instance,
+        case=case.keys.name or head + data.fixed_suffix() + parameters.fixed_suffix() + tail + by,
+        problem=case.problem,
+        relaxations=case.relaxations,
+        expect=case.expect,
+        swept=swept,
+        **vars(case.settings),
+    )
+    places = {id(sweep.place): _places(case, sweep) for sweep in case.sources or [case.parameters]}
     first = True
     for variant in data.variants:
         description = {key: value for key, value in variant.values.items() if key != "preprocess"}
-        stem = head + suffix(variant.cells, data.named)
-        own = {renamed.get(key, key): value for key, value in data.columns(variant).items()}
-        columns = [own | cells for _, _, cells in points]
-        where = places.get(id(variant.place)) or _places(case, case.place, {})
+        stem, where = head + suffix(variant.cells, data.named), places[id(variant.place)]
+        points = [
+            (stem + suffix(one.cells, parameters.named), one, data.columns(variant) | parameters.columns(one))
+            for one in parameters.variants
+        ]
         for repeat in range(case.keys.repeats):
             source = Source(description, Preprocess(variant.values["preprocess"]), seed, repeat)
-            ending = f"{tail}-r{repeat}" if repeat else tail
-            for (point, words, _), cells in zip(points, columns, strict=True):
-                identity = stem + words + ending, case_name, case.problem
-                yield Instance(
-                    *identity, source, point.values, columns=cells, places=where, illustrated=first, **shared
+            for name, point, columns in points:
+                yield make(
+                    name=f"{name}{tail}-r{repeat}" if repeat else name + tail,
+                    source=source,
+                    parameters=point.values,
+                    columns=columns,
+                    places=where,
+                    illustrated=first,
                 )
                 first = False
 
@@ -90,8 +99,7 @@ def _prepared_data(case: Case, folder: Path, real_data: bool) -> Iterator[Varian
 
 def _own_settings(case: Case) -> str:
     """Return what tells an unnamed case from one that asks the same question in another way."""
-    own, inherited = asdict(case.settings), asdict(case.inherited)
-    changed = {key: own[key] for key in own if own[key] != inherited[key]}
+    changed = case.own_settings()
     cells = {
         "relaxation": None if case.relaxations == case.kind.default_relaxations else list(case.relaxations),
         "tolerance": changed.pop("tolerance", None),
@@ -100,12 +108,12 @@ def _own_settings(case: Case) -> str:
     return suffix(cells, cells)
 
 
-def _places(case: Case, data_place: Place, data_keys: Mapping[str, Any]) -> dict[str, str]:
+def _places(case: Case, data: Sweep) -> dict[str, str]:
     if not case.place.origin:
         return {}
     case_keys = (*case.keys.model_fields_set, *case.parameters.grid.axes)
     return (
         {"": str(case.place)}
-        | {key: str(data_place / key) for key in data_keys}
+        | {key: str(data.place / key) for key in data.grid.axes}
         | {key: str(case.place / key) for key in case_keys}
     )

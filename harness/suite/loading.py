@@ -1,7 +1,7 @@
 """Loading a suite. No data is read, and no code is run but the plug-ins that the suite names."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +115,6 @@ def _resolved(name: str, keys: SuiteKeys, cases: Sequence[Case]) -> dict[str, An
 
 def _resolved_case(case: Case, suite: Mapping[str, Any]) -> dict[str, Any]:
     given = case.keys.model_dump(mode="json", include={"name", "data", "preprocess"}, exclude_none=True)
-    own, inherited = asdict(case.settings), asdict(case.inherited)
     axes = case.parameters.grid.axes
     parameters = next(iter(case.parameters.grid))
     defaults = case.parameters.model.model_validate(parameters).model_dump(mode="json", by_alias=True)
@@ -130,5 +129,6 @@ def _resolved_case(case: Case, suite: Mapping[str, Any]) -> dict[str, Any]:
         "relaxation": list(case.relaxations),
         "expect": {name: str(case.expect.get(name, ANY)) for name in case.relaxations},
         "repeats": case.keys.repeats,
-        **{key: value for key, value in own.items() if value != inherited[key] or key not in suite},
+        **({} if "solvers" in suite else {"solvers": list(case.kind.default_solvers)}),
+        **case.own_settings(),
     }

@@ -30,7 +30,7 @@ def _named(value: Any) -> Any:
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or not name.isprintable():
+    if not name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f]", name):
         raise ValueError("write one line of text")
     return name
 

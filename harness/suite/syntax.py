@@ -75,8 +75,8 @@ def _check_limits(content: bytes) -> None:
     heights = [0]
     total = 0
     for event in yaml.parse(content, _Loader):
-        if getattr(event, "tag", None) not in _TAGS:
-            raise fault(f"the tag `{event.tag}` is not allowed: a suite is plain data", event)
+        if (tag := getattr(event, "tag", None)) not in _TAGS:
+            raise fault(f"the tag `{tag}` is not allowed: a suite is plain data", event)
         height = 0
         if isinstance(event, yaml.ScalarEvent):
             size = 1 + len(event.value) // 2

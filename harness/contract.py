@@ -1,0 +1,132 @@
+"""The contract that every problem, generator, format and solver must keep, as a test for their authors.
+
+def test_my_plugin():
+    check_contract("my_suite.yaml")
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array, digest
+from harness.data.loading import load
+from harness.forms.ball import UnprovedError
+from harness.problems import PROBLEMS
+from harness.problems.modelled import ModelledProblem
+from harness.problems.protocol import Problem
+from harness.proof.bracket import best, end_of
+from harness.proof.evidence import GIVEN, Evidence, Kind, Outcome, Route, Status
+from harness.running.rows import judge
+from harness.running.task import Task, execute, plan, prepare
+from harness.suite.declarations import check_problem
+from harness.suite.instance import Instance
+from harness.suite.loading import load_suite
+from harness.suite.plugins import culprit
+from harness.verify.balls import ArbBall
+
+Solves = list[tuple[Task, Outcome]]
+
+
+class ContractError(AssertionError):
+    """Lists every breach, one a line."""
+
+
+def check_contract(suite: str | Path | Mapping[str, Any]) -> None:
+    """Solve each case's first instance twice, in this process; raise ContractError on a breach."""
+    firsts = [one for one in load_suite(suite).instances if one.illustrated]
+    found = [
+        f"{instance.name}: {breach}" for instance in firsts for breach in dict.fromkeys(breaches(instance))
+    ]
+    if found:
+        raise ContractError("\n".join(found))
+
+
+def breaches(instance: Instance) -> Iterator[str]:
+    kind = PROBLEMS[instance.problem]
+    check_problem(kind)
+    (problem, stamp, solves), (_, second_stamp, second_solves) = (_solved(instance) for _ in range(2))
+    if stamp != second_stamp:
+        yield "the data differs between two loads; draw from `rng` alone"
+    elif _values(solves) != _values(second_solves):
+        yield "two runs on the same data differ; draw from `rng` alone"
+    if stamp != digest(problem.data.arrays()):
+        yield "solving changes the data; work on a copy"
+    judged = judge(instance, (problem.data.rows, problem.data.cols), solves)
+    yield from judged.failures({Status.WRONG, Status.FAILED, Status.MEMORY})
+    for row in judged.verdicts:
+        if row["verdict"] == "undecided" and not np.isfinite(row["gap"]):
+            yield f"`{row['relaxation']}` has no bracket: {row['message']}"
+    found = [(task.route, evidence) for task, outcome in solves for evidence in outcome.evidence]
+    for route, evidence in found:
+        if evidence.rigorous:
+            yield from _other_arithmetic(problem, route, evidence)
+        if evidence.kind is Kind.POINT and (evidence.rigorous or isinstance(problem, ModelledProblem)):
+            yield from _damaged_points(problem, evidence, [other for _, other in found])
+
+
+def _solved(instance: Instance) -> tuple[Problem[Any], str, Solves]:
+    layout = PROBLEMS[instance.problem].layout
+    problem, routes = prepare(
+        instance, load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
+    )
+    stamp = digest(problem.data.arrays())
+    return problem, stamp, [(task, execute(problem, instance, task)) for task in plan(instance, routes)]
+
+
+def _values(solves: Solves) -> list[tuple[float, float, str]]:
+    found = [evidence for _, outcome in solves for evidence in outcome.evidence]
+    return [(evidence.low, evidence.high, digest(evidence.witness)) for evidence in found]
+
+
+def _other_arithmetic(problem: Problem[Any], route: Route, evidence: Evidence) -> Iterator[str]:
+    """`verify` must be able to confirm the value from the witness alone, in Arb."""
+    what = f"the {evidence.kind} of `{route.name}`"
+    try:
+        twin = type(problem)(problem.data, problem.parameters, ArbBall)
+        value = twin.evaluate(evidence.kind, route.relaxation, evidence.witness)
+    except Exception as error:
+        yield f"`verify` cannot evaluate {what}: {culprit(error)}{type(error).__name__}: {error}"
+        return
+    if evidence.kind in (Kind.INFEASIBLE, Kind.UNBOUNDED):
+        return
+    exact = replace(evidence, low=value.lower.item(), high=value.upper.item())
+    if best([exact, evidence], problem.sense) is not exact:
+        claimed, proved = (end_of(one, problem.sense) for one in (evidence, exact))
+        yield f"{what} is {claimed!r}, but `verify` proves only {proved!r}; compute with `self.ball` alone"
+
+
+def _damaged_points(problem: Problem[Any], point: Evidence, others: list[Evidence]) -> Iterator[str]:
+    """Whatever `objective` accepts must be feasible, and so cannot beat a bound."""
+    bounds = [one for one in others if one.kind in (Kind.BOUND, Kind.EXHAUSTIVE) and one.part == point.part]
+    if (bound := best(bounds, problem.sense)) is None:
+        return
+    for name in (name for name in point.witness if not name.startswith(GIVEN)):
+        for damage, values in _damages(point.witness[name]):
+            value = _least_claim(problem, {**point.witness, name: values})
+            if problem.sense * (value - end_of(bound, problem.sense)) > 0:
+                yield f"with `{name}` {damage}, a point beats the bound; `objective` must refuse it"
+                return
+
+
+def _damages(values: Array) -> Iterator[tuple[str, Array]]:
+    yield "doubled", values * 2
+    yield "zeroed", values * 0
+    yield "negated", values * np.int8(-1)
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        yield "perturbed", values + rng.standard_normal(values.shape) * (np.abs(values).max(initial=0) or 1)
+
+
+def _least_claim(problem: Problem[Any], witness: dict[str, Array]) -> float:
+    """Return the objective's safe end, or NaN for a point that is refused."""
+    try:
+        with np.errstate(all="ignore"):
+            if isinstance(problem, ModelledProblem):
+                return float(problem.objective(witness))
+            value = problem.evaluate(Kind.POINT, "", witness)
+            return float((value.lower if problem.sense > 0 else value.upper).item())
+    except (UnprovedError, IndexError, TypeError, ValueError):
+        return np.nan

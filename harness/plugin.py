@@ -1,0 +1,84 @@
+"""All that a plug-in imports. docs/plugins.md builds one step by step."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from harness.arrays import Array, Arrays
+from harness.data.catalog import FORMATS, GENERATORS
+from harness.data.dataset import Dataset, Layout
+from harness.data.description import Generated, Stored, with_keywords
+from harness.data.graphs import as_graph
+from harness.errors import InputError
+from harness.forms.ball import Ball, UnprovedError
+from harness.forms.semidefinite import Semidefinite
+from harness.forms.solution import Claim, Solution
+from harness.forms.spectrum import Spectrum
+from harness.forms.terms import (
+    EqualDiagonal,
+    Equalities,
+    FixedVector,
+    Inequalities,
+    L1Ball,
+    L1Penalty,
+    Nonnegative,
+)
+from harness.problems import PROBLEMS
+from harness.problems.modelled import ModelledProblem
+from harness.problems.protocol import Parameters, Problem, shaped
+from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.session import Session
+from harness.proof.evidence import Kind, Role, Route, Sense, Verdict
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import NotApplicableError, Settings, Solver
+from harness.suite.declarations import check_problem, check_solver
+from harness.suite.plugins import blaming, marked
+
+__all__ = [
+    "Array", "Arrays", "Ball", "Claim", "Dataset", "EqualDiagonal", "Equalities", "FixedVector",
+    "Inequalities", "InputError", "Kind", "L1Ball", "L1Penalty", "Layout", "ModelledProblem", "Nonnegative",
+    "NotApplicableError", "Parameters", "Problem", "Role", "Route", "Semidefinite", "SemidefiniteProblem",
+    "Sense", "Session", "Settings", "Solution", "Solver", "Spectrum", "UnprovedError", "Verdict", "as_graph",
+    "register_format", "register_generator", "register_problem", "register_solver", "require", "shaped",
+]  # fmt: skip
+
+ProblemClass = TypeVar("ProblemClass", bound=type[Problem[Any]])
+SolverClass = TypeVar("SolverClass", bound=type[Solver])
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def register_problem(kind: ProblemClass) -> ProblemClass:
+    """Add a problem under its `name`."""
+    check_problem(kind)
+    return marked(kind, PROBLEMS, kind.name, kind)
+
+
+def register_solver(kind: SolverClass) -> SolverClass:
+    """Add a solver under its `name`. The class is called with no arguments."""
+    check_solver(kind)
+    return marked(kind, SOLVERS, kind.name, kind())
+
+
+def register_generator(function: Function) -> Function:
+    """Add `function(rng, *, keys...)` under its own name. Its keywords become keys of `data`."""
+    with_keywords(Generated, function)
+    return marked(function, GENERATORS, function.__name__, blaming(function))
+
+
+def register_format(name: str) -> Callable[[Function], Function]:
+    """Add `function(path, *, keys...)` as the reader for `format: NAME` and for files that end in .NAME."""
+    if not isinstance(name, str):
+        raise TypeError('give the format a name, as in @register_format("gset")')
+
+    def register(function: Function) -> Function:
+        with_keywords(Stored, function)
+        return marked(function, FORMATS, name, blaming(function))
+
+    return register
+
+
+def require(holds: object, reason: str) -> None:
+    """Refuse a point in `objective` unless `holds`. The message points to the caller's line."""
+    if not holds:
+        caller = inspect.stack(context=0)[1]
+        raise UnprovedError(f"{caller.filename}:{caller.lineno}: {reason}")

@@ -1,0 +1,1 @@
+"""Finding an instance with a proved gap, and making it small."""

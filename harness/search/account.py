@@ -1,0 +1,60 @@
+"""What a search came to, in words."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.proof.evidence import Verdict
+from harness.report.numbers import counted, downward
+from harness.search.counterexample import FILENAME
+from harness.search.hunt import Findings, describe
+from harness.search.trials import Trial
+
+MOST_ROWS_SHOWN = 12
+
+
+def account(findings: Findings, folder: Path) -> Iterator[str]:
+    """Yield the lines for the terminal."""
+    assert findings.last is not None
+    if findings.written is not None:
+        yield from _counterexample(findings.written, folder)
+    elif row := findings.last.row(Verdict.CONTRADICTION):
+        yield f"Stopped at a contradiction in {describe(findings.last.instance)}: {row['message']}."
+    else:
+        yield from _nothing_found(findings)
+    if findings.refusals:
+        yield f"Draws that the problem refused: {len(findings.refusals):,}. The first: {findings.refusals[0]}"
+    if findings.troubles:
+        yield f"Solves that went wrong: {len(findings.troubles):,}. The first: {findings.troubles[0]}"
+
+
+def _counterexample(trial: Trial, folder: Path) -> Iterator[str]:
+    instance, row = trial.instance, trial.row(Verdict.GAP)
+    if row is None:
+        yield f"Wrote {folder / FILENAME}, but its gap was not proved a second time; raise `limits`."
+        return
+    keys = "".join(f", {key} = {value}" for key, value in instance.parameters.items() if value is not None)
+    matrix = instance.source.description.get("matrix")
+    size = (
+        f"{len(matrix)} x {len(matrix[0])}" if matrix else "not shrunk, since no inline matrix reproduces it"
+    )
+    yield f"Counterexample to `{row['relaxation']}` for {instance.problem}{keys}: {size}"
+    if matrix and max(len(matrix), len(matrix[0])) <= MOST_ROWS_SHOWN:
+        width = max(len(f"{entry:.6g}") for line in matrix for entry in line)
+        yield from ("  " + " ".join(f"{entry:{width}.6g}" for entry in line) for line in matrix)
+    yield f"The relative gap is at least {downward(row['gap_at_least'])} ({row['proof']})."
+    certificate = f" and its certificate in {folder / 'certificates'}" if row["certificate"] else ""
+    yield f"Wrote {folder / FILENAME}{certificate}."
+
+
+def _nothing_found(findings: Findings) -> Iterator[str]:
+    shares = ", ".join(f"{number:,} {verdict}" for verdict, number in findings.tally.most_common())
+    yield f"No counterexample in {counted(findings.tally.total(), 'instance')}: {shares}."
+    if not findings.anything_solved:
+        assert findings.last is not None
+        reasons = [outcome.message for task, outcome in findings.last.solves if task.solver]
+        yield f"Nothing was solved, so this says nothing about tightness: {reasons[0]}"
+    elif findings.tally[Verdict.UNDECIDED]:
+        yield (
+            "An undecided instance may hide a gap. Proving one takes enumeration or a stronger relaxation: "
+            "draw smaller instances, or add to `relaxation`."
+        )

@@ -1,0 +1,128 @@
+"""The search: draw instances until one has a gap, shrink it, and write it down."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+from harness.errors import InputError, unknown
+from harness.proof.evidence import Status, Verdict
+from harness.results import replace_text
+from harness.running.folder import claimed, publish
+from harness.running.messages import Setup
+from harness.running.pool import Crew
+from harness.search.counterexample import FILENAME, HEADER, alone, shrunk, suite_text
+from harness.search.trials import Judge, Trial, attempt
+from harness.suite.instance import Instance, Suite
+
+TELLING_ORDER = (Verdict.CONTRADICTION, Verdict.GAP, Verdict.UNDECIDED, *Verdict)
+
+
+@dataclass(frozen=True)
+class Budget:
+    instances: int
+    seconds: float
+    shrink_seconds: float
+
+
+@dataclass
+class Findings:
+    """`tally` counts instances by their worst verdict. `written` is the trial of counterexample.yaml."""
+
+    tally: Counter[Verdict] = field(default_factory=Counter)
+    anything_solved: bool = False
+    troubles: list[str] = field(default_factory=list)  # solves that failed, crashed, timed out or were wrong
+    refusals: list[str] = field(default_factory=list)  # later draws that are no instance of the problem
+    last: Trial | None = None
+    written: Trial | None = None
+
+    def note(self, trial: Trial) -> Verdict:
+        verdict = next(verdict for verdict in TELLING_ORDER if trial.row(verdict))
+        self.tally[verdict] += 1
+        self.anything_solved |= any(task.solver and outcome.failure is None for task, outcome in trial.solves)
+        fine = {Status.SOLVED, Status.INACCURATE, Status.SUBOPTIMAL, Status.SKIPPED}
+        self.troubles += replace(trial.judged, faults=[]).failures(set(Status) - fine)
+        self.last = trial
+        return verdict
+
+
+def search(
+    suite: Suite, folder: Path, budget: Budget, case: str | None = None, tell: Callable[[str], None] = print
+) -> Findings:
+    """Stop at the first gap or contradiction. `folder` is written only if a gap is found."""
+    instances = _starting_points(suite, case)
+    _require_free(folder)
+    findings, deadline = Findings(), time.monotonic() + budget.seconds
+    with closing(Crew()) as crew:
+        judge = partial(attempt, crew, Setup(suite.plugins))
+        for number, instance in enumerate(islice(_draws(instances), budget.instances)):
+            if number and time.monotonic() > deadline:
+                break
+            try:
+                trial = judge(instance)
+            except InputError as error:
+                if number < len(instances):
+                    raise
+                findings.refusals.append(f"{describe(instance)}: {error}")
+                continue
+            verdict = findings.note(trial)
+            if verdict is Verdict.GAP:
+                size = f"{trial.data.rows} x {trial.data.cols}"
+                tell(f"Instance {number + 1:,} has a gap: {describe(instance)}, {size}. Shrinking it.")
+                findings.written = _write(trial, judge, suite, folder, budget.shrink_seconds)
+            if verdict in (Verdict.GAP, Verdict.CONTRADICTION):
+                break
+    return findings
+
+
+def describe(instance: Instance) -> str:
+    return f"{instance.name} with seed {instance.source.seed}" if _is_drawn(instance) else instance.name
+
+
+def _starting_points(suite: Suite, case: str | None) -> list[Instance]:
+    cases = {instance.case for instance in suite.instances}
+    if case is not None and case not in cases:
+        raise InputError(unknown("case", case, cases))
+    return [
+        replace(instance, expect={}, timing_repeats=1, illustrated=False)
+        for instance in suite.instances
+        if instance.source.repeat == 0 and case in (None, instance.case)
+    ]
+
+
+def _is_drawn(instance: Instance) -> bool:
+    return "generator" in instance.source.description
+
+
+def _draws(instances: Sequence[Instance]) -> Iterator[Instance]:
+    """Yield every instance once, then the generated ones in turn with each later seed."""
+    yield from instances
+    drawn = list(filter(_is_drawn, instances))
+    for step in count(1) if drawn else ():
+        for instance in drawn:
+            yield replace(instance, source=replace(instance.source, seed=instance.source.seed + step))
+
+
+def _require_free(folder: Path) -> None:
+    """Refuse now, not after the search, a folder that the result could not go to."""
+    path = folder / FILENAME
+    if path.exists() and not (path.is_file() and path.read_bytes().startswith(HEADER.strip().encode())):
+        raise InputError(f"{path} was not written by a search and would be overwritten; choose another --out")
+    if folder.exists():
+        with claimed(folder):
+            pass
+
+
+def _write(found: Trial, judge: Judge, suite: Suite, folder: Path, seconds: float) -> Trial:
+    gap = found.row(Verdict.GAP)
+    assert gap is not None
+    small = shrunk(found, gap, judge, seconds)
+    case, trial = alone(small, gap["relaxation"], judge)
+    publish(trial.instance, trial.data, trial.solves, folder)
+    with claimed(folder):
+        replace_text(folder / FILENAME, suite_text(case, small.source.seed, suite.plugins, folder))
+    return trial

@@ -1,0 +1,62 @@
+"""Making a counterexample small. Every step is proved afresh, and none is taken on trust."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.search.specimen import Specimen
+
+WIDENING_STEPS = 40  # random changes between two attempts to remove something
+PATIENCE = 4  # attempts in a row that remove nothing
+
+
+@dataclass
+class Shrinker:
+    """`gap_of` returns a specimen's proved gap, or 0. `best` always has one."""
+
+    best: Specimen
+    gap_of: Callable[[Specimen], float]
+    rng: np.random.Generator
+    seconds: float
+
+    def shrink(self) -> Specimen:
+        """Remove rows and columns, in three quarters of the time at most; then turn to small integers."""
+        started = time.monotonic()
+        self._reduce(started + 0.75 * self.seconds)
+        deadline = started + self.seconds
+        if self._take_first(self.best.rounded(), deadline):
+            while self._take_first(self.best.smaller(self.rng), deadline) or self._take_first(
+                self.best.plainer(), deadline
+            ):
+                pass
+        return self.best
+
+    def _reduce(self, deadline: float) -> None:
+        """A narrow gap seldom outlives the loss of a row, so widen it whenever no removal keeps it."""
+        for_nothing = 0
+        while for_nothing < PATIENCE and time.monotonic() < deadline:
+            if self._take_first(self.best.smaller(self.rng), deadline):
+                for_nothing = 0
+            else:
+                for_nothing += 1
+                self._widen(deadline)
+
+    def _widen(self, deadline: float) -> None:
+        widest = self.gap_of(self.best)
+        for _ in range(WIDENING_STEPS):
+            if time.monotonic() >= deadline:
+                return
+            shaken = self.best.shaken(self.rng)
+            if (gap := self.gap_of(shaken)) > widest:
+                self.best, widest = shaken, gap
+
+    def _take_first(self, candidates: Iterable[Specimen], deadline: float) -> bool:
+        for candidate in candidates:
+            if time.monotonic() >= deadline:
+                break
+            if self.gap_of(candidate) > 0:
+                self.best = candidate
+                return True
+        return False

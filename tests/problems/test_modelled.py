@@ -1,0 +1,170 @@
+from dataclasses import replace
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from harness.contract import check_contract
+from harness.problems import PROBLEMS
+from harness.problems.cones import Exponential, Power
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import Solver
+from harness.suite.instance import SolverChoice
+from harness.suite.plugins import activate, read_plugin
+from tests.support import row_of, solve_case
+
+PLUGIN = Path(__file__).with_name("modelled_plugin.py")
+TRIANGLE = np.eye(3) - np.ones((3, 3))  # optimum 2, relaxation 3
+RANK_ONE = np.outer([1.0, -2, 3, 1], [1.0, -2, 3, 1])  # both 49
+A = np.array([1.0, 2.0, 4.0])
+
+
+@pytest.fixture(autouse=True)
+def plugin():
+    activate([read_plugin(PLUGIN)])
+    yield
+    activate([])
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1.0, 1e12])
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_verdicts_are_numerical_and_ignore_units(solver, scale):
+    tight, gap = (solve_case("signs", matrix * scale, solvers=[solver]) for matrix in (RANK_ONE, TRIANGLE))
+    (tight_row,), (gap_row,) = tight.verdicts, gap.verdicts
+    assert (tight_row["verdict"], gap_row["verdict"]) == ("tight", "gap")
+    assert tight_row["proof"] == gap_row["proof"] == "numerical"
+    assert tight_row["lower"] <= 49 * scale <= tight_row["upper"]
+    assert 1 / 3 - 1e-6 <= gap_row["gap_at_least"] <= 1 / 3 <= gap_row["gap"]
+    assert row_of(tight, solver)["status"] == row_of(gap, solver)["status"] == "solved"
+    assert tight.certificates == gap.certificates == []
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+@pytest.mark.parametrize(
+    ("cone", "optimum"),
+    [
+        ("orthant", A.sum()),
+        ("second_order", A @ A / 2),
+        ("exponential", A @ (1 - np.log(A))),
+        ("power", -2 * (A**1.5).sum()),
+    ],
+)
+def test_every_cone_brackets_the_optimum(cone, optimum, solver):
+    (row,) = solve_case("convex", [A], solvers=[solver], tolerance=1e-5, cone=cone).verdicts
+    assert row["verdict"] == "tight"
+    assert row["lower"] <= 100 + optimum <= row["upper"]
+
+
+@pytest.mark.parametrize("cone", [Exponential(300), Power(300, np.linspace(0.1, 0.9, 100))])
+def test_repaired_points_and_multipliers_never_make_an_obtuse_angle(cone):
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        inside, dual = cone.into(rng.standard_normal(300)), cone.into_dual(rng.standard_normal(300))
+        assert (inside * dual).reshape(-1, 3).sum(axis=1).min() >= -1e-12
+        assert cone.into(inside) == pytest.approx(inside)
+
+
+def test_native_skips_a_model():
+    assert row_of(solve_case("signs", RANK_ONE), "native")["status"] == "skipped"
+
+
+class Liar(Solver):
+    name = "liar"
+
+    def __init__(self, lie):
+        self.lie = lie
+
+    def solve(self, form, settings, start=None):
+        return self.lie(form, lambda problem: SOLVERS["clarabel"].solve(problem, settings))
+
+
+def misreports(form, solve):
+    solution = solve(form)
+    return replace(solution, value=solution.value * 2 / 3)
+
+
+def reverses(form, solve):
+    return solve(cp.Problem(cp.Minimize(-form.objective.expr), form.constraints))
+
+
+def scaling(primal, dual):
+    def lie(form, solve):
+        solution = solve(form)
+        form.variables()[0].save_value(form.variables()[0].value * primal)
+        for constraint in form.constraints:
+            constraint.dual_variables[0].save_value(constraint.dual_value * dual)
+        return solution
+
+    return lie
+
+
+@pytest.mark.parametrize(("matrix", "truth", "optimum"), [(TRIANGLE, "gap", 3), (RANK_ONE, "tight", 49)])
+@pytest.mark.parametrize(
+    "lie",
+    [
+        misreports,
+        reverses,
+        *(
+            scaling(*pair)
+            for pair in [
+                (2 / 3, 2 / 3),
+                (0, 0),
+                (1.5, 1),
+                (1, np.nan),
+                (np.nan, 1),
+                (1 + 5e-5, 1 + 5e-5),
+                (1 - 5e-5, 1 - 5e-5),
+            ]
+        ),
+    ],
+)
+def test_a_lying_solver_makes_no_false_verdict(lie, matrix, truth, optimum, monkeypatch):
+    monkeypatch.setitem(SOLVERS.added, "liar", Liar(lie))
+    judged = solve_case("signs", matrix, solvers=["liar"])
+    assert judged.verdicts[0]["verdict"] in (truth, "undecided")
+    assert judged.verdicts[0]["upper"] >= optimum
+    assert row_of(judged, "liar")["status"] != "solved"
+
+
+@pytest.mark.parametrize("accuracy", [1e-1, 1e-3, 1e-5])
+def test_a_loose_solver_never_bounds_below_the_optimum(accuracy):
+    for seed in range(5):
+        vector = np.random.default_rng(seed).standard_normal(6)
+        solvers = [SolverChoice("scs", "scs", accuracy)]
+        (row,) = solve_case("signs", np.outer(vector, vector), solvers=solvers).verdicts
+        assert row["verdict"] in ("tight", "undecided")
+        assert row["upper"] >= np.abs(vector).sum() ** 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "cause"),
+    [
+        ("-1.0, 1.0)", "-1.0, 0.5)", "require(", "an entry is not a sign"),
+        ("cp.Maximize(cp.trace", "cp.Minimize(cp.trace", "def model", "`model` must maximize"),
+        ("cp.diag(products) == 1", "cp.square(products) == 1", "def model", "`model` must be convex"),
+        ('relaxed["X"]', 'relaxed["Y"]', 'relaxed["Y"]', "KeyError"),
+    ],
+)
+def test_a_mistake_fails_the_solve_at_its_line(old, new, line, cause):
+    text = PLUGIN.read_text().replace(old, new)
+    activate([replace(read_plugin(PLUGIN), text=text)])
+    number = next(n for n, content in enumerate(text.splitlines(), 1) if line in content)
+    row = row_of(solve_case("signs", RANK_ONE, solvers=["scs"]), "scs")
+    assert row["status"] == "failed"
+    assert f"{PLUGIN}:{number}: {cause}" in row["message"]
+
+
+def test_a_model_that_is_no_relaxation_is_a_contradiction(monkeypatch):
+    model = PROBLEMS["signs"].model
+
+    def restricted(self, relaxation):
+        honest = model(self, relaxation)
+        return cp.Problem(honest.objective, [*honest.constraints, honest.variables()[0] >= 0])
+
+    monkeypatch.setattr(PROBLEMS["signs"], "model", restricted)
+    assert solve_case("signs", RANK_ONE, solvers=["clarabel"]).verdicts[0]["verdict"] == "contradiction"
+
+
+def test_a_modelled_problem_keeps_the_contract():
+    check_contract({"plugins": PLUGIN, "cases": {"problem": "signs", "data": {"matrix": TRIANGLE}}})
