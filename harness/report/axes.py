@@ -68,4 +68,6 @@ def _logarithmic(low: float, high: float) -> tuple[list[float], list[str]]:
     marks = {decade + math.log10(lead): f"{lead}e{decade}" for decade in decades for lead in leads}
     shown = {place: label for place, label in marks.items() if low <= place <= high}
     plain = low > -4 and high < 5
-    return list(shown), [numbers.nearest(float(label)) if plain else label for label in shown.values()]
+    return list(shown), [
+        numbers.nearest(float(label)) if plain or 0 <= place < 3 else label for place, label in shown.items()
+    ]

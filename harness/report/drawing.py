@@ -1,15 +1,8 @@
-"""Charts as PNG and PDF. Margins are reckoned from the lengths of labels, so nothing is drawn to be measured.
+"""Charts as PNG and PDF. Margins follow from the lengths of labels, so nothing is drawn twice."""
 
-Run as a program, this is the painter's process.
-"""
-
-import gc
 import math
-import pickle
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -203,10 +196,3 @@ def save(charts: Mapping[Path, Chart]) -> None:
             figure = draw(chart)
             figure.savefig(f"{path}.png", pil_kwargs={"compress_level": 3})
             figure.savefig(f"{path}.pdf", metadata={"CreationDate": None})
-
-
-if __name__ == "__main__":
-    for backend in ("agg", "pdf"):  # now, while the order is still being made
-        import_module(f"matplotlib.backends.backend_{backend}")
-    gc.freeze()  # the collector need not walk through matplotlib again and again
-    save(pickle.load(sys.stdin.buffer))  # from the parent process, never from a file

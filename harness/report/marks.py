@@ -43,12 +43,12 @@ def draw_series(axes: Axes, plot: Plot, series: Series) -> Artist:
 
 def _line_style(series: Series) -> dict[str, Any]:
     marker = "o" if series.look == GREY else MARKERS[series.look % len(MARKERS)]
-    size = 3.6 if len(series.x) <= CROWD else 1.8
+    size = 4.0 if len(series.x) <= CROWD else 1.8
     dots = {"linestyle": "none", "marker": marker, "markeredgewidth": 0}
     styles: dict[Mark, dict[str, Any]] = {
         Mark.POINTS: {**dots, "markersize": size, "alpha": 0.85},
         Mark.CLOUD: {**dots, "markersize": size, "alpha": 0.3 if series.look == GREY else 0.7},
-        Mark.RINGS: {**dots, "markersize": 1.9 * size, "markerfacecolor": "none", "markeredgewidth": 0.8},
+        Mark.RINGS: {**dots, "markersize": 1.8 * size, "markerfacecolor": "none", "markeredgewidth": 0.8},
         Mark.LINE: {"linewidth": 1},
         Mark.CURVE: {**dots, "linestyle": "-", "markersize": size, "linewidth": 1.2},
         Mark.DASHES: {"linestyle": (0, (4, 2.5)), "linewidth": 0.8},

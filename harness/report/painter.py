@@ -23,7 +23,7 @@ class Painter:
     def __enter__(self) -> Self:
         search_path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "harness.report.drawing"],
+            [sys.executable, "-P", "-m", "harness.report.studio"],
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": search_path, "MPLBACKEND": "agg", "OPENBLAS_NUM_THREADS": "1"},
@@ -43,4 +43,4 @@ class Painter:
     def _deliver(self, order: bytes) -> None:
         _, complaint = self._process.communicate(order)
         if self._process.returncode != 0:
-            raise RuntimeError(f"the figures could not be drawn:\n{complaint.decode(errors='replace')}")
+            raise ChildProcessError(f"the figures could not be drawn:\n{complaint.decode(errors='replace')}")

@@ -1,6 +1,7 @@
 import math
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -8,7 +9,9 @@ from harness.cli import tightness
 from harness.errors import InputError
 from harness.report.comparison import compare
 from harness.results import save
+from harness.suite.instance import SolverChoice
 from tests.report.made import ENVIRONMENT, results, solve, verdict, without_info
+from tests.support import solve_case
 
 
 def worse(old, new, **options):
@@ -148,3 +151,19 @@ def test_the_command_gates_on_two_csv_files(tmp_path, status, code):
     assert ended.exit_code == code
     assert ("=1+1 (sdp, scs): status solved -> timeout" in ended.output) == bool(code)
     assert ElementTree.parse(paths[-1]).getroot().get("failures") == str(code)
+
+
+def solved_by_scs(**choice):
+    matrix = np.random.default_rng(5).standard_normal((30, 12))
+    judged = solve_case("pca", matrix, solvers=("native", SolverChoice("scs", "scs", **choice)), k=3)
+    return results(judged.verdicts, judged.solves)
+
+
+@pytest.mark.parametrize(
+    "planted", [{"options": {"max_iters": 20}}, {"accuracy": 1e-5}, {"options": {"eps": 1e-3}}]
+)
+def test_a_real_solver_passes_unchanged_and_fails_when_hobbled(planted):
+    assert worse(solved_by_scs(), solved_by_scs()) == []
+    assert any(
+        line.startswith("case (sdp, scs)") for line in worse(solved_by_scs(), solved_by_scs(**planted))
+    )

@@ -120,3 +120,10 @@ def test_two_csv_files_are_enough(tmp_path):
 def test_a_folder_without_results_is_refused_and_left_empty(tmp_path):
     assert "no verdicts.csv" in str(CliRunner().invoke(tightness, ["report", str(tmp_path)]).exception)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["certified-gaps", "performance-profile"])
+def test_a_figure_that_cannot_be_saved_is_an_error_whichever_process_drew_it(tmp_path, name):
+    (tmp_path / "figures" / f"{name}.pdf").mkdir(parents=True)
+    with pytest.raises(OSError, match=f"{name}.pdf"):
+        write_report(results([verdict("a")], [solve("a")]), tmp_path)
