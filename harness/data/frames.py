@@ -27,6 +27,7 @@ def frame_table(given: "pd.DataFrame | pd.Series") -> Table:
         )
     is_real = np.isin(types, list("biuf"))
     values, kinds = (_floats(frame), None) if is_real.all() else _mixed(frame, is_real)
+    kinds = _with_empty_columns(values, kinds, is_real)
     is_counted = frame.index.equals(pd.RangeIndex(len(frame)))
     row_names = () if is_counted else tuple(_joined(name) for name in frame.index.tolist())
     whole = (rounding_notes(frame.iloc[:, types == kind].dropna().to_numpy(f"{kind}8")) for kind in "iu")
@@ -40,6 +41,16 @@ def frame_table(given: "pd.DataFrame | pd.Series") -> Table:
         notes=max(whole),
         is_file=False,
     )
+
+
+def _with_empty_columns(values: Array, kinds: Array | None, is_real: Array) -> Array | None:
+    """Mark the columns that are NaN throughout, as `read_csv` leaves an empty one."""
+    suspects = np.flatnonzero(is_real & np.isnan(values[:1]).all(axis=0))
+    empty = suspects[np.isnan(values[:, suspects]).all(axis=0)]
+    if empty.size:
+        kinds = np.full(values.shape, Cell.NUMBER, np.uint8) if kinds is None else kinds
+        kinds[:, empty] = Cell.EMPTY
+    return kinds
 
 
 def _joined(name: Any) -> str:

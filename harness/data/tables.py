@@ -158,13 +158,13 @@ def _is_date(table: Table, position: int) -> bool:
 
 def _usable(table: Table, positions: list[int]) -> tuple[list[int], list[str]]:
     """Return the columns of numbers, and notes on the others."""
-    numeric, worded = table.is_numeric(), table.count(Cell.TEXT) > 0
-    groups: dict[str, list[int]] = {"numeric": [], "text": [], "date": [], "empty": []}
+    numeric, worded, numbers = table.is_numeric(), table.count(Cell.TEXT), table.count(Cell.NUMBER)
+    groups: dict[str, list[int]] = {"numeric": [], "text": [], "mostly text": [], "date": [], "empty": []}
     for at in positions:
         if numeric[at]:
             groups["date" if _is_date(table, at) else "numeric"].append(at)
         else:
-            groups["text" if worded[at] else "empty"].append(at)
+            groups["mostly text" if numbers[at] else "text" if worded[at] else "empty"].append(at)
     kept = groups.pop("numeric")
     notes = [f"{kind} {columns_titled(table.names, at)} set aside" for kind, at in groups.items() if at]
     if not kept:

@@ -9,8 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from harness.data.memory import memory_limit
 from harness.problems.protocol import Problem
-from harness.proof.evidence import Outcome, Role, Route, Verdict
+from harness.proof.evidence import Outcome, Role, Route, Status, Verdict
 from harness.running.check_request import request
 from harness.running.check_result import Checked, conclude, leading_relaxation
 from harness.running.rows import Judged, judge
@@ -47,19 +48,19 @@ def check(
             from threadpoolctl import threadpool_limits
 
             stack.enter_context(threadpool_limits(instance.threads))
+        stack.enter_context(memory_limit(instance.limits.memory_mb))
         instance = replace(instance, illustrated=out is not None)
         prepared, routes = prepare(instance, loaded)
-        climb = _Climb(prepared, instance, routes)
-        if out is None:
-            climb.run(to_the_top=keys.get("relaxation") is not None)
-            return conclude(prepared, climb.instance, climb.solves, climb.judged())
-        from harness.running.check_folder import require_writable, write
+        folder = None if out is None else Path(out).expanduser()
+        if folder is not None:
+            from harness.running.check_folder import require_writable, write
 
-        folder = Path(out).expanduser()
-        require_writable(folder)
+            require_writable(folder)
+        climb = _Climb(prepared, instance, routes)
         climb.run(to_the_top=keys.get("relaxation") is not None)
-        checked = conclude(prepared, climb.instance, climb.solves, climb.judged())
-        write(checked, climb.instance, prepared.data, climb.solves, folder)
+        checked = conclude(prepared, climb.instance, climb.solves, climb.judged(), is_late=climb.is_late())
+        if folder is not None:
+            write(checked, climb.instance, prepared.data, climb.solves, folder)
         return replace(checked, folder=folder)
 
 
@@ -84,9 +85,9 @@ class _Climb:
         for height, relaxation in enumerate(ladder, 1):
             self.instance = replace(self.instance, relaxations=ladder[:height])
             self._follow(Role.RELAXATION, relaxation)
-            if self._remaining() <= 0 or not (to_the_top or self._is_open()):
+            if self.is_late() or not (to_the_top or self._is_open()):
                 break
-        if self._remaining() > 0 and self._is_open():
+        if not self.is_late() and self._is_open():
             self._follow(Role.EXACT)
         if to_the_top:
             self.instance = replace(self.instance, relaxations=ladder)
@@ -96,6 +97,11 @@ class _Climb:
 
     def judged(self) -> Judged:
         return judge(self.instance, (self._problem.data.rows, self._problem.data.cols), self.solves)
+
+    def is_late(self) -> bool:
+        """A relaxation stops itself a little before the limit; a heuristic's stop does not end the climb."""
+        stopped = (outcome.failure is Status.TIMEOUT for task, outcome in self.solves if task.solver)
+        return self._remaining() <= 0 or any(stopped)
 
     def _remaining(self) -> float:
         return self._deadline - time.perf_counter()

@@ -16,7 +16,7 @@ from harness.running.rows import Row
 if TYPE_CHECKING:
     from harness.running.check_result import Checked, Standing
 
-MOST_ROWS = 20
+MOST_ROWS = 40
 MOST_COLUMNS = 12
 SHOWN_OF_LONG = 10
 PREPROCESSED = {"center": "centred", "standardize": "standardised"}
@@ -58,7 +58,8 @@ def _layout(table: pd.DataFrame) -> dict[str, Any]:
 
 def _title(checked: "Checked") -> str:
     subject = checked.problem + (f" on {checked.data_name}" if checked.data_name else "")
-    return f"{subject}: {checked.verdict}" + (f" ({checked.proof} proof)" if checked.proof else "")
+    backed = "bracket" if checked.verdict == Verdict.UNDECIDED else "proof"
+    return f"{subject}: {checked.verdict}" + (f" ({checked.proof} {backed})" if checked.proof else "")
 
 
 def _facts(checked: "Checked") -> Iterator[tuple[str, str]]:
@@ -74,8 +75,8 @@ def _facts(checked: "Checked") -> Iterator[tuple[str, str]]:
         yield "your point", _standing(checked.given)
     for prefix, solution in solutions_of(checked):
         for name, value in solution.items():
-            if is_single(value):
-                yield _spoken(prefix + name), f"{value:.10g}" if isinstance(value, float) else str(value)
+            if _fits_a_line(value):
+                yield _spoken(prefix + name), _line(value)
     yield from (("note", remark) for remark in checked.remarks)
     yield from (("failed", failure) for failure in checked.failures)
     if checked.folder is not None:
@@ -96,10 +97,12 @@ def _standing(standing: "Standing") -> str:
     how = "proved" if standing.proof == "rigorous" else "numerically"
     if standing.verdict == "optimal":
         return f"{objective}, {how} optimal to within {gap_at_most(standing.off_at_most)}"
-    most = upward(100 * standing.off_at_most, 3) if math.isfinite(standing.off_at_most) else ""
+    most = upward(100 * standing.off_at_most, 3) if standing.off_at_most < 1 else ""
     if standing.verdict == "undecided":
         return (
-            f"{objective}, within {most}% of optimal" if most else f"{objective}, with no bound to hold it to"
+            f"{objective}, within {most}% of optimal"
+            if most
+            else f"{objective}, with no useful bound on how far off"
         )
     off = f"off by at least {downward(100 * standing.off_at_least, 3)}%" + (
         f" and at most {most}%" if most else ""
@@ -124,6 +127,24 @@ def is_single(value: Any) -> bool:
     return not isinstance(value, Mapping) and np.ndim(value) == 0
 
 
+def _fits_a_line(value: Any) -> bool:
+    """A vector needs a table only if its entries have names."""
+    return is_single(value) or (np.ndim(value) == 1 and not _has_names(value))
+
+
+def _has_names(value: Any) -> bool:
+    return isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex)
+
+
+def _line(value: Any) -> str:
+    if is_single(value):
+        return f"{value:.10g}" if isinstance(value, float) else str(value)
+    entries = np.asarray(value)
+    most = SHOWN_OF_LONG * 2 if entries.dtype.kind in "biu" else SHOWN_OF_LONG
+    words = [f"{entry:.6g}" if isinstance(entry, float) else str(entry) for entry in entries[:most]]
+    return ", ".join(words) + (f", ... ({len(entries):,} in all)" if len(entries) > most else "")
+
+
 def as_frame(name: str, value: Any) -> pd.DataFrame:
     """Return an entry of a solution as a table, with its own row and column names if it has any."""
     if isinstance(value, pd.DataFrame):
@@ -138,7 +159,7 @@ def _tables(checked: "Checked") -> Iterator[tuple[str, pd.DataFrame]]:
     vectors: list[pd.DataFrame] = []
     for prefix, solution in solutions_of(checked):
         for name, value in solution.items():
-            if is_single(value) or (table := as_frame(_spoken(prefix + name), value)).empty:
+            if _fits_a_line(value) or (table := as_frame(_spoken(prefix + name), value)).empty:
                 continue
             if np.ndim(value) > 1:
                 yield _spoken(prefix + name), table.T if table.shape[1] > max(len(table), 6) else table

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_info
 
@@ -33,7 +34,7 @@ def require_writable(folder: Path) -> None:
 def write(checked: Checked, instance: Instance, data: Dataset, solves: Solves, folder: Path) -> None:
     threads = max((pool["num_threads"] for pool in threadpool_info()), default=instance.threads)
     publish(replace(instance, threads=threads), data, solves, folder)
-    files = {re.sub(r"\W+", "_", name) + ".csv": table for name, table in _tables(checked).items()}
+    files = {re.sub(r"\W+", "_", name) + ".csv": table for name, table in _tables(checked, data).items()}
     target = folder / SOLUTION
     with claimed(folder):
         target.mkdir(exist_ok=True)
@@ -46,11 +47,14 @@ def write(checked: Checked, instance: Instance, data: Dataset, solves: Solves, f
             replace_text(target / name, _csv(table))
 
 
-def _tables(checked: Checked) -> dict[str, pd.DataFrame]:
+def _tables(checked: Checked, data: Dataset) -> dict[str, pd.DataFrame]:
     entries = {
         prefix + name: value for prefix, found in solutions_of(checked) for name, value in found.items()
     }
     tables = {name: as_frame(name, value) for name, value in entries.items() if not is_single(value)}
+    for name, value in entries.items():
+        if data.row_names and isinstance(value, np.ndarray) and value.shape == (data.rows,) != (data.cols,):
+            tables[name] = tables[name].set_axis(data.row_names)
     singles = {name: value for name, value in entries.items() if is_single(value)}
     return tables | ({"scalars": as_frame("value", singles)} if singles else {})
 

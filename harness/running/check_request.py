@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from pydantic.fields import FieldInfo
 
-from harness.data.catalog import DATASETS
+from harness.data.catalog import DATASETS, FORMATS
 from harness.data.dataset import Dataset, Layout
 from harness.data.description import SOURCE_KEYS, Common, model_for
 from harness.data.labels import ranks
 from harness.data.loading import adopt, load
+from harness.data.wording import listed
 from harness.errors import InputError, unknown
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
@@ -50,7 +51,7 @@ def request(problem: str, data: Any, keys: Mapping[str, Any]) -> tuple[Instance,
     known = [*own, *(model_for(description) if is_described else Common).model_fields]
     for key in keys:
         if key not in known:
-            raise InputError(unknown("key", key, known), key)
+            raise InputError(_why_not(key, known), key)
     case = _case(kind, {key: keys[key] for key in keys if key in own})
     labels = _plain_labels(description.pop("labels", None))
     if data is not None and not is_described:
@@ -60,9 +61,20 @@ def request(problem: str, data: Any, keys: Mapping[str, Any]) -> tuple[Instance,
     instance = single_instance(kind.name, {**case, "data": description or None}, real_data=False)
     source = instance.source
     if labels is not None:
-        given = labels if isinstance(labels, int | str) else ranks(labels).tolist()
+        given = labels if isinstance(labels, int | str) else _complete(labels)
         source = replace(source, description={**source.description, "labels": given})
     return instance, load(source, layout=kind.layout, memory_mb=instance.limits.memory_mb)
+
+
+def _why_not(key: str, known: list[str]) -> str:
+    if key in SUITE_ONLY:
+        return f"`{key}` is a key of suites, not of `check`"
+    formats = [
+        name for name in FORMATS.names() if key in model_for({"file": "", "format": name}).model_fields
+    ]
+    if formats:
+        return f"`{key}` does not apply to this data; it is for files in {listed(formats)} format"
+    return unknown("key", key, known)
 
 
 def _description(kind: type[Problem[Any]], data: Any, keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,6 +116,14 @@ def _default_solver(kind: type[Problem[Any]]) -> str:
         return "native"
     available = (name for name in kind.default_solvers if SOLVERS[name].unavailable() is None)
     return next(available, kind.default_solvers[0])
+
+
+def _complete(labels: Any) -> list[int]:
+    """Return the labels as a list that a file's description can hold."""
+    codes = ranks(labels)
+    if np.isnan(codes).any():
+        raise InputError(f"label {np.argmax(np.isnan(codes)) + 1} is missing", "labels")
+    return [int(code) for code in codes]
 
 
 def _plain_labels(labels: Any) -> Any:

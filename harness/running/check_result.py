@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from harness.data.dataset import Dataset
+from harness.forms.solution import Claim
 from harness.problems.protocol import Problem
 from harness.proof.bracket import WIDTH_ROUNDING, best, end_of, relative_difference, relative_width
 from harness.proof.evidence import Evidence, Kind, Role, Sense, Status, Verdict
@@ -21,7 +23,7 @@ WORST_FIRST = (
     Verdict.CONTRADICTION, Verdict.INFEASIBLE, Verdict.UNBOUNDED, Verdict.GAP, Verdict.UNDECIDED,
     Verdict.TIGHT,
 )  # fmt: skip
-UNFINISHED = (Status.TIMEOUT, Status.MEMORY, Status.FAILED, Status.SKIPPED, Status.WRONG)
+UNFINISHED = (Status.MEMORY, Status.FAILED, Status.SKIPPED, Status.WRONG)
 
 
 class Solution(dict[str, Any]):
@@ -72,6 +74,7 @@ class Checked:
     solution: Any
     standing: Standing | None
     given: Standing | None
+    row_names: tuple[str, ...]
     notes: tuple[str, ...]
     remarks: tuple[str, ...]
     failures: tuple[str, ...]
@@ -119,7 +122,9 @@ def leading_relaxation(rows: Sequence[Row]) -> str:
     return str(min(reversed(rungs), key=_width)["relaxation"])
 
 
-def conclude(problem: Problem[Any], instance: Instance, solves: Solves, judged: Judged) -> Checked:
+def conclude(
+    problem: Problem[Any], instance: Instance, solves: Solves, judged: Judged, *, is_late: bool
+) -> Checked:
     relaxation = leading_relaxation(judged.verdicts)
     row = _worst(judged.verdicts, relaxation)
     rungs = zip(judged.verdicts, judged.points, strict=True)
@@ -136,15 +141,16 @@ def conclude(problem: Problem[Any], instance: Instance, solves: Solves, judged: 
     )
     return Checked(
         instance.problem,
-        problem.data.name if problem.layout is not None else "",
+        "" if problem.data.name == Dataset.name else problem.data.name,
         instance.source.preprocess.value if problem.data.means is not None else "none",
         **{key: row[key] for key in ("verdict", "proof", "lower", "upper", "gap", "gap_at_least")},
         relaxation=relaxation,
         solution=solutions if has_parts else solutions[0],
         standing=standing,
         given=given_standing,
+        row_names=problem.data.row_names,
         notes=problem.data.notes,
-        remarks=_remarks(row, judged, instance),
+        remarks=_remarks(row, judged, instance.limits.seconds if is_late else None),
         failures=_failures(judged, solves),
         verdict_rows=judged.verdicts,
         solve_rows=judged.solves,
@@ -173,12 +179,13 @@ def _standing(point: Evidence, solves: Solves, sense: Sense, tolerance: float) -
     )
 
 
-def _remarks(row: Row, judged: Judged, instance: Instance) -> tuple[str, ...]:
+def _remarks(row: Row, judged: Judged, limit_reached: float | None) -> tuple[str, ...]:
     remarks = [row["message"]]
+    if limit_reached is not None and row["verdict"] in (Verdict.GAP, Verdict.UNDECIDED):
+        remarks.append(f"stopped at the limit of {limit_reached:g} s; `seconds` raises it")
     for solve in judged.solves:
-        if solve["status"] == Status.TIMEOUT:
-            limit = instance.limits.seconds
-            remarks.append(f"{solve['program']} stopped at the limit of {limit:g} s; `seconds` raises it")
+        if solve["claimed"] == Claim.LIMIT and limit_reached is None and row["verdict"] == Verdict.UNDECIDED:
+            remarks.append(f"{solve['program']} was not solved within its limits; more `seconds` may help")
         elif solve["status"] in UNFINISHED:
             remarks.append(f"{solve['program']}/{solve['solver']}: {solve['status']}: {solve['message']}")
     return tuple(dict.fromkeys(filter(None, remarks)))

@@ -200,6 +200,10 @@ def test_a_frames_text_is_set_aside_and_its_index_names_the_rows():
     assert "text columns `kind`, `when` set aside" in data.notes
 
 
+def test_a_frames_empty_column_is_set_aside_as_a_files_is():
+    assert "empty column `b` set aside" in adopted(pd.DataFrame({"a": [1, 2], "b": np.nan})).notes
+
+
 def test_an_index_that_came_back_as_a_column_is_no_feature():
     frame = pd.DataFrame(RANDOM).iloc[::3].reset_index()
     assert adopted(frame).cols == 4

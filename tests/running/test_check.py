@@ -157,6 +157,8 @@ def test_a_problem_with_components_gives_a_solution_for_each():
         (("pca", RANDOM), {"k": 1, "dataset": "iris"}, "twice"),
         (("pca", RANDOM), {"k": 1, "memory_mb": 1e-4}, "`memory_mb`"),
         (("pca", RANDOM), {"k": 1, "labels": [1, 2]}, "2 labels for 30 rows"),
+        (("pca", RANDOM), {"k": 1, "header": True}, "does not apply to this data"),
+        (("kmeans", "iris"), {"labels": [0, None] * 75}, "label 2 is missing"),
         (("pca",), {"k": 1}, "needs data"),
         (("pca", "absent.csv"), {"k": 1}, "no file"),
     ],
@@ -190,6 +192,13 @@ def test_out_replaces_an_earlier_solution_but_never_a_users_files(tmp_path):
     (tmp_path / "theirs" / "solution").mkdir(parents=True)
     with pytest.raises(InputError, match="not written by `check`"):
         harness.check("pca", RANDOM, k=2, out=tmp_path / "theirs")
+
+
+def test_written_labels_keep_the_names_of_the_rows_that_were_used(tmp_path):
+    frame = pd.DataFrame({"x": [0, np.nan, 1, 9]}, index=list("pqrs"))
+    harness.check("kmeans", frame, k=2, missing="drop", out=tmp_path)
+    labels = pd.read_csv(tmp_path / "solution" / "labels.csv", index_col=0).labels
+    assert list(labels.index) == ["p", "r", "s"] and labels.p == labels.r != labels.s
 
 
 def test_written_labels_can_be_checked_again(tmp_path):
