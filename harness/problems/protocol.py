@@ -8,11 +8,14 @@ from pydantic import BaseModel, ConfigDict
 
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
+from harness.data.memory import require_bytes
 from harness.forms.ball import Ball, UnprovedError
 from harness.proof.evidence import Kind, Outcome, Role, Route, Sense, Verdict
 
 if TYPE_CHECKING:
     from harness.problems.session import Session
+
+MATRICES_IN_A_PROOF = 10  # of the order of F, alive at one time
 
 
 class Parameters(BaseModel):
@@ -84,6 +87,8 @@ class Problem(ABC, Generic[P]):
 
     def gram(self, *, wide: bool = False) -> Ball:
         """Return F = A'A, or AA' if `wide`; the data itself if it is given as F."""
+        order = self.data.rows if wide else self.data.cols
+        require_bytes(MATRICES_IN_A_PROOF * 8 * order**2, f"an SDP of order {order:,}")
         if self.data.layout is Layout.GRAM:
             return self.ball.exact(self.data.stored())
         return self.ball.gram(self.data.matrix, self.data.means, self.data.scales, wide=wide)

@@ -15,7 +15,7 @@ from harness.forms.ball import UnprovedError
 from harness.forms.solution import Solution
 from harness.problems.protocol import Problem
 from harness.proof.bracket import end_of, is_better, relative_width
-from harness.proof.evidence import GIVEN, Evidence, Exhibit, Kind, Outcome, Part, Reading, Route
+from harness.proof.evidence import GIVEN, Evidence, Exhibit, Kind, Outcome, Part, Reading, Route, Status
 
 QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this long
 
@@ -57,6 +57,7 @@ class Session:
         self._part = Part()
         self._given: Arrays = {}
         self._unreported = False
+        self._declined = ""
         self._iterations: int | None = None
         self._seconds = self._cpu_seconds = self._aside_seconds = 0.0
         self._started = time.perf_counter()
@@ -152,6 +153,10 @@ class Session:
         if self.brief.illustrate:
             self._exhibits[exhibit.topic] = exhibit
 
+    def decline(self, message: str) -> None:
+        """Say why the solver was not run. The row is `skipped`, and keeps the evidence found so far."""
+        self._declined = message
+
     def outcome(self) -> Outcome:
         elapsed = time.perf_counter() - self._started
         return Outcome(
@@ -159,6 +164,8 @@ class Session:
             tuple(self._readings.values()),
             dict(self._kept),
             tuple(self._exhibits.values()),
+            failure=Status.SKIPPED if self._declined else None,
+            message=self._declined,
             seconds=self._seconds,
             cpu_seconds=self._cpu_seconds,
             certify_seconds=max(0.0, elapsed - self._seconds - self._aside_seconds),

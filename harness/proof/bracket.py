@@ -7,6 +7,7 @@ from harness.proof.evidence import Evidence, Kind, Sense
 
 WIDTH_ROUNDING = 2.0**-50  # one subtraction, one division and this correction err by less than 4 ulp
 UNDERFLOW_LEVEL = 2.0**-975  # all that is left of a bound on zero data: the allowances for underflow
+BLUR = 64.0
 
 
 def _direction(evidence: Evidence, sense: Sense) -> int:
@@ -41,10 +42,21 @@ def is_zero(evidence: Evidence) -> bool:
     return evidence.low <= UNDERFLOW_LEVEL and evidence.high >= -UNDERFLOW_LEVEL
 
 
+def closed_at_zero(point: Evidence, bound: Evidence) -> bool:
+    """Return whether both ends are zero but for rounding.
+
+    Huge multipliers can blur any bound until it holds zero, so a rigorous one may be little wider than the
+    point, whose errors come from the data alone.
+    """
+    sharp = bound.high - bound.low <= max(UNDERFLOW_LEVEL, BLUR * (point.high - point.low))
+    return is_zero(point) and is_zero(bound) and (sharp or not bound.rigorous)
+
+
 def relative_width(point: Evidence | None, bound: Evidence | None, sense: Sense) -> float:
     """Return the width from a point to a bound, rounded up; zero if both are zero but for rounding."""
     if point is None or bound is None:
         return math.inf
-    if is_zero(point) and is_zero(bound):
+    if closed_at_zero(point, bound):
         return 0.0
-    return abs(relative_difference(end_of(bound, sense), end_of(point, sense))) * (1 + WIDTH_ROUNDING)
+    ends = end_of(bound, sense), end_of(point, sense)
+    return abs(relative_difference(*ends)) * (1 + WIDTH_ROUNDING * all(ends))  # from zero it is exactly 1

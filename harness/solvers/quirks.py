@@ -27,6 +27,7 @@ class Quirks:
     interior_point: bool = False
     reuses_data: bool = False
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    first_try: Mapping[str, Any] = field(default_factory=dict)  # for a QP; dropped if the solver gives up
 
     def options(self, settings: Settings) -> dict[str, Any]:
         """Return a fresh dict of options, since CVXPY changes the one it is given. The user's come last."""
@@ -67,7 +68,7 @@ SDPA = Quirks(
 HIGHS = Quirks(
     "highs", "highspy", "highspy", "pip install highspy",
     ("primal_feasibility_tolerance", "dual_feasibility_tolerance"), time_limit="time_limit", threads="threads",
-    defaults={"qp_regularization_value": 0.0},  # its own 1e-7 gives an unbounded QP an "optimum"
+    first_try={"qp_regularization_value": 0.0},  # its own 1e-7 gives an unbounded QP an "optimum"
 )  # fmt: skip
 OSQP = Quirks(
     "osqp", "osqp", "osqp", "pip install osqp", ("eps_abs", "eps_rel"), time_limit="time_limit",

@@ -119,7 +119,7 @@ def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
     bound, hard = (values[name].upper.item() if name in values else math.inf for name in ("bound", "hard"))
     if point > bound:
         raise UnprovedError("its feasible point beats its bound")
-    closed_at_zero = all(name in values and _is_zero(values[name]) for name in ("point", "bound"))
+    closed_at_zero = math.isfinite(bound - point) and _closed_at_zero(values["point"], values["bound"])
     gap = 0 if closed_at_zero else _relative(bound, point)
     lower, upper = (point, bound) if problem.sense > 0 else (-bound, -point)
     return Proved(lower, upper, gap, min(1, _relative(relaxed, hard)) if relaxed > hard else 0)
@@ -129,9 +129,12 @@ def _setting(witness: Witness) -> str:
     return digest({name: array for name, array in witness.arrays.items() if name.startswith(GIVEN)})
 
 
-def _is_zero(value: Ball) -> bool:
-    low, high = value.lower.item(), value.upper.item()
-    return bool(math.isfinite(high - low) and low <= ZERO_LEVEL and high >= -ZERO_LEVEL)
+def _closed_at_zero(point: Ball, bound: Ball) -> bool:
+    """Both hold zero, and the bound was not blurred beyond the point's own width to make it so."""
+    spans = [(value.lower.item(), value.upper.item()) for value in (point, bound)]
+    width, blur = (high - low for low, high in spans)
+    hold_zero = all(low <= ZERO_LEVEL and high >= -ZERO_LEVEL for low, high in spans)
+    return bool(hold_zero and blur <= max(ZERO_LEVEL, 64 * width) < math.inf)
 
 
 def _relative(larger: float, smaller: float) -> Fraction | float:

@@ -37,6 +37,12 @@ def test_small_numbers_get_no_floor(ruling):
     assert ruling((Kind.POINT, 0.0, WEAK), (Kind.BOUND, 0.0, WEAK)).verdict is Verdict.TIGHT
 
 
+def test_a_blurred_bound_does_not_close_a_bracket_at_zero():
+    point, bound = Evidence(Kind.POINT, 0.0, 0.0, True, {}), Evidence(Kind.BOUND, -1e9, 1e9, True, {})
+    pool = Pool([Finding(found, WEAK, "") for found in (point, bound)], Sense.MAXIMIZE)
+    assert rule(pool, "weak", 1e-6).gap == 1
+
+
 def test_a_wide_bracket_is_no_gap(ruling):
     found = ruling((Kind.POINT, 1.0, WEAK), (Kind.RELAXED, 2.0, WEAK), (Kind.BOUND, 2.0, WEAK))
     assert found.verdict is Verdict.UNDECIDED and found.gap_at_least is None
