@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 import click
 
@@ -21,8 +21,9 @@ Files are written only with --out.
 """
 TRUTHS = ("true", "false")
 ALIASES = {"solvers": ("--solver",)}
+METAVARS = {"preprocess": "none|center|standardize", "decimal": ".|,", "matrix": "YAML", "program": "YAML"}
 HELP_TEXTS = {
-    "preprocess": "none, center or standardize.",
+    "preprocess": "What is done to the columns first.",
     "relaxation": "Judge exactly these, and do not climb the ladder.",
     "solvers": "Use these, not `native`.",
     "seconds": "The time limit of the whole check.",
@@ -48,7 +49,10 @@ class KeyOption(click.Option):
             both = f"{_flag(key)}/{_flag(f'no_{key}')}"
             super().__init__([both, f"key_{number}"], default=None, help=text)
         else:
-            metavar = "A,B,..." if self.is_list else "VALUE"
+            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
+            metavar = (
+                METAVARS.get(key) or "|".join(map(str, choices)) or ("A,B,..." if self.is_list else "VALUE")
+            )
             super().__init__([*flags, f"key_{number}"], multiple=self.is_list, metavar=metavar, help=text)
 
     def read(self, given: Any) -> Any:

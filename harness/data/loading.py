@@ -159,5 +159,7 @@ def _account(data: Dataset) -> tuple[str, ...]:
     """Return the notes, led by the size of a table or matrix."""
     if data.layout in (Layout.GRAPH, Layout.PROGRAM):
         return data.notes
-    stored = "" if isinstance(data.matrix, np.ndarray) else f", sparse with {data.matrix.nnz:,} entries"
+    stored = (
+        "" if isinstance(data.matrix, np.ndarray) else f", sparse with {counted(data.matrix.nnz, 'nonzero')}"
+    )
     return (_size(data) + stored, *data.notes)

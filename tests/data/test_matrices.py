@@ -69,6 +69,13 @@ def test_a_header_that_promises_too_much_is_refused_before_reading(tmp_path):
         read(tmp_path / "a.mtx")
 
 
+@pytest.mark.parametrize(("field", "entry"), [("real", "1,5"), ("real", "2.5D2"), ("integer", "2.7")])
+def test_a_number_that_scipy_would_cut_short_is_refused(tmp_path, field, entry):
+    (tmp_path / "a.mtx").write_text(f"%%MatrixMarket matrix array {field} general\n% a, b\n2 1\n1\n{entry}\n")
+    with pytest.raises(InputError, match="line 5"):
+        read(tmp_path / "a.mtx")
+
+
 def test_npy_is_mapped_and_not_copied(tmp_path):
     np.save(tmp_path / "a.npy", MATRIX)
     assert isinstance(read(tmp_path / "a.npy", preprocess="standardize").matrix.base, np.memmap)

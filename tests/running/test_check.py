@@ -133,6 +133,14 @@ def test_a_networkx_graph_is_clustered():
     assert checked.lower <= 1 / 4 + 1 / 4 <= checked.upper
 
 
+def test_an_inline_program_is_data():
+    checked = harness.check("qp", {"minimize": "x^2", "subject_to": ["x >= 0.5"]})
+    assert checked.verdict == "tight" and checked.lower <= 0.25 <= checked.upper
+    infeasible = harness.check("qp", {"minimize": "x^2", "subject_to": ["x >= 0.5", "x <= -0.5"]})
+    assert (infeasible.verdict, infeasible.solution) == ("infeasible", None)
+    assert "infeasible" in str(infeasible)
+
+
 def test_a_problem_without_data_takes_only_its_keys():
     checked = harness.check("histogram", counts=np.array([1, 3]))
     assert checked.lower <= np.log(1 / 4) + 3 * np.log(3 / 4) <= checked.upper

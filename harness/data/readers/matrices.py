@@ -11,7 +11,7 @@ from pydantic import Field
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset
 from harness.data.memory import require_bytes, require_room
-from harness.data.readers.streams import is_compressed, opened
+from harness.data.readers.streams import CHUNK_BYTES, is_compressed, opened
 from harness.data.wording import listed, quoted
 from harness.errors import InputError, unknown
 
@@ -122,9 +122,26 @@ def read_matrix_market(path: Path) -> Array | Sparse:
     """Matrix Market: coordinate or array; real, integer or pattern; general, symmetric or skew."""
     from scipy.io import mminfo, mmread
 
-    rows, cols, entries, storage, _, _ = mminfo(path)
+    rows, cols, entries, storage, field, _ = mminfo(path)
     require_room(rows, cols, nonzeros=entries if storage == "coordinate" else None)
+    if field != "complex":
+        _require_plain_numbers(path, field)
     return mmread(path, spmatrix=False)
+
+
+def _require_plain_numbers(path: Path, field: str) -> None:
+    """SciPy reads a number up to its first stray character: 1,5 as 1, 2D3 as 2, and the integer 2.7 as 2."""
+    allowed = b"0123456789+- \t\r\n" + (b"" if field in ("integer", "pattern") else b".eEinfatyINFATY")
+    with opened(path) as stream:
+        done = next(number for number, line in enumerate(stream, 1) if line.strip()[:1] not in (b"", b"%"))
+        while chunk := stream.read(CHUNK_BYTES):
+            if stray := chunk.translate(None, allowed)[:1]:
+                line = done + 1 + chunk.count(b"\n", 0, chunk.index(stray))
+                raise InputError(
+                    f"line {line}: {quoted(stray.decode('latin-1'))} has no place in `{field}` entries; "
+                    "write numbers such as 1.5e3, under a banner that says `real`"
+                )
+            done += chunk.count(b"\n")
 
 
 def read_libsvm(path: Path) -> Dataset:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic import Field
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from harness.data.memory import require_bytes
 from harness.data.numerals import Cell, decimal_mark, kind_of
 from harness.data.readers.grid import ROWS, SAMPLE_ROWS, Footer, Grid, Header, Mark, RowNames, Skip, tabulate
 from harness.data.tables import Table
@@ -17,6 +18,7 @@ from harness.errors import InputError, unknown
 
 Sheet = Annotated[int | str | None, Field(description="A workbook's sheet: its name, or its number from 1.")]
 Cells = Sequence[Sequence[Any]]
+CELL_BYTES = 150  # a cell is held by the library, as a Python value, as text and as a number
 LEAST_NUMERIC_ROWS = 2  # a sheet with fewer rows of numbers is a cover or notes
 
 
@@ -35,6 +37,9 @@ def read_sheet(
         name = _only_table(book) if sheet is None else _named(book.sheet_names, sheet)
         notes = (f"sheet {quoted(name)}",) if len(book.sheet_names) > 1 else ()
         found = book.get_sheet_by_name(name, load_merged_cells=False)
+        require_bytes(
+            CELL_BYTES * found.height * found.width, f"a sheet of {found.height:,} x {found.width:,}"
+        )
         cells, top = found.to_python(), (found.start or (0, 0))[0]
     numbered = [(number, row) for number, row in enumerate(cells, top + 1) if number > skip and _is_data(row)]
     typed = [cell.strip() for _, row in numbered for cell in row if isinstance(cell, str)]
