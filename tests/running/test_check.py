@@ -87,6 +87,12 @@ def test_a_large_array_is_neither_copied_nor_hashed_and_no_file_is_written(tmp_p
     assert not list(tmp_path.iterdir())
 
 
+def test_an_sdp_too_large_for_the_memory_limit_is_not_built():
+    checked = harness.check("pca", sparse.eye_array(2000), k=1, memory_mb=10)
+    assert checked.verdict == "undecided" and checked.failures
+    assert "`memory_mb`" in " ".join(checked.remarks)
+
+
 def test_the_ladder_stops_at_the_first_tight_rung():
     checked = harness.check(
         "kmeans", {"generator": "balls", "rows": 30, "cols": 3, "clusters": 3, "separation": 8}, k=3
