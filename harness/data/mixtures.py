@@ -44,9 +44,9 @@ def mixed_sources(
     rows: PositiveInt,
     cols: PositiveInt,
     source: Literal["laplace", "uniform", "mixed"] = "laplace",
-    condition: Annotated[float, Field(ge=1)] = 4.0,
+    coherence: Annotated[float, Field(ge=0, lt=1)] = 0.5,
 ) -> Dataset:
-    """Independent sources of variance 1, times a mixing matrix with singular values from 1 to 1 / condition.
+    """Independent sources of variance 1, times a mixing matrix of unit columns at the cosine `coherence`.
 
     `laplace` is heavy-tailed (excess kurtosis 3), `uniform` light-tailed (-1.2), and `mixed` alternates.
     """
@@ -54,6 +54,6 @@ def mixed_sources(
     sources = np.empty((rows, cols))
     sources[:, heavy] = rng.laplace(scale=np.sqrt(0.5), size=(rows, heavy.sum()))
     sources[:, ~heavy] = rng.uniform(-np.sqrt(3), np.sqrt(3), size=(rows, cols - heavy.sum()))
-    stretches = np.geomspace(1, 1 / condition, cols)
-    mixing = (orthonormal(rng, cols, cols) * stretches) @ orthonormal(rng, cols, cols)
+    cosines = np.where(np.eye(cols), 1.0, coherence)
+    mixing = orthonormal(rng, cols, cols) @ np.linalg.cholesky(cosines).T
     return Dataset(sources @ mixing.T, extras={MIXING: mixing})

@@ -27,7 +27,7 @@ def support_recovery(components: Array, planted: Array) -> float:
     Of several spikes, those count that lie closest to the components, one for each.
     """
     closest = np.argsort(-np.linalg.norm(components.T @ planted, axis=0))[: components.shape[1]]
-    wanted = planted[:, closest].any(axis=1)
+    wanted = np.linalg.norm(planted[:, closest], axis=1) > 0
     weights = np.linalg.norm(components, axis=1)
     heaviest = np.argsort(-weights, kind="stable")[: wanted.sum()]
     return float((wanted[heaviest] & (weights[heaviest] > 0)).sum() / wanted.sum())

@@ -48,6 +48,14 @@ def pivoted_columns(relaxed: Array, k: int) -> Array:
     return np.linalg.qr(factor).Q
 
 
+def with_single_columns(relaxed: Spectrum, gram: Array, k: int) -> Array:
+    """Keep the eigenvectors whose eigenvalue is 1, and add the unused columns with the most energy."""
+    whole = relaxed.vectors[:, : min(k, (relaxed.values > 1 - NOISE_LEVELS[0]).sum())]
+    use = np.linalg.norm(whole, axis=1)
+    chosen = np.lexsort((-gram.diagonal(), use * (use > NOISE_LEVELS[0])))[: k - whole.shape[1]]
+    return np.linalg.qr(np.hstack([whole, np.arange(len(gram))[:, None] == chosen])).Q
+
+
 def pruned(basis: Array) -> Iterator[Array]:
     """Yield the basis with its shortest rows set to zero, the sparsest first, and at last whole."""
     lengths = np.linalg.norm(basis, axis=1)
@@ -92,9 +100,10 @@ class SparseSubspace(SparseComponents[SparseSubspaceParameters]):
         return Semidefinite(self.gram(), k, (L1Penalty(self.weight),), interior=interior)
 
     def round(self, relaxed: Spectrum, rng: np.random.Generator) -> Arrays:
-        """Take the nearest projection; where eigenvalues tie it is not unique, so try a sparse one too."""
+        """Take the nearest projection, unless a sparser one is better, as it can be for a fractional X."""
         k = self.parameters.k
-        candidates = [*pruned(relaxed.vectors[:, :k]), *pruned(pivoted_columns(relaxed.matrix, k))]
+        sparser = pivoted_columns(relaxed.matrix, k), with_single_columns(relaxed, self.cost.mid, k)
+        candidates = [basis for start in (relaxed.vectors[:, :k], *sparser) for basis in pruned(start)]
         values = np.array([self.estimate(basis) for basis in candidates])
         good = np.flatnonzero(values >= values.max() - LEAST_GAIN * abs(values.max()))
         return {"basis": min((candidates[index] for index in good), key=np.count_nonzero)}

@@ -25,6 +25,7 @@ from harness.proof.evidence import Sense
 
 TAILS = {"heavy": 1, "light": -1}  # the sign of the kurtosis that each side looks for
 MOST_DEFECT = 1e-4  # in a covariance that should be the identity
+SUBSTITUTED_UP_TO = 20  # dimensions; substituting saves a pass over the samples, but widens the intervals
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class Deflated(SemidefiniteProblem[Any]):
 
     @property
     def given(self) -> Arrays:
-        return {"number": np.array(self.number), "earlier": self.earlier, "basis": self.basis}
+        return {"earlier": self.earlier, "basis": self.basis}
 
     @cached_property
     def defect(self) -> float:
@@ -83,6 +84,8 @@ class Deflated(SemidefiniteProblem[Any]):
     @cached_property
     def cumulants(self) -> Ball:
         """The matrix of q(u) = mean((u'B'z)^4) - 3 |u|^4."""
+        if len(self.basis) > SUBSTITUTED_UP_TO:
+            return self.pairs.fourth_moments(self.moments.samples @ self.basis) - self.pairs.gaussian
         substitution = self.moments.pairs.substitution(self.basis, self.pairs)
         return (substitution.T @ self.moments.fourth @ substitution).symmetrized() - self.pairs.gaussian
 

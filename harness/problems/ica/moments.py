@@ -44,7 +44,7 @@ class Pairs:
     @cached_property
     def gaussian(self) -> Array:
         """M for standard normal z: the matrix of the form 3 |u|^4."""
-        return 2 * np.eye(len(self)) + np.outer(self.square, self.square)
+        return np.asarray(2 * np.eye(len(self)) + np.outer(self.square, self.square))
 
     def fourth_moments(self, samples: Ball) -> Ball:
         """Return M."""

@@ -28,7 +28,8 @@ def fast_ica(samples: Array, seed: int) -> tuple[Array, int]:
 def kurtoses(samples: Array, directions: Array) -> Array:
     """Return the excess kurtosis along each direction."""
     squares = np.square(samples @ directions)
-    return np.asarray(np.square(squares).mean(axis=0) / np.square(squares.mean(axis=0)) - 3)
+    with np.errstate(invalid="ignore"):  # FastICA's step vanishes where the kurtosis is exactly zero
+        return np.asarray(np.square(squares).mean(axis=0) / np.square(squares.mean(axis=0)) - 3)
 
 
 def amari_error(product: Array) -> float:
@@ -68,8 +69,8 @@ def axes_chart(data: Dataset, samples: Array, directions: Array) -> Exhibit:
     }
     tips = {name: ARROW_LENGTH * _rightwards(own[:SHOWN_ARROWS, :2]) for name, own in arrows.items()}
     shown = table[:: -(-data.rows // SHOWN_POINTS), :2].copy()
-    labels = data.column_names or ("column 1", "column 2")
-    return Exhibit("Axes of PCA and ICA", Style.SCATTER, {"centred data": shown}, *labels[:2], arrows=tips)
+    across, up = data.column_names[:2] or ("column 1", "column 2")
+    return Exhibit("Axes of PCA and ICA", Style.SCATTER, {"centred data": shown}, across, up, arrows=tips)
 
 
 def _rightwards(tips: Array) -> Array:
