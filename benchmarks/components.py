@@ -25,7 +25,7 @@ def figures(quick: bool) -> Iterator[Figure]:
         mixture = generated(SEED, generator="mixed_sources", rows=5000, cols=sources, source=source)
         what = f"ica, {sources} {source} sources, 5,000 samples, every component"
         yield race(what, Case("ica", mixture, {}), "scs", goal=2, seconds=cap, first=1e-5)
-    yield _enumeration(*((14, 4) if quick else (30, 6)))
+    yield _enumeration(*((20, 5) if quick else (30, 6)))
 
 
 def _enumeration(cols: int, nonzeros: int) -> Figure:

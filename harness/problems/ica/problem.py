@@ -119,7 +119,7 @@ class Ica(Problem[IcaParameters]):
         for _ in range(self.count):
             question = self._begin(session, directions)
             coordinates = solve_component(session, question)
-            if coordinates is None:
+            if coordinates is None or (session.remaining() <= 0 and not session.closed()):
                 return
             directions = np.column_stack([directions, question.basis @ coordinates])
             givens.append(question.given)

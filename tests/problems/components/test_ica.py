@@ -149,6 +149,12 @@ def test_a_solver_that_stops_early_leaves_a_true_bracket():
     assert row["verdict"] == "undecided" and row["lower"] <= truth["upper"] and truth["lower"] <= row["upper"]
 
 
+def test_deflation_stops_at_the_time_limit_and_every_component_keeps_its_row():
+    judged = solve_case("ica", mixture(cols=5), seconds=1e-9)
+    assert column(judged.solves[1:], "status") == ["timeout"] * 5
+    assert [np.isfinite(row["upper"]) for row in judged.verdicts] == [True, False, False, False, False]
+
+
 def test_moments_from_the_samples_agree_with_substituted_ones(monkeypatch, tmp_path):
     substituted = solve_case("ica", mixture())
     monkeypatch.setattr(deflation, "SUBSTITUTED_UP_TO", 0)
