@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 GUARD = "'"
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", GUARD)
+FORMULA_STARTS = ("=", "+", "-", "@", " ", "\t", "\r", "\n", GUARD)
+SEPARATORS = ",;\t"  # a spreadsheet may save the table with any of these
 WORDS = {"true": True, "false": False, "": math.nan}
 
 
@@ -40,14 +41,21 @@ def read_table(path: Path, texts: Collection[str], required: Sequence[str]) -> "
 
     try:
         text = path.read_bytes().decode("utf-8-sig")
-        cells = pd.read_csv(io.StringIO(text), header=None, dtype=object, na_filter=False).to_numpy()
+        separator = max(SEPARATORS, key=text.lstrip().partition("\n")[0].count)
+        dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+        cells = pd.read_csv(
+            io.StringIO(text), header=None, dtype=object, na_filter=False, **dialect
+        ).to_numpy()
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as CSV in UTF-8: {str(error).strip()}") from error
     names = [name.strip().removeprefix(GUARD) for name in cells[0]]
+    names = [
+        name.lower() if name.lower() in required and name.lower() not in names else name for name in names
+    ]
     if missing := [name for name in required if name not in names]:
-        raise InputError(f"{path}: no column `{missing[0]}`; expected a run's comma-separated table")
+        raise InputError(f"{path}: no column `{missing[0]}`; expected a run's table, with its header first")
     if not text.endswith(("\n", "\r")):
-        *_, last = csv.reader(io.StringIO(text, newline=""))
+        *_, last = csv.reader(io.StringIO(text, newline=""), **dialect)
         if len(last) < len(names):
             raise InputError(f"{path}: row {len(cells) - 1} has fewer cells than the header; it is cut short")
     rows = cells[1:][(cells[1:] != "").any(axis=1)]
@@ -56,6 +64,7 @@ def read_table(path: Path, texts: Collection[str], required: Sequence[str]) -> "
         if name in texts
         else _typed(column)
         for name, column in zip(names, rows.T, strict=True)
+        if name
     }
     return pd.DataFrame(columns).infer_objects()
 

@@ -12,7 +12,23 @@ from harness import InputError, load
 from harness.proof.evidence import Exhibit, Style
 from harness.results import SOLVE_COLUMNS, VERDICT_COLUMNS, Panel, Results, RunInfo, save, tabulate
 
-NAMES = ["=1+1", "'=1+1", "+a", "-a", "@a", "NA", "007", "1e5", "nan", "None", "true", 'a,"b"', "a\nb", "é"]
+NAMES = [
+    "=1+1",
+    "'=1+1",
+    "+a",
+    "-a",
+    "@a",
+    " =a",
+    "NA",
+    "007",
+    "1e5",
+    "nan",
+    "None",
+    "true",
+    'a,"b"',
+    "a\nb",
+    "é",
+]
 
 
 def saved(folder, rows, info=None, panels=()):
@@ -59,10 +75,16 @@ def test_information_and_exhibits_read_back(tmp_path):
     np.testing.assert_array_equal(back.series["b"], exhibit.series["b"])
 
 
-def test_two_tables_alone_load_also_as_a_spreadsheet_saves_them(tmp_path):
+@pytest.mark.parametrize("separator", [b",", b";", b"\t", b", "])
+def test_two_tables_alone_load_also_as_a_spreadsheet_saves_them(tmp_path, separator):
     clean = load(saved(tmp_path, [{"lower": 0.1}]))
     path = tmp_path / "verdicts.csv"
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\r\n", b"\n") + b",,,\n")
+    path.write_bytes(
+        b"\xef\xbb\xbf"
+        + path.read_bytes().replace(b"\r\n", b"\n").replace(b",", separator)
+        + separator
+        + b"\n"
+    )
     assert clean.info is None
     assert_frame_equal(load(tmp_path).verdicts, clean.verdicts, check_dtype=False)
 
@@ -71,7 +93,7 @@ def test_two_tables_alone_load_also_as_a_spreadsheet_saves_them(tmp_path):
     ("damage", "message"),
     [
         (lambda text: "", "cannot be read"),
-        (lambda text: text.replace(",", ";"), "no column `instance`"),
+        (lambda text: text.replace("instance", "id"), "no column `instance`"),
         (lambda text: text.replace("tight", "ti"), "row 1: `ti` is no verdict"),
         (lambda text: text[: text.rindex("0.25") + 3], "row 2 has fewer cells"),
         (lambda text: text.replace("0.25", '"0,25"'), "`lower` is `0,25`"),

@@ -105,14 +105,17 @@ class ClusterPool(Pool):
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("a cluster needs Dask: pip install 'tightness-harness[cluster]'") from None
-    if not address.strip():
-        raise InputError("the cluster's address is empty; give the one that `dask scheduler` prints")
+    cure = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
+    try:
+        get_address_host_port(address)  # given a malformed address, a Client takes 20 s to fail
+    except (ValueError, NotImplementedError) as error:
+        raise InputError(f"`{address}` is no address of a cluster ({error}); {cure}") from error
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        cure = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{address}: no Dask scheduler answers ({error}); {cure}") from error
 
 

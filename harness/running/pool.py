@@ -10,7 +10,8 @@ from queue import SimpleQueue
 from harness.running.messages import Job, Payload, Reply, Setup
 from harness.running.supervisor import Supervisor
 
-QUEUED_PER_SLOT = 4
+GATHER_SECONDS = 0.02  # replies are taken in batches, since waking for each small solve slows the workers
+QUEUED_PER_SLOT = 32
 QUEUED_BYTES = 1 << 26  # with more data than this on its way, no job waits for a slot
 
 
@@ -66,7 +67,7 @@ class Crew:
 
 
 class Pool(ABC):
-    """Keeps a few jobs per slot on their way. Replies are handed over in the thread that sends."""
+    """Keeps enough jobs on their way. Replies are handed over in the thread that sends."""
 
     def __init__(self) -> None:
         self._waiting: dict[Future[Reply], tuple[Callable[[Reply], None], int]] = {}
@@ -74,10 +75,12 @@ class Pool(ABC):
         self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
 
     def send(self, job: Job, data: Payload | None, then: Callable[[Reply], None]) -> None:
-        while len(self._waiting) >= self.slots() * (
-            1 if self._waiting_bytes > QUEUED_BYTES else QUEUED_PER_SLOT
-        ):
-            self._hand_over()
+        while len(self._waiting) >= self.slots() * self._depth(data):
+            if data is None:
+                self._hand_over()
+            else:
+                time.sleep(GATHER_SECONDS)
+                self.collect()
         size = 0 if data is None else len(data.content)
         future = self._submit(job, data)
         self._waiting[future] = then, size
@@ -106,6 +109,12 @@ class Pool(ABC):
 
     def _reply(self, future: Future[Reply]) -> Reply:
         return future.result()
+
+    def _depth(self, data: Payload | None) -> int:
+        """Return how many jobs a slot may have. A job without data may bring back any amount of it."""
+        if self._waiting_bytes > QUEUED_BYTES:
+            return 1
+        return 2 if data is None else QUEUED_PER_SLOT
 
     def _hand_over(self) -> None:
         future = self._finished.get()

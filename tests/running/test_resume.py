@@ -94,14 +94,14 @@ def test_a_solver_that_has_become_available_is_used(run, monkeypatch):
 
 
 def test_twenty_kills_at_random_moments_leave_every_row_once(tmp_path, calls):
-    repeats, kills, chance = 150, 20, random.Random(0)
-    path = written(tmp_path, suite(faulty(sleep=0.01), cases=[case(repeats=repeats)]))
+    repeats, kills, chance = 120, 20, random.Random(0)
+    path = written(tmp_path, suite(faulty(sleep=0.03), cases=[case(repeats=repeats)]))
     started = []
     for _ in range(kills):
-        goal = len(calls()) + chance.choice([0, 1, 2, 5])
+        goal = len(calls()) + chance.choice([0, 1, 5, 8])
         parent = start(path, "--out", tmp_path / "out", "--jobs", 1, "--no-report")
         wait_for(lambda: parent.poll() is not None or (parent.children() and len(calls()) >= goal))  # noqa: B023
-        time.sleep(chance.uniform(0, 0.03))
+        time.sleep(chance.uniform(0, 0.05))
         started += parent.children(recursive=True)
         parent.kill()
         assert parent.communicate()[0] == ""
@@ -110,7 +110,7 @@ def test_twenty_kills_at_random_moments_leave_every_row_once(tmp_path, calls):
     results = harness.run(path, tmp_path / "out", jobs=2, report=False)
     assert len(calls()) - before < repeats and len(calls()) <= repeats + 3 * kills
     assert len(results.solves) == len(results.solves.groupby(["instance", "program"])) == 3 * repeats
-    undisturbed = harness.run(path, tmp_path / "other", jobs=1, report=False)
+    undisturbed = harness.run(path, tmp_path / "other", jobs=3, report=False)
     assert_frame_equal(unmeasured(results), unmeasured(undisturbed), check_exact=True)
     assert_frame_equal(results.verdicts, undisturbed.verdicts, check_exact=True)
 
