@@ -17,7 +17,7 @@ from harness.report.findings import printable, shortened
 
 MARGIN = 0.05
 MOST_TICKS = 6
-MOST_NAMES = 24
+MOST_NAMES = 20
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,24 @@ def scale_for(axis: Axis, places: Array, longest_name: int) -> Scale:
     low, high = low - margin, high + margin
     ticks, labels = _logarithmic(low, high) if axis.log else _linear(low, high, axis.whole)
     return Scale((low, high), ticks, labels)
+
+
+def cell_scale(axis: Axis, count: int, longest_name: int) -> Scale:
+    """Return the scale of a heat map's side, which counts from 1 where it has no names."""
+    if axis.names:
+        return scale_for(axis, np.empty(0), longest_name)
+    ticks, labels = _linear(0.5, count + 0.5, whole=True)
+    return Scale((-0.5, count - 0.5), [tick - 1 for tick in ticks], labels)
+
+
+def to_one_scale(x: Array, y: Array, proportion: float) -> tuple[Array, Array]:
+    """Return ranges around both coordinates whose lengths are as `proportion` to 1, to keep angles true."""
+    ends = np.array([[np.nanmin(x), np.nanmax(x)], [np.nanmin(y), np.nanmax(y)]])
+    sides = np.array([proportion, 1.0])
+    across, up = ends.mean(axis=1)[:, None] + np.outer(sides, [-0.5, 0.5]) * np.max(
+        np.ptp(ends, axis=1) / sides
+    )
+    return across, up
 
 
 def _linear(low: float, high: float, whole: bool) -> tuple[list[float], list[str]]:

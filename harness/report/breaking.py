@@ -24,18 +24,29 @@ CROSSING = (
 
 def sweep_charts(sweeps: Sequence[Sweep]) -> list[Chart]:
     """A figure for each sweep with repeats, and one with the gaps of all that have none."""
-    single: dict[str, list[Sweep]] = {}
-    for sweep in sweeps:
-        if not sweep.repeated:
-            single.setdefault(sweep.case, []).append(sweep)
+    curves = [_gap_plot(sweep.case, sweep) for sweep in sweeps if not sweep.repeated and not sweep.axis.names]
     caption = (
         f"The true gap lies at or below the curve, and at or above the ring where one is proved. {FLOOR}"
     )
     return [
-        *(figure for sweep in sweeps if sweep.repeated for figure in _transition(sweep)),
-        *chart(
-            "gap-curves", "The gap along each sweep", caption, [_gap_plot(*own) for own in single.items()]
+        *(
+            figure
+            for sweep in sweeps
+            if sweep.repeated
+            for part in _apart(sweep)
+            for figure in _transition(part)
         ),
+        *chart("gap-curves", "The gap along each sweep", caption, curves),
+    ]
+
+
+def _apart(sweep: Sweep) -> list[Sweep]:
+    """Relaxations share a figure, unless each has a heat map to fill."""
+    if not sweep.others:
+        return [sweep]
+    return [
+        replace(sweep, lines=[line for line in sweep.lines if line.relaxation == relaxation])
+        for relaxation in sweep.relaxations
     ]
 
 
@@ -44,7 +55,7 @@ def _transition(sweep: Sweep) -> list[Chart]:
     plots = [
         *(_heat_map(sweep, verdict) for verdict in judged if sweep.others),
         *(_share_plot(sweep, verdict) for verdict in judged),
-        _gap_plot("median gap", [sweep]),
+        _gap_plot("median gap", sweep),
         _tolerance_plot(sweep),
     ]
     repeats = sorted({int(trials) for line in sweep.lines for trials in line.trials})
@@ -54,8 +65,8 @@ def _transition(sweep: Sweep) -> list[Chart]:
         "are medians of the gap at most, with the middle half shaded; rings mark the median proved gap. "
         f"{CROSSING} {FLOOR}"
     )
-    title = f"{sweep.case}: tightness of {sweep.relaxation} against {sweep.axis.label}"
-    return chart(f"tightness-{sweep.case}-{sweep.relaxation}", title, caption, plots)
+    title = f"{sweep.case}: tightness of {', '.join(sweep.relaxations)} against {sweep.axis.label}"
+    return chart(f"tightness-{sweep.case}-{'-'.join(sweep.relaxations)}", title, caption, plots)
 
 
 def _share_plot(sweep: Sweep, verdict: Verdict) -> Plot:
@@ -65,10 +76,10 @@ def _share_plot(sweep: Sweep, verdict: Verdict) -> Plot:
         low, high = wilson(count, line.trials)
         series += [
             Series(Mark.BAND, line.values, low, look=look, top=high),
-            Series(Mark.CURVE, line.values, count / line.trials, line.setting, look),
+            Series(Mark.CURVE, line.values, count / line.trials, sweep.label(line), look),
         ]
-        found = sweep.crossings[line, sweep.tolerances[0]]
-        if found is not None and verdict is Verdict.TIGHT and not sweep.others:
+        found = line.crossings.get(sweep.tolerances[0])
+        if found is not None and verdict is Verdict.TIGHT and len(sweep.lines) == 1:
             label = f"crossing at {numbers.nearest(found.estimate, 3)}, with its interval"
             series.append(Series(Mark.DASHES, [found.estimate] * 2, [0, 1], label, GREY))
             series.append(Series(Mark.LINE, _interval(found, line), [0.5, 0.5], look=GREY))
@@ -90,23 +101,21 @@ def _heat_map(sweep: Sweep, verdict: Verdict) -> Plot:
     return Plot(f"share {verdict}", across, down, cells=cells, shade=Axis(shares=True))
 
 
-def _gap_plot(title: str, sweeps: Sequence[Sweep]) -> Plot:
-    """Draw the relaxations of one case together."""
+def _gap_plot(title: str, sweep: Sweep) -> Plot:
     series = []
-    for look, (sweep, line) in enumerate((one, own) for one in sweeps for own in one.lines):
+    for look, line in enumerate(sweep.lines):
         low, middle, high = np.transpose([_quartiles(gaps(rows), math.inf) for rows in line.cells])
         proved = np.array([_quartiles(gaps(rows, "gap_at_least"), 0.0)[1] for rows in line.cells])
-        names = [sweep.relaxation if len(sweeps) > 1 else "", line.setting]
-        label = ", ".join(filter(None, names))
+        label = sweep.label(line)
         series += [
             Series(Mark.BAND, line.values, low, look=look, top=high),
             Series(Mark.CURVE, line.values, middle, label or "gap at most", look),
             Series(Mark.RINGS, line.values, proved, "" if label else "gap at least", look),
         ]
-    values = np.concatenate([line.values for line in sweeps[0].lines])
-    tolerance = sweeps[0].tolerances[0]
+    values = np.concatenate([line.values for line in sweep.lines])
+    tolerance = sweep.tolerances[0]
     series.append(Series(Mark.DASHES, [values.min(), values.max()], [tolerance] * 2, "tolerance", GREY))
-    return Plot(title, sweeps[0].axis, GAP_AXIS, series)
+    return Plot(title, sweep.axis, GAP_AXIS, series)
 
 
 def _quartiles(values: Array, missing: float) -> Array:
@@ -118,13 +127,12 @@ def _quartiles(values: Array, missing: float) -> Array:
 def _tolerance_plot(sweep: Sweep) -> Plot:
     series = []
     for look, line in enumerate(sweep.lines):
-        found = {at: own for at in sweep.tolerances if (own := sweep.crossings[line, at]) is not None}
-        if found:
+        if found := line.crossings:
             low, high = np.transpose([_interval(own, line) for own in found.values()])
             estimates = [own.estimate for own in found.values()]
             series += [
                 Series(Mark.WHISKERS, list(found), low, look=look, top=high),
-                Series(Mark.CURVE, list(found), estimates, line.setting, look),
+                Series(Mark.CURVE, list(found), estimates, sweep.label(line), look),
             ]
     return Plot(
         "crossing by tolerance", Axis("tolerance", log=True), replace(sweep.axis, whole=False), series
@@ -139,29 +147,29 @@ class Finding:
     line: Line
     tolerance: float
 
-    @property
-    def crossing(self) -> Crossing | None:
-        return self.sweep.crossings[self.line, self.tolerance]
-
     def share(self, counts: Array) -> str:
         return numbers.percent(counts.sum() / self.line.trials.sum())
 
+    def undecided(self) -> str:
+        return (
+            self.share(self.line.count(Verdict.UNDECIDED))
+            if self.tolerance == self.sweep.tolerances[0]
+            else ""
+        )
+
     def interval(self) -> str:
-        if self.crossing is None:
+        if (found := self.line.crossings.get(self.tolerance)) is None:
             return ""
-        low, high = self.crossing.low, self.crossing.high
-        start = numbers.downward(low, 3) if math.isfinite(low) else "open"
-        return f"{start} to {numbers.upward(high, 3) if math.isfinite(high) else 'open'}"
+        start = numbers.downward(found.low, 3) if math.isfinite(found.low) else "open"
+        return f"{start} to {numbers.upward(found.high, 3) if math.isfinite(found.high) else 'open'}"
 
     def where_tight(self) -> str:
-        name = self.sweep.axis.label
-        if self.crossing is not None:
-            side = "above" if self.crossing.rising else "below"
-            return f"{name} {side} {numbers.nearest(self.crossing.estimate, 3)}"
+        if (found := self.line.crossings.get(self.tolerance)) is not None:
+            return f"{'above' if found.rising else 'below'} {numbers.nearest(found.estimate, 3)}"
         shares = self.line.tight_within(self.tolerance) / self.line.trials
-        if shares.min() > 0.5 or shares.max() < 0.5:
-            return f"{'every' if shares.min() > 0.5 else 'no'} {name} swept"
-        return "no single crossing"
+        return (
+            "throughout" if shares.min() > 0.5 else "nowhere" if shares.max() < 0.5 else "no clear crossing"
+        )
 
 
 def crossings_table(sweeps: Sequence[Sweep]) -> list[Table]:
@@ -170,25 +178,19 @@ def crossings_table(sweeps: Sequence[Sweep]) -> list[Table]:
         for sweep in sweeps
         if sweep.repeated
         for line in sweep.lines
-        for tolerance in sweep.tolerances
+        for tolerance in (sweep.tolerances if line.crossings else sweep.tolerances[:1])
     ]
     columns: list[Column[Finding]] = [
         Column(
             "Case", lambda row: ", ".join(filter(None, (row.sweep.case, row.line.setting))), Content.PROSE
         ),
-        Column("Relaxation", lambda row: row.sweep.relaxation, Content.TEXT),
+        Column("Relaxation", lambda row: row.line.relaxation, Content.TEXT),
         Column("Tolerance", lambda row: numbers.nearest(row.tolerance, 6)),
-        Column("Mostly tight for", Finding.where_tight, Content.TEXT),
+        Column("Parameter", lambda row: row.sweep.axis.label, Content.TEXT),
+        Column("Mostly tight", Finding.where_tight, Content.TEXT),
         Column("95% interval", Finding.interval),
         Column("Tight", lambda row: row.share(row.line.tight_within(row.tolerance))),
-        Column(
-            "Undecided",
-            lambda row: (
-                row.share(row.line.count(Verdict.UNDECIDED))
-                if row.tolerance == row.sweep.tolerances[0]
-                else ""
-            ),
-        ),
+        Column("Undecided", Finding.undecided),
     ]
     caption = (
         f"{CROSSING} The first tolerance of each sweep is the run's; the looser ones judge the same brackets "

@@ -36,7 +36,8 @@ def crossing(x: Array, successes: Array, trials: Array) -> Crossing | None:
 
     The likelihood is maximised over a grid. Unlike Newton's method and the bootstrap, that stays right when
     the share jumps from none to all between two values: the interval is then about that step.
-    There is no crossing if the shares keep to one side of a half, or if no such curve fits them.
+    There is no crossing if the shares keep to one side of a half, if no such curve fits them, or if they
+    are too few to rule out any part of the sweep.
     """
     shares = successes / trials
     if not shares.min() <= 0.5 <= shares.max() or shares.min() == shares.max():
@@ -52,6 +53,8 @@ def crossing(x: Array, successes: Array, trials: Array) -> Crossing | None:
     if _misfits(profile.max(), successes, trials):
         return None
     plausible = centres[2 * (profile.max() - profile) <= NORMAL_QUANTILE**2]
+    if plausible[0] == centres[0] and plausible[-1] == centres[-1]:
+        return None
     return Crossing(
         estimate=float(np.median(centres[profile >= profile.max() - 1e-3])),
         low=float(plausible[0]) if plausible[0] > x[0] else -math.inf,

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 
 from harness.arrays import Array
 from harness.report import numbers
-from harness.report.axes import Scale, placed, scale_for
-from harness.report.charts import Axis, Chart, Mark, Plot, Series
+from harness.report.axes import Scale, cell_scale, placed, scale_for, to_one_scale
+from harness.report.charts import Chart, Mark, Plot, Series
 from harness.report.findings import printable, shortened
 from harness.report.marks import INK, draw_series
 
@@ -36,7 +36,11 @@ PAIRED_PLOT = (3.5, 1.85)
 LETTER = 0.068
 LINE = 0.155
 ABOVE = 0.3
+LEFT = 0.68
+RIGHT = 0.18
+COLOUR_BAR = 0.75
 HANDLE = 0.4
+LONGEST_UPRIGHT = 20  # letters of a name under an axis
 MOST_LEGEND_ENTRIES = 16
 MOST_LABELLED_CELLS = 10
 
@@ -56,11 +60,11 @@ class Frame:
 
     @property
     def left(self) -> float:
-        return max(0.62, 0.14 + LETTER * self.y.longest + (0.2 if self.plot.y.label else 0))
+        return max(LEFT, 0.14 + LETTER * self.y.longest + (0.2 if self.plot.y.label else 0))
 
     @property
     def right(self) -> float:
-        return 0.18 if self.plot.cells is None or _is_labelled(self.plot) else 0.7
+        return RIGHT if self.plot.cells is None or _is_labelled(self.plot) else COLOUR_BAR
 
     @property
     def slanted(self) -> bool:
@@ -84,28 +88,30 @@ class Frame:
         return shortened(printable(text), int(share * self.width / LETTER))
 
 
-def _framed(plot: Plot, width: float) -> Frame:
+def _framed(plot: Plot, width: float, height: float) -> Frame:
     plot = replace(plot, series=[series for series in plot.series if _shows(plot, series)])
+    longest = int(0.45 * width / LETTER)
     if plot.cells is not None:
-        x_axis, y_axis = _numbered(plot.x, plot.cells.shape[1]), _numbered(plot.y, plot.cells.shape[0])
-        plot = replace(plot, x=x_axis, y=y_axis)
+        rows, columns = plot.cells.shape
+        return Frame(
+            plot, cell_scale(plot.x, columns, LONGEST_UPRIGHT), cell_scale(plot.y, rows, longest), width
+        )
     x, y = [np.empty(0)], [np.empty(0)]
     for series in plot.series:
         x.append(placed(series.x, plot.x))
         y += [placed(series.y, plot.y), placed(series.top, plot.y)]
         if series.mark is Mark.BARS:
             x.append(x[-1][[0, -1]] + [-0.5, 0.5])
+        if series.mark in (Mark.BARS, Mark.ARROWS):
             y.append(np.zeros(1))
-    across = scale_for(plot.x, np.concatenate(x), longest_name=16)
-    return Frame(plot, across, scale_for(plot.y, np.concatenate(y), int(0.45 * width / LETTER)), width)
+    across, up = np.concatenate(x), np.concatenate(y)
+    if plot.equal_scales and plot.series:
+        across, up = to_one_scale(across, up, (width - LEFT - RIGHT) / height)
+    return Frame(plot, scale_for(plot.x, across, LONGEST_UPRIGHT), scale_for(plot.y, up, longest), width)
 
 
 def _shows(plot: Plot, series: Series) -> bool:
     return bool(np.isfinite(placed(series.x, plot.x) + placed(series.y, plot.y)).any())
-
-
-def _numbered(axis: Axis, count: int) -> Axis:
-    return axis if axis.names else replace(axis, names=[str(number + 1) for number in range(count)])
 
 
 def _is_labelled(plot: Plot) -> bool:
@@ -116,7 +122,7 @@ def _is_labelled(plot: Plot) -> bool:
 def draw(chart: Chart) -> Figure:
     columns = min(len(chart.plots), 2)
     width, height = SINGLE_PLOT if columns == 1 else PAIRED_PLOT
-    frames = [_framed(plot, width) for plot in chart.plots]
+    frames = [_framed(plot, width, height) for plot in chart.plots]
     rows = [frames[first : first + columns] for first in range(0, len(frames), columns)]
     heights = [ABOVE + height + max(frame.below for frame in row) for row in rows]
     size = np.array([columns * width, sum(heights)])
@@ -178,8 +184,12 @@ def _draw_cells(axes: Axes, plot: Plot, cells: Array) -> None:
     colours, low = ("RdBu", -reach) if signed else ("Blues", 0)
     image = axes.imshow(cells, cmap=colours, vmin=low, vmax=reach, aspect="auto", interpolation="none")
     if not _is_labelled(plot):
-        label = numbers.percent if plot.shade.shares else numbers.nearest
-        axes.figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), format=lambda tick, _: label(tick))
+        scale = scale_for(plot.shade, np.array([low, reach]), LONGEST_UPRIGHT)
+        ticks = {
+            tick: label for tick, label in zip(scale.ticks, scale.labels, strict=True) if low <= tick <= reach
+        }
+        bar = axes.figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)))
+        bar.set_ticks(list(ticks), labels=list(ticks.values()))
         return
     for (row, column), share in np.ndenumerate(cells):
         if math.isfinite(share):

@@ -18,8 +18,13 @@ def exhibits(panels: Sequence[Panel]) -> list[Chart]:
         offered = [panel for panel in panels if panel.exhibit.topic == topic and panel.exhibit.series]
         chosen = telling(offered)
         sources = "; ".join(f"{panel.instance} ({panel.program}, {panel.solver})" for panel in chosen)
+        by_program = len({panel.program for panel in offered}) > 1
+        plots = [
+            _plot(f"{own.instance}, {own.program if by_program else own.solver}", own.exhibit)
+            for own in chosen
+        ]
         title = topic[:1].upper() + topic[1:]
-        charts += chart(topic, title, f"From {sources}.", [_plot(panel) for panel in chosen])
+        charts += chart(topic, title, f"From {sources}.", plots)
     return charts
 
 
@@ -44,8 +49,7 @@ def _interest(exhibit: Exhibit) -> tuple[bool, int]:
     return bool(np.ptp(values, axis=0).max() > 1), len(set(map(tuple, np.round(values).T.tolist())))
 
 
-def _plot(panel: Panel) -> Plot:
-    exhibit, title = panel.exhibit, f"{panel.instance}, {panel.solver}"
+def _plot(title: str, exhibit: Exhibit) -> Plot:
     x_axis, y_axis = Axis(exhibit.x_label, names=exhibit.ticks), Axis(exhibit.y_label)
     if exhibit.style is Style.HEATMAP:
         label, cells = next(iter(exhibit.series.items()))

@@ -1,5 +1,6 @@
 """Figures of gaps: every certified gap, and the ladder of relaxations."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -74,13 +75,13 @@ def ladders(run: Run) -> list[Chart]:
 
 
 def _varied(climbs: Sequence[list[Row]]) -> list[list[Row]]:
-    """Take instances from each case in turn, and keep their order."""
-    seen: dict[str, int] = {}
+    """Take instances from each case in turn, repeats last, and keep their order."""
+    seen: Counter[tuple[str, int]] = Counter()
     turns = []
-    for rows in climbs:
-        turns.append(seen.setdefault(rows[0]["case"], 0))
-        seen[rows[0]["case"]] += 1
-    return [climbs[index] for index in sorted(np.argsort(turns, kind="stable")[:MOST_RUNGS])]
+    for index, (row, *_) in enumerate(climbs):
+        seen[row["case"], row["repeat"]] += 1
+        turns.append((row["repeat"], seen[row["case"], row["repeat"]], index))
+    return [climbs[index] for index in sorted(index for *_, index in sorted(turns)[:MOST_RUNGS])]
 
 
 def _ladder(problem: str, climbs: Sequence[list[Row]]) -> Plot:

@@ -15,7 +15,7 @@ from harness.report.ranking import (
     power_law,
     times_by_order,
 )
-from harness.report.rows import Run, is_number
+from harness.report.rows import Run, is_number, numbers_in
 
 
 def solver_looks(run: Run) -> dict[str, int]:
@@ -36,7 +36,7 @@ def solver_charts(run: Run, contests: Sequence[Contest]) -> list[Chart]:
             "Performance profile",
             "The share of instances that each solver solved within a factor of the fastest, among those that "
             f"all of them ran. A curve levels off at the share solved, by our judgement. {stated}",
-            [_profile(contest, looks) for contest in relaxed if contest.shared],
+            [_profile(contest, looks) for contest in relaxed if contest.standings[0].rank],
         ),
         *chart(
             "time-against-size",
@@ -44,7 +44,7 @@ def solver_charts(run: Run, contests: Sequence[Contest]) -> list[Chart]:
             "Median time of the solved instances at each size n, for building the model and solving it. "
             "Lines are least-squares fits of c n^p in the logarithms, over the larger sizes; "
             f"fixed costs lower p when even those are small. {stated}",
-            [_scaling(contest, contests, looks) for contest in relaxed],
+            [_scaling(contest, contests, looks) for contest in relaxed if _spans_sizes(contest)],
         ),
         *chart(
             "accuracy-against-time",
@@ -54,6 +54,10 @@ def solver_charts(run: Run, contests: Sequence[Contest]) -> list[Chart]:
             [_accuracy(contest, looks) for contest in relaxed],
         ),
     ]
+
+
+def _spans_sizes(contest: Contest) -> bool:
+    return any(len(set(numbers_in(standing.solved, "order"))) > 1 for standing in contest.standings)
 
 
 def _title(contest: Contest) -> str:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,9 +24,11 @@ LOGARITHMIC_SPAN = 30  # positive values that span this factor are taken on a lo
 class Line:
     """The instances at each of the increasing `values`, with the other swept parameters `fixed`."""
 
+    relaxation: str
     fixed: Mapping[str, str]
     values: Array
     cells: Sequence[Sequence[Row]]
+    crossings: Mapping[float, Crossing] = field(default_factory=dict)  # by tolerance, where there is one
 
     @property
     def setting(self) -> str:
@@ -51,10 +52,9 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """One case and relaxation. `axis` is the main parameter, with a line for each setting of `others`."""
+    """One case. `axis` is the main parameter, with a line for each relaxation and setting of `others`."""
 
     case: str
-    relaxation: str
     axis: Axis
     others: tuple[str, ...]
     lines: Sequence[Line]
@@ -64,29 +64,19 @@ class Sweep:
     def repeated(self) -> bool:
         return any(line.trials.max() > 1 for line in self.lines)
 
-    @cached_property
-    def crossings(self) -> Mapping[tuple[Line, float], Crossing | None]:
-        return {
-            (line, tolerance): self._crossing(line, tolerance)
-            for line in self.lines
-            for tolerance in self.tolerances
-        }
+    @property
+    def relaxations(self) -> list[str]:
+        return list(dict.fromkeys(line.relaxation for line in self.lines))
 
-    def _crossing(self, line: Line, tolerance: float) -> Crossing | None:
-        if self.axis.names:
-            return None
-        values = np.log(line.values) if self.axis.log else line.values
-        found = crossing(values, line.tight_within(tolerance), line.trials)
-        if found is None or not self.axis.log:
-            return found
-        low = math.exp(found.low) if math.isfinite(found.low) else found.low
-        return replace(found, estimate=math.exp(found.estimate), low=low, high=math.exp(found.high))
+    def label(self, line: Line) -> str:
+        """Return what tells a line from the others; nothing if it is alone."""
+        return ", ".join(filter(None, (line.relaxation if len(self.relaxations) > 1 else "", line.setting)))
 
 
 def sweeps(run: Run) -> list[Sweep]:
-    """Leave out the cases that a theorem says are tight, and are: nothing breaks there."""
+    """Leave out the cases that are expected to be tight, and are: nothing breaks there."""
     found = []
-    for (case, relaxation), rows in grouped(run.verdicts, "case", "relaxation").items():
+    for (case,), rows in grouped(run.verdicts, "case").items():
         if all(row["expect"] == row["verdict"] == Verdict.TIGHT for row in rows):
             continue
         levels = {
@@ -96,8 +86,8 @@ def sweeps(run: Run) -> list[Sweep]:
         }
         levels = {name: values for name, values in levels.items() if len(values) > 1}
         if levels:
-            instances = [_whole(parts) for parts in grouped(rows, "instance").values()]
-            found.append(_sweep(case, relaxation, instances, levels))
+            instances = [_whole(parts) for parts in grouped(rows, "instance", "relaxation").values()]
+            found.append(_with_crossings(_sweep(case, instances, levels)))
     return found
 
 
@@ -107,7 +97,7 @@ def _whole(parts: Sequence[Row]) -> Row:
     return {**worst, "gap": largest(parts, "gap"), "gap_at_least": largest(parts, "gap_at_least")}
 
 
-def _sweep(case: str, relaxation: str, rows: Sequence[Row], levels: Mapping[str, list[str]]) -> Sweep:
+def _sweep(case: str, rows: Sequence[Row], levels: Mapping[str, list[str]]) -> Sweep:
     """The main parameter is the numeric one with most values."""
     numeric = {name for name in levels if all(is_number(row[name]) for row in rows)}
     main = max(reversed(list(levels)), key=lambda name: (name in numeric, len(levels[name])))
@@ -124,13 +114,35 @@ def _sweep(case: str, relaxation: str, rows: Sequence[Row], levels: Mapping[str,
         axis = Axis(main, names=levels[main])
     cells: dict[tuple[str, ...], dict[float, list[Row]]] = {}
     for row, place in zip(rows, places, strict=True):
-        cells.setdefault(tuple(text(row[name]) for name in others), {}).setdefault(place, []).append(row)
+        key = tuple(text(row[name]) for name in ("relaxation", *others))
+        cells.setdefault(key, {}).setdefault(place, []).append(row)
     lines = [
         Line(
-            dict(zip(others, fixed, strict=True)), np.array(sorted(own), float), [own[x] for x in sorted(own)]
+            relaxation,
+            dict(zip(others, fixed, strict=True)),
+            np.array(sorted(own), float),
+            [own[x] for x in sorted(own)],
         )
-        for fixed, own in cells.items()
+        for (relaxation, *fixed), own in cells.items()
     ]
     tolerance = largest(rows, "tolerance")
     looser = [other for other in LOOSER_TOLERANCES if other > tolerance] or [10 * tolerance]
-    return Sweep(case, relaxation, axis, others, lines, (tolerance, *looser))
+    return Sweep(case, axis, others, lines, (tolerance, *looser))
+
+
+def _with_crossings(sweep: Sweep) -> Sweep:
+    if sweep.axis.names or not sweep.repeated:
+        return sweep
+    lines = []
+    for line in sweep.lines:
+        found = {tolerance: _crossing(line, tolerance, sweep.axis.log) for tolerance in sweep.tolerances}
+        lines.append(replace(line, crossings={at: own for at, own in found.items() if own is not None}))
+    return replace(sweep, lines=lines)
+
+
+def _crossing(line: Line, tolerance: float, log: bool) -> Crossing | None:
+    found = crossing(np.log(line.values) if log else line.values, line.tight_within(tolerance), line.trials)
+    if found is None or not log:
+        return found
+    low = math.exp(found.low) if math.isfinite(found.low) else found.low
+    return replace(found, estimate=math.exp(found.estimate), low=low, high=math.exp(found.high))

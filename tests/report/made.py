@@ -61,7 +61,7 @@ def hostile():
     """Every name and message holds markup of some kind."""
     verdicts = [verdict(name, case=name, verdict="undecided", message=name) for name in HOSTILE]
     solves = [
-        solve(name, solver, case=name, status=status, message=name)
+        solve(name, solver, case=name, status=status, message=name, order=len(name))
         for name in HOSTILE
         for solver, status in (("$a^{$", "solved"), ("_<b>", "wrong"), ("50%_$x", "solved"))
     ]

@@ -46,6 +46,17 @@ def test_no_crossing_is_invented_where_the_share_does_not_cross_once(tight):
     assert crossing(X, tight, TEN) is None
 
 
+def test_too_few_instances_give_no_crossing():
+    assert crossing(X[:2], np.array([1.0, 0.0]), np.array([2.0, 2.0])) is None
+
+
+def test_the_relaxations_of_a_case_share_a_figure():
+    gap = {"relaxation": "spectral", "verdict": "gap", "gap": 0.5}
+    (chart,) = sweep_charts(swept("k", 2 * [(1, gap), (2, gap), (1, {}), (2, {})]))
+    shares = {series.label: list(series.y) for series in chart.plots[0].series if series.label}
+    assert shares == {"spectral": [0, 0], "sdp": [1, 1]}
+
+
 def test_an_interval_that_reaches_the_end_of_the_sweep_is_open():
     assert crossing(X, np.array([0, 0, 0, 0, 1, 2, 4, 5.0]), TEN).high == math.inf
 
@@ -54,9 +65,9 @@ def test_the_crossing_is_found_and_moves_with_the_tolerance():
     (sweep,) = sweeps(read(transition(repeats=60)))
     (line,) = sweep.lines
     for tolerance, truth in ((1e-6, 2.3), (1e-2, 2.3 - math.sqrt(0.2))):
-        assert sweep.crossings[line, tolerance].estimate == pytest.approx(truth, abs=0.08)
+        assert line.crossings[tolerance].estimate == pytest.approx(truth, abs=0.08)
     (table,) = crossings_table([sweep])
-    assert table.rows[0][3].startswith("separation above 2.3")
+    assert table.rows[0][3] == "separation" and table.rows[0][4].startswith("above 2.3")
 
 
 def test_two_parameters_give_heat_maps_of_the_counted_shares():
@@ -77,7 +88,7 @@ def test_a_sweep_without_repeats_gives_both_gap_curves():
 def test_a_geometric_sweep_is_fitted_in_the_logarithm():
     rows = [(10.0**power, {"gap": 0.5, "verdict": "gap"} if power > -2 else {}) for power in range(-4, 2)]
     (sweep,) = swept("penalty", 5 * rows)
-    assert sweep.crossings[sweep.lines[0], 1e-6].estimate == pytest.approx(10**-1.5, rel=0.05)
+    assert sweep.lines[0].crossings[1e-6].estimate == pytest.approx(10**-1.5, rel=0.05)
 
 
 def test_an_instance_is_tight_only_if_all_its_components_are():

@@ -122,7 +122,7 @@ def test_a_folder_without_results_is_refused_and_left_empty(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["certified-gaps", "performance-profile"])
+@pytest.mark.parametrize("name", ["certified-gaps", "accuracy-against-time"])
 def test_a_figure_that_cannot_be_saved_is_an_error_whichever_process_drew_it(tmp_path, name):
     (tmp_path / "figures" / f"{name}.pdf").mkdir(parents=True)
     with pytest.raises(OSError, match=f"{name}.pdf"):
