@@ -1,7 +1,11 @@
-"""The max-cut plug-in: `native` against the fastest CVXPY solver, on Gset graphs where they are at hand."""
+"""The max-cut plug-in: `native` against the fastest CVXPY solver, on Gset graphs where they are at hand.
+
+SDPA's time includes the check of residuals that its Python package runs after every solve.
+"""
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,9 +28,12 @@ TRIAL_NODES = 60
 
 def figures(quick: bool) -> Iterator[Figure]:
     activate([read_plugin(shipped_suites()["maxcut"].parent / "plugins" / "maxcut.py")])
-    peer = _fastest_peer(TRIAL_NODES // 2 if quick else TRIAL_NODES)
+    nodes = TRIAL_NODES // 2 if quick else TRIAL_NODES
+    peer = _fastest_peer(nodes)
     for name, graph in _graphs(quick):
-        yield race(f"max-cut bound, {name}", Case("maxcut", graph, {}), peer, goal=GOAL, seconds=PEER_SECONDS)
+        case = Case("maxcut", graph, {})
+        figure = race(f"max-cut bound, {name}", case, peer, goal=GOAL, width=WIDTH, seconds=PEER_SECONDS)
+        yield replace(figure, note=f"{figure.note}; {peer} was the fastest peer on {nodes} nodes")
     activate([])
 
 

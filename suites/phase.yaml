@@ -1,5 +1,5 @@
 # Where tightness breaks: k-means against separation, spectral clustering on the block model.
-# Up to 16 points can be enumerated, so an instance that is not tight is proved to have a gap.
+# Up to 16 points can be enumerated, which is the evidence that a gap needs.
 solvers: [native]
 cases:
   - name: separation
@@ -9,10 +9,10 @@ cases:
       rows: 16
       cols: 4
       clusters: 2
-      separation: [0, 0.5, 1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 3]
+      separation: [0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.25, 2.5, 3]
     k: 2
     relaxation: sdp
-    repeats: 40
+    repeats: 100
   - name: block-model
     problem: spectral_clustering
     data:
@@ -24,4 +24,4 @@ cases:
     k: 2
     cut: ratio
     relaxation: sdp
-    repeats: 15
+    repeats: 50

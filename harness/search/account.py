@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.proof.evidence import Verdict
 from harness.report.numbers import counted, downward
-from harness.search.counterexample import FILENAME
+from harness.search.counterexample import FILENAME, chosen_parameters
 from harness.search.hunt import Findings, describe
 from harness.search.trials import Trial
 
@@ -32,7 +32,7 @@ def _counterexample(trial: Trial, folder: Path) -> Iterator[str]:
     if row is None:
         yield f"Wrote {folder / FILENAME}, but its gap was not proved a second time; raise `limits`."
         return
-    keys = "".join(f", {key} = {value}" for key, value in instance.parameters.items() if value is not None)
+    keys = "".join(f", {key} = {value}" for key, value in chosen_parameters(instance).items())
     matrix = instance.source.description.get("matrix")
     size = (
         f"{len(matrix)} x {len(matrix[0])}" if matrix else "not shrunk, since no inline matrix reproduces it"

@@ -43,7 +43,7 @@ def shrunk(found: Trial, gap: Mapping[str, Any], judge: Judge, seconds: float) -
     data = load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
     if not 0 < data.rows * data.cols <= MOST_INLINE_ENTRIES:
         return instance
-    start = Specimen.of(data, instance.parameters, layout)
+    start = Specimen.of(data, chosen_parameters(instance))
     if not gap_of(start):
         return instance
     rng = np.random.default_rng(instance.source.seed)
@@ -69,6 +69,12 @@ def suite_text(case: Mapping[str, Any], seed: int, plugins: tuple[Plugin, ...], 
     return HEADER + syntax.dump({key: value for key, value in keys.items() if value})
 
 
+def chosen_parameters(instance: Instance) -> dict[str, Any]:
+    """Return the parameters that are not at their defaults."""
+    parameters = PROBLEMS[instance.problem].parameter_model.model_validate(instance.parameters)
+    return parameters.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
 def _inline(instance: Instance, specimen: Specimen) -> Instance:
     return replace(instance, source=Source(specimen.description()), parameters=specimen.parameters)
 
@@ -89,7 +95,7 @@ def _case(instance: Instance, rungs: tuple[str, ...], relaxation: str) -> dict[s
         "problem": instance.problem,
         **data,
         "preprocess": source.preprocess.value,
-        **{key: value for key, value in instance.parameters.items() if value is not None},
+        **chosen_parameters(instance),
         "relaxation": list(rungs),
         "expect": "gap" if len(rungs) == 1 else {relaxation: "gap"},
         "solvers": [_solver(choice) for choice in instance.solvers],

@@ -20,6 +20,8 @@ from harness.search.trials import Judge, Trial, attempt
 from harness.suite.instance import Instance, Suite
 
 TELLING_ORDER = (Verdict.CONTRADICTION, Verdict.GAP, Verdict.UNDECIDED, *Verdict)
+REDRAWS = 50  # refusals in a row, after which the suite is at fault
+REDRAW_STEP = 10**9  # past the seeds of the draws to come
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Findings:
     tally: Counter[Verdict] = field(default_factory=Counter)
     anything_solved: bool = False
     troubles: list[str] = field(default_factory=list)  # solves that failed, crashed, timed out or were wrong
-    refusals: list[str] = field(default_factory=list)  # later draws that are no instance of the problem
+    refusals: list[str] = field(default_factory=list)  # draws that are no instance of the problem
     last: Trial | None = None
     written: Trial | None = None
 
@@ -59,22 +61,14 @@ def search(
     findings, deadline = Findings(), time.monotonic() + budget.seconds
     with closing(Crew()) as crew:
         judge = partial(attempt, crew, Setup(suite.plugins))
-        for number, instance in enumerate(islice(_draws(instances), budget.instances)):
-            if number and time.monotonic() > deadline:
-                break
-            try:
-                trial = judge(instance)
-            except InputError as error:
-                if number < len(instances):
-                    raise
-                findings.refusals.append(f"{describe(instance)}: {error}")
-                continue
+        for instance in islice(_draws(instances), budget.instances):
+            trial = _accepted(instance, judge, findings)
             verdict = findings.note(trial)
             if verdict is Verdict.GAP:
                 size = f"{trial.data.rows} x {trial.data.cols}"
-                tell(f"Instance {number + 1:,} has a gap: {describe(instance)}, {size}. Shrinking it.")
+                tell(f"Instance {findings.tally.total():,} has a gap: {describe(trial.instance)}, {size}.")
                 findings.written = _write(trial, judge, suite, folder, budget.shrink_seconds)
-            if verdict in (Verdict.GAP, Verdict.CONTRADICTION):
+            if verdict in (Verdict.GAP, Verdict.CONTRADICTION) or time.monotonic() > deadline:
                 break
     return findings
 
@@ -104,7 +98,22 @@ def _draws(instances: Sequence[Instance]) -> Iterator[Instance]:
     drawn = list(filter(_is_drawn, instances))
     for step in count(1) if drawn else ():
         for instance in drawn:
-            yield replace(instance, source=replace(instance.source, seed=instance.source.seed + step))
+            yield _reseeded(instance, step)
+
+
+def _accepted(instance: Instance, judge: Judge, findings: Findings) -> Trial:
+    """Draw again if chance gives no instance of the problem, such as a graph with a lone node."""
+    for _ in range(REDRAWS if _is_drawn(instance) else 0):
+        try:
+            return judge(instance)
+        except InputError as error:
+            findings.refusals.append(f"{describe(instance)}: {error}")
+            instance = _reseeded(instance, REDRAW_STEP)
+    return judge(instance)
+
+
+def _reseeded(instance: Instance, step: int) -> Instance:
+    return replace(instance, source=replace(instance.source, seed=instance.source.seed + step))
 
 
 def _require_free(folder: Path) -> None:

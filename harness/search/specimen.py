@@ -23,10 +23,9 @@ class Specimen:
     labels: Array | None = None
 
     @classmethod
-    def of(cls, data: Dataset, parameters: Mapping[str, Any], hint: Layout | None) -> Self:
+    def of(cls, data: Dataset, parameters: Mapping[str, Any]) -> Self:
         matrix = data.dense()
-        wants_square = hint in (Layout.GRAM, Layout.GRAPH) or data.layout in (Layout.GRAM, Layout.GRAPH)
-        symmetric = wants_square and np.array_equal(matrix, matrix.T)
+        symmetric = np.array_equal(matrix, matrix.T)
         return cls(matrix, parameters, symmetric, data.layout is Layout.GRAM, data.extras.get("labels"))
 
     def description(self) -> dict[str, Any]:

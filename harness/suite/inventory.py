@@ -62,8 +62,9 @@ SECTIONS: dict[str, Callable[[], Rows]] = {
 
 
 def _summary(thing: Any) -> str:
-    """Return the first paragraph of a docstring, as a description rather than an order."""
-    text = " ".join(inspect.cleandoc(thing.__doc__ or "").partition("\n\n")[0].split())
+    """Return the first paragraph of its docstring, or of its module's for a class without one."""
+    words = thing.__doc__ or (inspect.getmodule(thing).__doc__ if inspect.isclass(thing) else "")
+    text = " ".join(inspect.cleandoc(words or "").partition("\n\n")[0].split())
     rest = text.removeprefix("Return ")
     return rest if rest == text else rest[:1].upper() + rest[1:]
 

@@ -111,7 +111,7 @@ class CaseKeys(SharedKeys):
 class SuiteKeys(SharedKeys):
     name: Annotated[Name, AfterValidator(_folder_name)] | None = None
     """Names the folder of results. By default the file's stem."""
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    seed: Annotated[int, Field(ge=0)] = 0
     """Seeds every generator."""
     fail_on: OneOrMore[AnyCase[Status]] = sorted(Suite.fail_on)
     """Statuses that make the run exit 1."""

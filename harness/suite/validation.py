@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 from harness.errors import unknown
 from harness.suite.document import Place
+from harness.suite.plugins import blamed
 
 M = TypeVar("M", bound=BaseModel)
 LONGEST_SHOWN = 40
@@ -16,7 +17,8 @@ LONGEST_SHOWN = 40
 def validated(model: type[M], values: Any, place: Place, others: Iterable[str] = ()) -> M:
     """Return `values` as a `model`. `others` are keys that may stand beside them, for "did you mean"."""
     try:
-        checked = model.model_validate(values)
+        with blamed(passing=(ValidationError,)):
+            checked = model.model_validate(values)
     except ValidationError as failure:
         raise _explained(failure.errors(), model, values, place, others) from None
     _refuse_flags_as_numbers(values, checked, place, "")

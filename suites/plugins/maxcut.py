@@ -40,7 +40,7 @@ class MaxCut(plugin.SemidefiniteProblem[Parameters]):
 
     def cuts(self, sides: Array) -> Ball:
         """Return the weight of the cut for each row of zeros and ones."""
-        return ((sides @ self.table()) * (1.0 - sides)).sum(axis=1)
+        return ((self.ball.exact(sides) @ self.table()) * (1.0 - sides)).sum(axis=1)
 
     def can_enumerate(self) -> bool:
         return self.data.rows <= 14

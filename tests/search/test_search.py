@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from harness.cli import tightness
 from harness.errors import InputError
+from harness.search import counterexample
 from harness.search.shrinking import Shrinker
 from harness.search.specimen import Specimen
 from harness.suite.loading import load_suite
@@ -105,3 +106,20 @@ def test_shrinking_keeps_labels_with_their_rows():
     for smaller in start.smaller(np.random.default_rng(0)):
         assert smaller.labels.tolist() == smaller.matrix[:, 0].tolist()
     assert Shrinker(start, has_both, np.random.default_rng(0), 60).shrink().labels.tolist() == [2, 5]
+
+
+def test_what_cannot_be_inline_is_written_with_its_generator_and_seed(monkeypatch):
+    monkeypatch.setattr(counterexample, "MOST_INLINE_ENTRIES", 1)
+    code, output = search(SPARSE, seed=7)
+    (instance,) = load_suite("found/counterexample.yaml").instances
+    assert (code, instance.source.description) == (1, SPARSE["data"])
+    assert f"with seed {instance.source.seed}," in output
+    assert "not shrunk" in output
+
+
+def test_a_draw_that_the_problem_refuses_is_drawn_again():
+    data = {"generator": "block_model", "rows": 6, "inside": 0.5, "between": 0}
+    case = {"problem": "spectral_clustering", "data": data, "k": 2, "cut": "normalized"}
+    _, output = search(case, "--instances", "3")
+    assert "No counterexample in 3 instances" in output
+    assert "nodes with no edges" in output

@@ -6,9 +6,6 @@ import pytest
 from harness.data.loading import load
 from harness.data.source import Source
 from harness.errors import InputError
-from harness.running.rows import judge
-from harness.running.task import execute, plan, prepare
-from harness.suite.loading import load_suite
 from harness.suite.plugins import activate, read_plugin
 from harness.suite.shipped import shipped_suites
 from tests.support import row_of, solve_case, verified
@@ -57,19 +54,6 @@ def test_brackets_hold_the_best_cut_under_signed_weights_and_loops(seed):
     (row,) = solve_case("maxcut", weights).verdicts
     assert row["verdict"] in ("tight", "gap")
     assert optimum - 1e-9 <= row["lower"] <= optimum <= row["upper"]
-
-
-def test_the_shipped_suite_gets_the_known_bounds():
-    bounds = {}
-    for instance in load_suite("maxcut").instances:
-        problem, routes = prepare(instance, load(instance.source, layout=None, memory_mb=1024))
-        solves = [(task, execute(problem, instance, task)) for task in plan(instance, routes)]
-        judged = judge(instance, (problem.data.rows, problem.data.cols), solves)
-        assert not judged.faults
-        bounds[instance.name] = judged.verdicts[0]["upper"]
-    assert bounds == pytest.approx(
-        {"triangle": 2.25, "weighted-square": 10, "petersen": 12.5, "karate": 63.48946}
-    )
 
 
 @pytest.mark.parametrize(

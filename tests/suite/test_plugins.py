@@ -134,3 +134,26 @@ def test_a_broken_entry_point_is_named_with_its_line(installed):
     installed.write_text("\n\n1 / 0\n")
     with pytest.raises(InputError, match=r"`mine` fails to load: .*installed_plugin.py:3: ZeroDivisionError"):
         activate([])
+
+
+PARAMETERS = """
+class Size(Parameters):
+    size: int = 0
+
+    def model_post_init(self, context):
+        assert 1 / (self.size + 1)
+
+MaxCut.parameter_model = Size
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "at"),
+    [(MAXCUT + PARAMETERS, "assert 1 /"), (MAXCUT.replace("<= 14", "<= 1 / 0"), "1 / 0")],
+    ids=["parameters", "routes"],
+)
+def test_a_mistake_before_solving_stops_the_run_at_its_line(load, text, at):
+    Path("maxcut.py").write_text(text)
+    case = {"problem": "maxcut", "data": {"matrix": [[0]]}} | ({"size": -1} if "Size" in text else {})
+    with pytest.raises(InputError, match=f"maxcut.py:{line_of(text, at)}: ZeroDivisionError"):
+        harness.run({"plugins": "maxcut.py", "cases": case}, jobs=1, report=False)
