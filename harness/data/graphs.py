@@ -58,7 +58,7 @@ def from_networkx(graph: Any, weight: str | None = "weight") -> Dataset:
     position = {node: index for index, node in enumerate(graph)}
     edges = list(graph.edges(data=True))
     left, right = (np.array([position[edge[end]] for edge in edges], dtype=np.int64) for end in (0, 1))
-    weights = np.array([_weight(*edge, weight) for edge in edges])
+    weights = np.array([_weight(source, target, attributes, weight) for source, target, attributes in edges])
     matrix = _matrix(left, right, weights, len(graph), mirrored=not graph.is_directed())
     if (matrix != matrix.T).nnz:
         cure = "make it undirected first, as with networkx's `to_undirected`"
@@ -136,7 +136,7 @@ def _matrix(left: Array, right: Array, weights: Array, order: int, *, mirrored: 
 
 
 def _graph(matrix: Sparse, names: Sequence[str]) -> Dataset:
-    loops = np.count_nonzero(matrix.diagonal())
+    loops = int(np.count_nonzero(matrix.diagonal()))
     edges = counted((matrix.nnz + loops) // 2, "edge" if (matrix.data == 1).all() else "weighted edge")
     note = f"{counted(len(names), 'node')}, {edges}" + (f", {counted(loops, 'self-loop')}" if loops else "")
     return Dataset(matrix, Layout.GRAPH, row_names=tuple(names), notes=(note,))

@@ -102,9 +102,9 @@ def _announces_counts(lines: list[Line]) -> bool:
 def _is_header(lines: list[Line]) -> bool:
     """Whether the first line has the usual titles, or words where all other lines have numbers."""
     first, rest = lines[0][1], [fields for _, fields in lines[1:]]
-    if len(first) > 1 and all(map(END_TITLES.fullmatch, first[:2])):
-        if not set(first[:2]) & {end for fields in rest for end in fields[:2]}:
-            return True
+    titled = len(first) > 1 and all(map(END_TITLES.fullmatch, first[:2]))
+    if titled and set(first[:2]).isdisjoint(end for fields in rest for end in fields[:2]):
+        return True
     if any(map(_is_number, first)) or not rest:
         return False
     return all(len(fields) == 3 for fields in rest) or all(all(map(_is_number, fields)) for fields in rest)

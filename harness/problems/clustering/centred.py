@@ -35,6 +35,9 @@ class Centred:
         self.residuals = offsets - self.shifts[labels]
 
     def sum_of_squares(self) -> Ball:
+        stored = self.points.stored
+        if (stored == stored[self.members[self.labels]]).all():
+            return self.points.ball.exact(0.0)
         return (self.residuals * self.residuals).sum()
 
     def steps_from(self, cluster: int) -> Ball:

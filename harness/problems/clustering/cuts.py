@@ -19,7 +19,7 @@ SUMMING = gamma(32)  # three additions of four entries, each at most the largest
 
 
 def inequalities(triples: Array, vector: Ball) -> Inequalities:
-    """Return the triples' rows, each times u_i^2. Any three points give a valid row, and nothing else does."""
+    """Return the triples' rows, each times u_i^2. Any three points give a valid row."""
     if triples.ndim != 2 or triples.shape[1] != 3 or triples.dtype.kind not in "iu":
         raise UnprovedError("the cuts are not triples of whole numbers")
     if not ((triples >= 0) & (triples < vector.shape[0])).all():
@@ -63,9 +63,9 @@ def most_violated(point: Array, vector: Array, each: int) -> tuple[Array, Array]
     """
     scaled, order = point / vector[:, None] / vector, len(point)
     partners, worst = np.empty((order, order), dtype=np.int64), np.empty((order, order))
-    for i, excess in excesses(scaled, scaled):
-        partners[i] = excess.argmax(axis=1)
-        worst[i] = excess[np.arange(order), partners[i]] * vector[i] ** 2
+    for row, excess in excesses(scaled, scaled):
+        partners[row] = excess.argmax(axis=1)
+        worst[row] = excess[np.arange(order), partners[row]] * vector[row] ** 2
     j = np.argsort(-worst, axis=1)[:, :each].ravel()
     i = np.repeat(np.arange(order), min(each, order))
     h, amounts = partners[i, j], worst[i, j]

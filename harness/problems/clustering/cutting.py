@@ -24,14 +24,17 @@ if TYPE_CHECKING:
 MOST_ROUNDS = 60
 CUTS_PER_POINT = 24  # candidates for each i in one round
 ADDED_PER_POINT = 12
+LEAST_EXCESS = 0.01  # of a cut worth adding, relative to the worst
 IDLE_MULTIPLIER = 1e-6  # relative to the largest
+LAST_SHARE = 0.1  # with less than this share of the last round's time left, none follows
 FIRST_ACCURACY = 1e-4
 ACCURACY_PER_EXCESS = 1e-2  # while cuts are violated by e, a solve to this times e is good enough
 
 
 def cut_until_done(problem: "Clustering[Any]", session: Session) -> Spectrum | None:
     """Stop when the bracket closes, no cut is violated, or time runs out. Every round proves a bound."""
-    triples, solution, accuracy = NO_CUTS, None, max(FIRST_ACCURACY, session.brief.accuracy)
+    triples = dropped = NO_CUTS
+    solution, accuracy = None, max(FIRST_ACCURACY, session.brief.accuracy)
     for _ in range(MOST_ROUNDS):
         started = time.perf_counter()
         with session.timed():
@@ -46,16 +49,18 @@ def cut_until_done(problem: "Clustering[Any]", session: Session) -> Spectrum | N
         exact = accuracy <= session.brief.accuracy
         if exact and _width(session) <= min(session.brief.tolerance, SLACK * accuracy):
             return relaxed
-        if session.remaining() < 0.1 * (time.perf_counter() - started):
+        if session.remaining() < LAST_SHARE * (time.perf_counter() - started):
             break
         with session.timed():
             violated, amounts = most_violated(relaxed.matrix, problem.vector.mid, CUTS_PER_POINT)
             worst = float(amounts.max(initial=0.0))
-            fresh = _unlisted(violated[amounts > max(accuracy, 0.01 * worst)], triples)
+            fresh = violated[(amounts > max(accuracy, LEAST_EXCESS * worst)) & ~_among(violated, triples)]
         if exact and not len(fresh):
             _prove_relaxed(problem, session, relaxed.matrix)
             return relaxed
-        triples = np.concatenate([_busy(triples, form, solution), fresh[: ADDED_PER_POINT * form.order]])
+        leaving = _idle(triples, form, solution) & ~_among(triples, dropped)  # once only, or rounds can cycle
+        dropped = np.concatenate([dropped, triples[leaving]])
+        triples = np.concatenate([triples[~leaving], fresh[: ADDED_PER_POINT * form.order]])
         wanted = ACCURACY_PER_EXCESS * (worst if len(fresh) else accuracy)
         accuracy = max(session.brief.accuracy, 0.0 if session.closed() else min(accuracy, wanted))
     session.read(claimed=Claim.LIMIT)  # the solver spoke of the cuts so far, not of them all
@@ -66,17 +71,17 @@ def _width(session: Session) -> float:
     return relative_width(session.best(Kind.POINT), session.best(Kind.BOUND), session.problem.sense)
 
 
-def _unlisted(candidates: Array, triples: Array) -> Array:
+def _among(candidates: Array, triples: Array) -> Array:
     weights = (1 << 40, 1 << 20, 1)
-    return np.asarray(candidates[~np.isin(candidates @ weights, triples @ weights)])
+    return np.isin(candidates @ weights, triples @ weights)
 
 
-def _busy(triples: Array, form: Semidefinite, solution: Solution) -> Array:
-    """Return the cuts that have a multiplier."""
+def _idle(triples: Array, form: Semidefinite, solution: Solution) -> Array:
+    """Return which cuts have no multiplier."""
     if not len(triples) or len(solution.multipliers) != len(form.terms):
-        return triples
+        return np.zeros(len(triples), dtype=bool)
     multipliers = solution.multipliers[-1]
-    return np.asarray(triples[~(multipliers <= IDLE_MULTIPLIER * multipliers.max())])
+    return np.asarray(multipliers <= IDLE_MULTIPLIER * multipliers.max())
 
 
 def _prove_relaxed(problem: "Clustering[Any]", session: Session, raw: Array) -> None:

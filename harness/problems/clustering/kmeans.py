@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array, Arrays
-from harness.data.dataset import Layout
+from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
 from harness.forms.ball import Ball, Operand, UnprovedError
 from harness.forms.semidefinite import fantope_bound
 from harness.forms.spectrum import Spectrum, leading_vectors
-from harness.problems.clustering import enumeration, lloyd
+from harness.problems.clustering import enumeration, lloyd, pieces
 from harness.problems.clustering.centred import Centred, Points
 from harness.problems.clustering.labels import checked_labels, descend, split_into
 from harness.problems.clustering.ladder import ALWAYS_TRIED, MOST_ORDER, Clustering, ClusteringParameters
@@ -43,6 +43,7 @@ class KMeans(Clustering[ClusteringParameters]):
     heuristic = Route("lloyd", Role.HEURISTIC, method="lloyd")
     items = "points"
     topic = "k-means"
+    _pieces: Arrays | None = None  # serves `sdp` and `cuts` alike
 
     def validate(self) -> None:
         data = self.data
@@ -128,7 +129,16 @@ class KMeans(Clustering[ClusteringParameters]):
         if kind is Kind.RELAXED and "axes" in witness and relaxation == "spectral":
             axes = self.ball.exact(shaped(witness, "axes", self.data.cols, self._axes))
             return self._scatter.trace() - captured(self._scatter, axes)  # the optimal Z does no worse
+        if kind is Kind.EXHAUSTIVE and "pieces" in witness:
+            shaped(witness, "pieces", self.data.rows)
+            return pieces.bound(witness, self._restricted, self.ball)
         return super().evaluate(kind, relaxation, witness)
+
+    def _restricted(self, chosen: Array) -> "KMeans":
+        if chosen.sum() < self.k:
+            raise UnprovedError("a piece has fewer than k points")
+        data = Dataset(self.points.stored[chosen], scales=self.data.scales)
+        return KMeans(data, ClusteringParameters(k=self.k), self.ball)
 
     @property
     def _axes(self) -> int:
@@ -156,6 +166,16 @@ class KMeans(Clustering[ClusteringParameters]):
         session.submit(Kind.POINT, {"labels": labels})
         session.read(scale=float(np.linalg.norm(self._scatter.mid, 2)))
         return self.solved_by(session, Kind.RELAXED, {"axes": axes})
+
+    def make_do(self, session: Session) -> None:
+        if session.route.relaxation == "spectral":
+            return
+        labels = self.guess(session)
+        session.submit(Kind.POINT, {"labels": labels})
+        if self._pieces is None and (dealt := pieces.deal(self.cloud, labels)) is not None:
+            self._pieces = pieces.solve_pieces(session, dealt, self._restricted)
+        if self._pieces is not None:
+            session.submit(Kind.EXHAUSTIVE, self._pieces)
 
     def _prove_separated(self, session: Session) -> bool:
         with session.timed():

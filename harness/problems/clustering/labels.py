@@ -30,7 +30,7 @@ def canonical(labels: Array) -> Array:
 
 
 def split_into(labels: Array, k: int, priority: Array) -> Array:
-    """Return k clusters, giving points of the highest priority a cluster of their own while too few are used."""
+    """Return k clusters: while too few are used, the point of highest priority gets one of its own."""
     labels = canonical(labels)
     used = int(labels.max()) + 1
     if used < k:

@@ -17,6 +17,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from harness.arrays import Array, Arrays
+from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
 from harness.forms.ball import Ball, Operand
 from harness.forms.feasible import feasible_point
@@ -34,13 +35,16 @@ from harness.proof.evidence import Kind, Role, Route, Sense
 
 GIVEN_LABELS = Route("labels", Role.GIVEN, method="given")
 MOST_ORDER = 2500  # of a matrix that `native` builds: it holds dozens of them
-SECONDS_PER_CUBE = 4e-9  # times n^3: the few decompositions that the first bound from a solve takes
-ALWAYS_TRIED = 200  # an order at which they take no time to speak of
+SECONDS_PER_CUBE = {"spectral": 2e-9, "sdp": 1.5e-8, "cuts": 1.5e-8}  # times n^3, until a useful bound
+POOR_RECOVERY = 0.75  # such clusterings get a figure of their own
+ALWAYS_TRIED = 400  # an order at which a solve can stop in good time
 
 
 class ClusteringParameters(Parameters):
-    k: PositiveInt | None = Field(None, description="The number of clusters; by default that of `labels`.")
-    restarts: PositiveInt = Field(10, description="The heuristic's starts of Lloyd's algorithm.")
+    k: PositiveInt | None = Field(
+        default=None, description="The number of clusters; by default that of `labels`."
+    )
+    restarts: PositiveInt = Field(default=10, description="The heuristic's starts of Lloyd's algorithm.")
 
 
 C = TypeVar("C", bound=ClusteringParameters)
@@ -87,6 +91,25 @@ class Clustering(SemidefiniteProblem[C]):
     def shortcut(self, session: Session) -> bool:
         """Submit what is known in closed form, and return whether that solves the route's relaxation."""
         return False
+
+    def make_do(self, session: Session) -> None:
+        """Submit what can be proved when the relaxation is too large to solve."""
+
+    @classmethod
+    def prepare(cls, data: Dataset, parameters: C) -> Dataset:
+        """A LIBSVM file has labels whether or not they are wanted, so a sparse table's may give way to k."""
+        if (
+            "labels" not in data.extras
+            or data.layout is not Layout.TABLE
+            or isinstance(data.matrix, np.ndarray)
+        ):
+            return data
+        count = len(np.unique(data.extras["labels"]))
+        if parameters.k in (None, count):
+            return data
+        extras = {name: values for name, values in data.extras.items() if name != "labels"}
+        note = f"the labels are not checked: they make {count} clusters, and k is {parameters.k}"
+        return replace(data, extras=extras, notes=(*data.notes, note))
 
     @cached_property
     def k(self) -> int:
@@ -184,14 +207,25 @@ class Clustering(SemidefiniteProblem[C]):
         if session.brief.native:
             if self._is_obvious(session) or self.shortcut(session):
                 return None
-            reach = min(MOST_ORDER, (max(session.remaining(), 0.0) / SECONDS_PER_CUBE) ** (1 / 3))
-            if self.data.rows > max(reach, ALWAYS_TRIED):
-                session.read(claimed=Claim.LIMIT)
+            if obstacle := self.obstacle(session):
+                self.make_do(session)
+                session.decline(obstacle)
                 return None
         form = self.build(session, session.route.relaxation)
         if session.route.relaxation == "cuts":
             return cut_until_done(self, session)
         return self.examine(session, form, session.solve(form))
+
+    def obstacle(self, session: Session) -> str:
+        """Return why `native` should not start on the n x n matrix, or nothing."""
+        order = self.data.rows
+        size = f"{order:,} {self.items}"
+        if order > MOST_ORDER:
+            return f"no closed form applies, and {size} are more than the {MOST_ORDER:,} that are solved for"
+        needed = SECONDS_PER_CUBE[session.route.relaxation] * order**3
+        if order > ALWAYS_TRIED and needed > session.remaining():
+            return f"solving for {size} takes at least {needed:.2g} s; raise `seconds`"
+        return ""
 
     def _is_obvious(self, session: Session) -> bool:
         with session.timed():
@@ -204,16 +238,18 @@ class Clustering(SemidefiniteProblem[C]):
         if found is not None:
             objective = found.low / 2 + found.high / 2
             session.read(claimed=Claim.OPTIMAL, objective=objective, infeasibility=0.0)
-            session.measure(order=self.data.rows, rank=self.k)
+            session.measure(order=self.data.rows, relaxed_rank=self.k)
         return found is not None
 
     def _report(self, session: Session, labels: Array, relaxed: Spectrum | None) -> None:
-        session.measure(**self._recovery(labels))
-        if not session.brief.illustrate or session.route.role is not Role.RELAXATION:
+        measures = self._recovery(labels)
+        session.measure(**measures)
+        if not session.brief.illustrate or session.route.relaxation not in ("sdp", "cuts"):
             return
         if (positions := self.positions()) is not None:
-            session.show(pictures.clusters(f"Clusters of {self.topic}", positions, labels))
-        if relaxed is not None and session.route.relaxation != "spectral":
+            missed = " that miss the planted ones" if measures.get("recovery", 1) < POOR_RECOVERY else ""
+            session.show(pictures.clusters(f"Clusters of {self.topic}{missed}", positions, labels))
+        if relaxed is not None:
             session.show(pictures.relaxed_matrix(f"Relaxed matrix of {self.topic}", relaxed.matrix, labels))
 
     def _recovery(self, labels: Array) -> dict[str, float]:

@@ -35,4 +35,4 @@ def relaxed_matrix(topic: str, matrix: Array, labels: Array) -> Exhibit:
 
 
 def _evenly(indices: Array, most: int) -> Array:
-    return indices[np.linspace(0, len(indices) - 1, min(most, len(indices))).round().astype(int)]
+    return indices.take(np.linspace(0, len(indices) - 1, min(most, len(indices))).round().astype(np.int64))

@@ -15,7 +15,8 @@ from harness.data.dataset import Dataset, Layout
 from harness.data.wording import listed, quoted
 from harness.errors import InputError
 from harness.forms.ball import Ball, Operand
-from harness.forms.spectrum import Spectrum
+from harness.forms.solution import Claim, Solution
+from harness.forms.spectrum import Spectrum, leading_vectors
 from harness.problems.clustering import enumeration, lloyd
 from harness.problems.clustering.affinity import Affinity, graph_of
 from harness.problems.clustering.graph import Graph
@@ -50,7 +51,9 @@ class SpectralClustering(Clustering[SpectralParameters]):
 
     @classmethod
     def prepare(cls, data: Dataset, parameters: SpectralParameters) -> Dataset:
-        return graph_of(data, parameters.affinity, parameters.neighbors, parameters.gamma)
+        return graph_of(
+            super().prepare(data, parameters), parameters.affinity, parameters.neighbors, parameters.gamma
+        )
 
     @property
     def normalized(self) -> bool:
@@ -68,7 +71,7 @@ class SpectralClustering(Clustering[SpectralParameters]):
         require_representable(data)
         if self.normalized and len(isolated := np.flatnonzero(data.matrix.sum(axis=1) == 0)):
             raise InputError(
-                f"{data.name} has nodes with no edges ({listed([self._node(node) for node in isolated])}), "
+                f"{data.name} has nodes with no edges ({listed([self._node(node) for node in isolated.tolist()])}), "
                 "for which the normalised cut is 0 / 0; remove them or use `cut: ratio`",
                 key="cut",
             )
@@ -78,7 +81,8 @@ class SpectralClustering(Clustering[SpectralParameters]):
 
     @cached_property
     def _edges(self) -> Sparse:
-        return self.data.matrix.tocoo()
+        weights: Sparse = self.data.matrix
+        return weights.tocoo()
 
     @cached_property
     def graph(self) -> Graph:
@@ -130,7 +134,7 @@ class SpectralClustering(Clustering[SpectralParameters]):
         return np.minimum(self._components, self.k - 1) if self._components.max() + 1 >= self.k else None
 
     def guess(self, session: Session) -> Array:
-        """Classical spectral clustering: k-means on the lowest eigenvectors (Hagen and Kahng; Shi and Malik)."""
+        """Classical spectral clustering: k-means on the lowest eigenvectors."""
         if self.obvious_labels is not None:
             return self.obvious_labels
         embedding = lloyd.normalized(self.graph.embedding(self.k, self._components, session.rng))
@@ -145,6 +149,18 @@ class SpectralClustering(Clustering[SpectralParameters]):
         starts = lloyd.local_optima(lloyd.normalized(embedding), self.k, ROUNDING_RESTARTS, rng)
         polished = [descend(labels, self.graph.single_moves) for labels in starts]
         return min(polished, key=lambda found: found[0])[1]
+
+    def shortcut(self, session: Session) -> bool:
+        """Solve `spectral` by the k lowest eigenvectors: u is among them, so it needs no multiplier."""
+        if session.route.relaxation != "spectral" or self.obstacle(session):
+            return False
+        form = self.build(session, "spectral")
+        with session.timed():
+            unit = self.vector.mid / np.sqrt(form.order)
+            basis = leading_vectors(form.cost.mid + form.cost_norm * np.outer(unit, unit), self.k)
+            solution = Solution(Claim.OPTIMAL, basis @ basis.T, (np.zeros(form.order),))
+        self.examine(session, form, solution)
+        return True
 
     def positions(self) -> Array | None:
         return self.data.extras.get("points")
