@@ -17,6 +17,7 @@ from harness.report.findings import printable, shortened
 
 MARGIN = 0.05
 MOST_TICKS = 6
+LEADING_DIGITS = {0.85: (1, 2, 3, 5, 7), 1.7: (1, 2, 5), 2.7: (1, 3)}  # of ticks, by the decades spanned
 MOST_NAMES = 20
 
 
@@ -80,7 +81,7 @@ def _linear(low: float, high: float, whole: bool) -> tuple[list[float], list[str
 
 
 def _logarithmic(low: float, high: float) -> tuple[list[float], list[str]]:
-    leads = (1, 2, 5) if high - low < 1.7 else (1, 3) if high - low < 2.7 else (1,)
+    leads = next((own for span, own in LEADING_DIGITS.items() if high - low < span), (1,))
     stride = max(1, math.ceil((high - low) / MOST_TICKS))
     decades = [decade for decade in range(math.floor(low), math.ceil(high) + 1) if decade % stride == 0]
     marks = {decade + math.log10(lead): f"{lead}e{decade}" for decade in decades for lead in leads}

@@ -1,9 +1,11 @@
 """The problems' own pictures: one figure a topic, from its most telling panels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from harness.arrays import Array
 from harness.proof.evidence import Exhibit, Style
 from harness.report.charts import GREY, Axis, Chart, Mark, Plot, Series, chart
 from harness.results import Panel
@@ -14,6 +16,7 @@ NOTICEABLE = 0.01  # series that differ by less than this share of their size lo
 
 def exhibits(panels: Sequence[Panel]) -> list[Chart]:
     charts = []
+    panels = [replace(panel, exhibit=_drawable(panel.exhibit)) for panel in panels]
     for topic in dict.fromkeys(panel.exhibit.topic for panel in panels):
         offered = [panel for panel in panels if panel.exhibit.topic == topic and panel.exhibit.series]
         chosen = telling(offered)
@@ -26,6 +29,19 @@ def exhibits(panels: Sequence[Panel]) -> list[Chart]:
         title = topic[:1].upper() + topic[1:]
         charts += chart(topic, title, f"From {sources}.", plots)
     return charts
+
+
+def _drawable(exhibit: Exhibit) -> Exhibit:
+    """Leave out the arrays that are empty or lack the style's shape: one picture must not cost the report."""
+
+    def fits(values: Array) -> bool:
+        if exhibit.style is Style.SCATTER:
+            return values.shape[1:] == (2,)
+        return values.ndim == (2 if exhibit.style is Style.HEATMAP else 1)
+
+    series = {label: values for label, values in exhibit.series.items() if values.size and fits(values)}
+    arrows = {label: np.atleast_2d(tips) for label, tips in exhibit.arrows.items() if tips.shape[-1:] == (2,)}
+    return replace(exhibit, series=series, arrows=arrows)
 
 
 def telling(panels: Sequence[Panel]) -> list[Panel]:
@@ -73,7 +89,7 @@ def _scatter(exhibit: Exhibit) -> list[Series]:
         for look, (label, points) in enumerate(exhibit.series.items())
     ]
     arrows = [
-        Series(Mark.ARROWS, np.atleast_2d(tips)[:, 0], np.atleast_2d(tips)[:, 1], label, look)
+        Series(Mark.ARROWS, tips[:, 0], tips[:, 1], label, look)
         for look, (label, tips) in enumerate(exhibit.arrows.items(), start=0 if lone else len(clouds))
     ]
     return clouds + arrows

@@ -51,6 +51,10 @@ def gap_at_most(gap: float) -> str:
     return "rounding error" if gap == 0 else upward(gap)
 
 
+def megabytes(size: float) -> str:
+    return "<0.1" if size < 0.1 else nearest(round(size, 1), 3)
+
+
 def percent(share: float) -> str:
     """Keep 0% for none and 100% for all."""
     whole = round(100 * share)

@@ -92,7 +92,8 @@ def shifted_geometric_mean(seconds: Sequence[float], shift: float) -> float:
     if not seconds:
         return math.nan
     with np.errstate(divide="ignore"):
-        return float(np.exp(np.mean(np.log(np.add(seconds, shift))))) - shift
+        mean = float(np.exp(np.mean(np.log(np.add(seconds, shift))))) - shift
+    return min(max(mean, min(seconds)), max(seconds))  # taking off the shift leaves rounding error
 
 
 def performance_ratios(contest: Contest) -> dict[str, Array]:

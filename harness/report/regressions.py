@@ -20,7 +20,9 @@ GAP_GROWTH = 1e3  # for tight brackets, whose width is whatever the last step le
 OPEN_GAP_GROWTH = 2.0
 ROUNDING_LEVEL = 1e-12
 ITERATION_GROWTH = 2.0
-ITERATION_SLACK = 10  # with the factor, this lets a solver that tests every 25 steps stop one test later
+LONG_RUN = 500  # iterations, beyond which a first-order method takes a path of its own on each BLAS
+LONG_RUN_GROWTH = 5.0
+ITERATION_SLACK = 10  # with a factor, this lets a solver that tests every 25 steps stop one test later
 MOVED = 1e-3  # brackets so far apart are not of the same instance
 SECONDS_SLACK = 0.005
 # Noise cancels over many solves, so a solver's median may grow by less.
@@ -74,7 +76,8 @@ def solve_regressions(old: Row, new: Row) -> Iterator[str]:
         for name in ERRORS:
             if new[name] > ERROR_GROWTH * max(old[name], floor):
                 yield _change(name, old, new)
-        if new["iterations"] > ITERATION_GROWTH * old["iterations"] + ITERATION_SLACK:
+        growth = LONG_RUN_GROWTH if old["iterations"] > LONG_RUN else ITERATION_GROWTH
+        if new["iterations"] > growth * old["iterations"] + ITERATION_SLACK:
             yield _change("iterations", old, new, digits=9)
 
 

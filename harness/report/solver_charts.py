@@ -7,6 +7,7 @@ import numpy as np
 from harness.proof.evidence import Role
 from harness.report.charts import SMALLEST, Axis, Chart, Mark, Plot, Series, chart
 from harness.report.findings import conditions
+from harness.report.numbers import counted
 from harness.report.ranking import (
     Contest,
     Standing,
@@ -77,7 +78,7 @@ def _profile(contest: Contest, looks: Mapping[str, int]) -> Plot:
         )
         for solver, own in ratios.items()
     ]
-    y_axis = Axis(f"share of {len(contest.shared):,} instances", shares=True)
+    y_axis = Axis(f"share of {counted(len(contest.shared), 'instance')}", shares=True)
     return Plot(_title(contest), Axis("time over the fastest solver's", log=True), y_axis, series)
 
 

@@ -42,7 +42,7 @@ def ranking(run: Run, contests: Sequence[Contest]) -> list[Table]:
         Column(
             "Shared mean (s)", lambda entry: numbers.nearest(entry.standing.shared_mean, 3) if uneven else ""
         ),
-        Column("Peak MB", lambda entry: numbers.nearest(largest(entry.standing.solves, "peak_mb"), 3)),
+        Column("Peak MB", lambda entry: numbers.megabytes(largest(entry.standing.solves, "peak_mb"))),
     ]
     basis = "the shared mean, over the instances that all of them ran" if uneven else "this mean"
     caption = (

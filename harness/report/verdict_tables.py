@@ -116,7 +116,7 @@ def all_solves(run: Run) -> list[Table]:
         _measured("infeasibility", "Primal residual"),
         _measured("dual_residual", "Dual residual"),
         _measured("iterations", "Iterations", digits=9),
-        _measured("peak_mb", "Peak MB", digits=3),
+        Column("Peak MB", lambda row: numbers.megabytes(row["peak_mb"])),
         _measured("objective", "Objective", digits=9),
         *(_measured(name, name, digits=4) for name in run.measures),
         text_column("message", "Reason"),

@@ -10,7 +10,7 @@ from harness.report.axes import placed, scale_for
 from harness.report.charts import Axis
 from harness.report.contents import analyse
 from harness.report.drawing import STYLE, draw
-from harness.report.exhibits import telling
+from harness.report.exhibits import exhibits, telling
 from harness.report.gap_charts import ladders
 from harness.report.rows import read
 from tests.report.made import panel, results, solve, transition, verdict
@@ -30,6 +30,14 @@ def test_a_tie_leads_the_exhibits_and_a_plain_case_follows():
     flat = [eigenvalues(f"flat {index}", [0.1] * 10, [1] + [0] * 9) for index in range(9)]
     chosen = telling([*plain, *flat, eigenvalues("tie", [1, 0.5, 0.5, 0], [1, 1, 0, 0])])
     assert (chosen[0].case, chosen[-1].case) == ("tie", "plain 0")
+
+
+def test_an_empty_or_misshapen_series_is_left_out():
+    series = {"none": [], "flat": [1, 2, 3], "points": [[0, 1]]}
+    (chart,) = exhibits(
+        [panel("a", Style.SCATTER, series=series), panel("b", Style.HEATMAP, series={"Z": [1]})]
+    )
+    assert [[own.label for own in plot.series] for plot in chart.plots] == [["points"]]
 
 
 def test_only_an_instance_with_several_relaxations_has_a_ladder():

@@ -62,6 +62,7 @@ def test_a_better_or_noisy_verdict_is_none(old, new):
         ({"status": "inaccurate"}, {"status": "crashed"}), ({"status": "timeout"}, {"status": "skipped"}),
         ({"status": "skipped"}, {"status": "wrong"}), ({}, {"accuracy": 1e-5}), ({}, {"error": 5e-7}),
         ({}, {"infeasibility": 5e-7}), ({}, {"dual_residual": 5e-7}), ({}, {"iterations": 300}),
+        ({"iterations": 1000}, {"iterations": 10_000}),
         ({"error": 5e-7}, {"error": 1e-4, "status": "inaccurate"}),
     ],
 )  # fmt: skip
@@ -74,6 +75,7 @@ def test_a_lost_or_worse_solve_is_a_regression(old, new):
     [
         ({}, {"seconds": 50.0}), ({"error": 0.0}, {"error": 5e-8}), ({"iterations": 25}, {"iterations": 50}),
         ({"error": 9e-7}, {"error": 1.2e-6, "status": "inaccurate"}), ({"status": "skipped"}, {}),
+        ({"iterations": 3900}, {"iterations": 9825}),
         ({"status": "timeout"}, {"status": "timeout", "iterations": 900, "error": 1.0}),
     ],
 )  # fmt: skip
