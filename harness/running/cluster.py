@@ -1,33 +1,40 @@
-"""The same jobs on Dask. Each thread of a Dask worker supervises a process, as a local thread does."""
+"""The same jobs on Dask, from the client's side."""
 
 import pickle
-import threading
 import time
 import uuid
 import warnings
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from harness.errors import InputError
 from harness.proof.evidence import Status
+from harness.running import station
 from harness.running.environment import Software
 from harness.running.jobs import Survey
 from harness.running.messages import Job, Payload, Reply, Setup
-from harness.running.pool import Crew, Pool
+from harness.running.pool import Pool
 from harness.suite.instance import Plugin
 
 CONNECT_SECONDS = 10
 RECOUNT_SECONDS = 2.0  # how often the workers are counted, since they come and go
 SPARE_SLOTS = 2  # hide the round trip, and show an adaptive cluster that there is more to do
 SHARED_ABOVE_BYTES = 1 << 18  # larger data becomes a task of its own, which a Dask worker fetches once
-IDLE_SECONDS = 60.0
+MOST_IN_BATCH = 16
 SAME_RELEASE = "install the same release of tightness-harness[cluster] on the scheduler and every worker"
+LOST = Reply(failure=Status.CRASHED, message="every Dask worker that took this solve was lost")
 
-_crews: dict[str, Crew] = {}  # in a Dask worker: by run
-_lock = threading.Lock()
+
+@dataclass(frozen=True)
+class Order:
+    job: Job
+    data: Payload | None
+    reply: Future[Reply]
 
 
 class ClusterPool(Pool):
@@ -39,11 +46,15 @@ class ClusterPool(Pool):
         self._run = uuid.uuid4().hex
         self._setup = Setup(tuple(plugins))
         self._shared: tuple[str, Any] = ("", None)
+        self._batch: list[Order] = []
+        self._recent_seconds = deque([station.BATCH_SECONDS], maxlen=MOST_IN_BATCH)
         self._threads, self._counted = 0, -RECOUNT_SECONDS
 
     def survey(self, solvers: frozenset[str], code: str) -> tuple[Software, dict[str, Any]]:
         """Wait for a worker and return its software and environment. All others must have the same."""
-        reply = self._reply(self._submit(Survey(solvers), None))
+        answer = self._submit(Survey(solvers), None)
+        self._flush()
+        reply = self._reply(answer)
         if reply.failure is not None:
             raise InputError(f"{self._address}: a worker cannot start: {reply.message}; {SAME_RELEASE}")
         installed, environment = reply.value
@@ -61,34 +72,64 @@ class ClusterPool(Pool):
     def close(self) -> None:
         with suppress(Exception):  # a cluster that is gone has nothing left to stop
             self._executor.shutdown(wait=False)
-            self._client.run(_dismiss, self._run, on_error="ignore", callback_timeout=CONNECT_SECONDS)
+            self._client.run(station.dismiss, self._run, on_error="ignore", callback_timeout=CONNECT_SECONDS)
         self._client.close()
 
     def _submit(self, job: Job, data: Payload | None) -> Future[Reply]:
-        with self._speaking():
-            order = pickle.dumps((self._setup, job))
-            future: Future[Reply] = self._executor.submit(_perform, self._run, order, self._handle(data))
-        return future
+        """A Dask task costs more than a small solve, so jobs travel together while they are quick."""
+        reply: Future[Reply] = Future()
+        if data is not None and len(data.content) > SHARED_ABOVE_BYTES:
+            with self._speaking():
+                self._dispatch([Order(job, None, reply)], self._share(data))
+            return reply
+        self._batch.append(Order(job, data, reply))
+        if len(self._batch) >= station.BATCH_SECONDS / max(self._recent_seconds):
+            self._flush()
+        return reply
 
-    def _handle(self, data: Payload | None) -> Any:
+    def _flush(self) -> None:
+        batch, self._batch = self._batch, []
+        if batch:
+            self._dispatch(batch)
+
+    def _dispatch(self, batch: list[Order], shared: Any = None) -> None:
+        jobs = pickle.dumps((self._setup, [(order.job, order.data) for order in batch]))
+        try:
+            task = self._executor.submit(station.perform, self._run, jobs, shared)
+        except Exception as error:
+            task = Future()
+            task.set_exception(error)
+        task.add_done_callback(partial(self._distribute, batch))
+
+    def _distribute(self, batch: list[Order], task: Future[list[Reply]]) -> None:
+        """Runs in Dask's thread. Jobs that a batch did not get to are sent again, one by one."""
+        from distributed import KilledWorker
+
+        try:
+            replies = task.result()
+        except KilledWorker:
+            replies = [LOST] if len(batch) == 1 else []
+        except BaseException as error:
+            for order in batch:
+                order.reply.set_exception(error)
+            return
+        for order, reply in zip(batch, replies, strict=False):
+            order.reply.set_result(reply)
+        for order in batch[len(replies) :]:
+            self._dispatch([order])
+
+    def _share(self, data: Payload) -> Any:
         """A task, unlike scattered data, outlives the worker that holds its result."""
-        if data is None or len(data.content) <= SHARED_ABOVE_BYTES:
-            return data
         if self._shared[0] != data.key:
             with warnings.catch_warnings(action="ignore"):  # Dask advises against sending large arguments
                 self._shared = data.key, self._client.submit(Payload, data.key, data.content, pure=False)
         return self._shared[1]
 
     def _reply(self, future: Future[Reply]) -> Reply:
-        from distributed import KilledWorker
-
         with self._speaking():
-            try:
-                return future.result()
-            except KilledWorker:
-                return Reply(
-                    failure=Status.CRASHED, message="every Dask worker that took this solve was lost"
-                )
+            reply = future.result()
+        self._recent_seconds.append(max(reply.seconds, station.BATCH_SECONDS / MOST_IN_BATCH))
+        return reply
 
     @contextmanager
     def _speaking(self) -> Iterator[None]:
@@ -105,7 +146,7 @@ class ClusterPool(Pool):
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
-        from distributed.comm import get_address_host_port
+        from distributed.comm.addressing import get_address_host_port
     except ImportError:
         raise InputError("a cluster needs Dask: pip install 'tightness-harness[cluster]'") from None
     cure = "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
@@ -117,26 +158,3 @@ def _connect(address: str) -> Any:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"{address}: no Dask scheduler answers ({error}); {cure}") from error
-
-
-def _perform(run: str, order: bytes, data: Payload | None) -> Reply:
-    """Runs in a Dask worker."""
-    setup, job = pickle.loads(order)
-    with _lock:
-        if run not in _crews:
-            _crews[run] = Crew()
-            threading.Thread(target=_tend, args=(run,), daemon=True).start()
-        crew = _crews[run]
-    return crew.perform(setup, job, data)
-
-
-def _tend(run: str) -> None:
-    """A client that was killed says no goodbye, so idle processes are let go after a while."""
-    while (crew := _crews.get(run)) is not None:
-        crew.dismiss_idle(IDLE_SECONDS)
-        time.sleep(IDLE_SECONDS)
-
-
-def _dismiss(run: str) -> None:
-    if (crew := _crews.pop(run, None)) is not None:
-        crew.close()

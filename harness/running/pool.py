@@ -76,6 +76,7 @@ class Pool(ABC):
 
     def send(self, job: Job, data: Payload | None, then: Callable[[Reply], None]) -> None:
         while len(self._waiting) >= self.slots() * self._depth(data):
+            self._flush()
             if data is None:
                 self._hand_over()
             else:
@@ -94,6 +95,7 @@ class Pool(ABC):
 
     def finish(self) -> None:
         """Hand over all replies."""
+        self._flush()
         while self._waiting:
             self._hand_over()
 
@@ -106,6 +108,9 @@ class Pool(ABC):
 
     @abstractmethod
     def _submit(self, job: Job, data: Payload | None) -> Future[Reply]: ...
+
+    def _flush(self) -> None:  # noqa: B027
+        """Start whatever `_submit` has held back."""
 
     def _reply(self, future: Future[Reply]) -> Reply:
         return future.result()

@@ -54,6 +54,15 @@ def test_a_cluster_gives_the_local_rows_with_its_own_versions(run, scheduler, ad
     assert_frame_equal(remote.verdicts, local.verdicts, check_exact=True)
 
 
+def test_batches_of_quick_solves_with_slow_ones_among_them_solve_each_once(run, scheduler, add_worker, calls):
+    add_worker()
+    cases = [case(repeats=60), case(name="slow", solvers=[faulty(sleep=0.3)], repeats=3)]
+    results = run(suite(cases=cases), cluster=scheduler.address)
+    assert list(results.solves.status) == ["solved"] * 189 and len(calls()) == 63
+    assert list(sdp_rows(results).seconds.nlargest(3) >= 0.3) == [True] * 3
+    assert (results.solves.groupby("instance").rounded.std() < 1e-9).all()
+
+
 def test_the_run_survives_the_loss_of_a_worker(run, scheduler, add_worker, calls):
     doomed = add_worker()
     with ThreadPoolExecutor(1) as thread:
