@@ -11,7 +11,8 @@ from math import sqrt
 import numpy as np
 
 from harness.arrays import Array, Sparse
-from harness.solvers.general.progress import Dual, Progress
+from harness.solvers.general.assessment import Dual
+from harness.solvers.general.progress import Progress
 from harness.solvers.general.scaled import Scaled
 
 SPARSE_SHARE = 0.1  # of nonzero entries, below which sparse products are quicker

@@ -42,6 +42,13 @@ class Scaled:
         left, values, _ = np.linalg.svd(self.vectors[:, sizes > 0] / sizes[sizes > 0], full_matrices=False)
         return np.asarray(left[:, values > 1e-12])
 
+    @cached_property
+    def patchable(self) -> bool:
+        """Whether the terms are nonnegativity and one positive fixed vector."""
+        positive = self.vectors.shape[1] == 1 and bool((self.vectors > 0).all())
+        linear = any(len(term.row) for term in self.form.terms if isinstance(term, Linear))
+        return self.nonnegative and positive and not linear
+
     def value(self, point: Array) -> float:
         penalty = self.weight * np.abs(point).sum() if self.weight else 0.0
         return float(np.vdot(self.cost, point) - penalty)

@@ -17,10 +17,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Array
+from harness.solvers.general.assessment import Dual
 from harness.solvers.general.entrywise import Entries
 from harness.solvers.general.fantope import Fantope
 from harness.solvers.general.packing import Packing
-from harness.solvers.general.progress import Dual
 from harness.solvers.general.rows import Rows, linear_blocks
 from harness.solvers.general.scaled import Scaled
 
