@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -94,7 +95,17 @@ def read_edgelist(path: Path, *, header: bool | None = None, encoding: str | Non
     graph = _graph(_matrix(low[first], high[first], weights[first], len(names)), names)
     repeats = len(weights) - len(first)
     repeated = [f"{counted(repeats, 'repeated edge')} counted once"] if repeats else []
-    return replace(graph, notes=(*graph.notes, *edges.notes, *repeated))
+    return replace(graph, notes=(*graph.notes, *edges.notes, *repeated, *_lookalikes(names)))
+
+
+def _lookalikes(names: Sequence[str]) -> list[str]:
+    """Return a note on the first two names that differ only in case, width or a final full stop."""
+    seen: dict[str, str] = {}
+    for name in names:
+        other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name:
+            return [f"{quoted(other)} and {quoted(name)} taken as different nodes"]
+    return []
 
 
 def _numbered(edges: Edges) -> tuple[Array, list[str]]:

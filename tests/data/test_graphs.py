@@ -25,6 +25,8 @@ def read(tmp_path, text, reader=read_edgelist, encoding="utf-8", **keys):
         '"New York","Washington, D.C.",0.5\n"Washington, D.C.",Rome,2\n',
         "New York\tLa Paz\t0.5\nLa Paz\tRome\t2\n",
         "0 1 {'weight': 0.5}\n1 2 {'colour': 'red', 'weight': 2}\n",
+        "Id,Weight,Source,Target,Type\n0,0.5,a,b,Undirected\n1,2,b,c,Undirected\n",
+        "a caf\u00e9 0.5\ncafe\u0301 c 2\n",
         "3 2\n1 2 0.5\n2 3 2\n",
         "1 2 0.5\n2 1 0.5\n2 3 2\n3 2 2\n",
     ],
@@ -38,6 +40,10 @@ def test_names_are_kept_and_a_first_edge_is_no_header(tmp_path):
     assert read(tmp_path, "from to\nAnn Bo\n").row_names == ("Ann", "Bo")
     assert read(tmp_path, "start end\nend Bo\n").row_names == ("start", "end", "Bo")
     assert read(tmp_path, "boss worker\nAnn Bo\n", header=True).row_names == ("Ann", "Bo")
+
+
+def test_names_that_look_alike_are_pointed_out(tmp_path):
+    assert read(tmp_path, "ann bo\nAnn cy\n").notes[-1] == "`ann` and `Ann` taken as different nodes"
 
 
 def test_a_counted_list_keeps_isolated_nodes_and_a_loop_counts_once(tmp_path):

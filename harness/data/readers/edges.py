@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from harness.errors import InputError
 
 DELIMITERS = "\t;,"  # the first of these that parts most lines does; else spaces do
 SAMPLED_LINES = 50
+COLUMNS = ("source", "target", "weight")
 ATTRIBUTES = re.compile(r"\{.*\}\s*$")  # as networkx writes them
 WEIGHT_ATTRIBUTE = re.compile(r"""['"]weight['"]:\s*(?:np\.\w+\()?([^,})]+)""")
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -43,7 +45,8 @@ def parse_edges(text: Iterable[str], header: bool | None) -> Edges:
         nodes = int(lines.pop(0)[1][0])
         notes.append("the first line taken as the numbers of nodes and edges")
     elif header or (header is None and _is_header(lines)):
-        notes.append(f"line {lines.pop(0)[0]} taken as a header")
+        notes.append(f"line {lines[0][0]} taken as a header")
+        lines = _titled_columns(lines[0][1], lines[1:])
     if not lines:
         raise InputError("it lists no edges")
     for number, fields in lines:
@@ -58,7 +61,7 @@ def parse_edges(text: Iterable[str], header: bool | None) -> Edges:
 
 
 def _split(text: Iterable[str]) -> list[Line]:
-    stripped = ((number, line.strip()) for number, line in enumerate(text, 1))
+    stripped = ((number, unicodedata.normalize("NFC", line).strip()) for number, line in enumerate(text, 1))
     kept = [(number, line) for number, line in stripped if line.strip(DELIMITERS + ' "')[:1] not in "#%"]
     sample = [ATTRIBUTES.sub("", line).partition(" #")[0] for _, line in kept[:SAMPLED_LINES]]
     parting = (mark for mark in DELIMITERS if 2 * sum(_parts(mark, line) for line in sample) > len(sample))
@@ -102,12 +105,21 @@ def _announces_counts(lines: list[Line]) -> bool:
 def _is_header(lines: list[Line]) -> bool:
     """Whether the first line has the usual titles, or words where all other lines have numbers."""
     first, rest = lines[0][1], [fields for _, fields in lines[1:]]
-    titled = len(first) > 1 and all(map(END_TITLES.fullmatch, first[:2]))
-    if titled and set(first[:2]).isdisjoint(end for fields in rest for end in fields[:2]):
+    titles = set(filter(END_TITLES.fullmatch, first))
+    if len(titles) > 1 and titles.isdisjoint(field for fields in rest for field in fields):
         return True
     if any(map(_is_number, first)) or not rest:
         return False
     return all(len(fields) == 3 for fields in rest) or all(all(map(_is_number, fields)) for fields in rest)
+
+
+def _titled_columns(titles: list[str], lines: list[Line]) -> list[Line]:
+    """Keep the columns `source`, `target` and `weight`, wherever they stand, if all three are there."""
+    folded = [title.casefold() for title in titles]
+    if not set(COLUMNS) <= set(folded):
+        return lines
+    places = [folded.index(title) for title in COLUMNS]
+    return [(number, [fields[at] for at in places if at < len(fields)]) for number, fields in lines]
 
 
 def _is_number(field: str) -> bool:

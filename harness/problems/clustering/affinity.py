@@ -7,6 +7,7 @@ import numpy as np
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset, Layout
 from harness.data.graphs import as_graph, is_symmetric
+from harness.data.readers.edges import END_TITLES
 from harness.errors import InputError
 from harness.forms.ball import power_of_two
 
@@ -30,6 +31,9 @@ def graph_of(data: Dataset, affinity: Affinity | None, neighbors: int | None, ga
         return as_graph(data, cure=", or set `affinity` if its rows are points")
     if data.layout is not Layout.TABLE:
         raise InputError(f"{data.name} is a graph already; leave `affinity` and its keys out", key="affinity")
+    if affinity is None and _has_edge_titles(data):
+        cure = "say `format: edgelist`, or set `affinity` if its rows are points"
+        raise InputError(f"the columns of {data.name} are titled as those of an edge list; {cure}", "data")
     _require_few(data.rows * data.cols, f"{data.name} has", "use fewer rows or columns")
     points = data.dense()
     unit = power_of_two(float(np.abs(points / 2 - points[0] / 2).max()))
@@ -49,6 +53,12 @@ def _looks_like_graph(data: Dataset) -> bool:
     if not isinstance(matrix, np.ndarray):
         return True
     return bool(is_symmetric(matrix) or (matrix.min() >= 0 and not matrix.diagonal().any()))
+
+
+def _has_edge_titles(data: Dataset) -> bool:
+    """Columns of names are dropped from a table, so `weight` may be all that is left of an edge list."""
+    titles = [title.casefold() for title in data.column_names]
+    return titles == ["weight"] or (len(titles) in (2, 3) and all(map(END_TITLES.fullmatch, titles[:2])))
 
 
 def _nearest(points: Array, neighbors: int | None) -> tuple[Sparse, str]:

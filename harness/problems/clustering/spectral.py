@@ -70,8 +70,9 @@ class SpectralClustering(Clustering[SpectralParameters]):
             raise InputError(f"{message}; cuts need weights >= 0, and points need `affinity`", key="data")
         require_representable(data)
         if self.normalized and len(isolated := np.flatnonzero(data.matrix.sum(axis=1) == 0)):
+            names = listed([self._node(node) for node in isolated.tolist()])
             raise InputError(
-                f"{data.name} has nodes with no edges ({listed([self._node(node) for node in isolated.tolist()])}), "
+                f"{data.name} has nodes with no edges ({names}), "
                 "for which the normalised cut is 0 / 0; remove them or use `cut: ratio`",
                 key="cut",
             )

@@ -110,6 +110,7 @@ def test_a_networkx_graph_is_checked_with_its_own_labels():
         (np.ones((4, 2)), {"neighbors": 4}, "only 3 others"),
         (np.ones((4, 2)), {"neighbors": 2, "gamma": 1}, "belongs to"),
         (np.ones((6000, 1)), {"affinity": "rbf"}, "use `affinity: neighbors`"),
+        (Dataset(np.ones((4, 2)), column_names=("Source", "Target")), {}, "format: edgelist"),
         (karate(), {"neighbors": 3}, "a graph already"),
     ],
 )
