@@ -129,7 +129,10 @@ def conclude(
     row = _worst(judged.verdicts, relaxation)
     rungs = zip(judged.verdicts, judged.points, strict=True)
     points = [point for rung, point in rungs if rung["relaxation"] == relaxation]
-    solutions = [None if point is None else Solution(problem.describe(point.witness)) for point in points]
+    shown = points
+    if row["verdict"] in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):
+        shown = [best(_evidence(solves, Kind(row["verdict"])), problem.sense)]
+    solutions = [None if found is None else Solution(problem.describe(found.witness)) for found in shown]
     has_parts = "component" in row
     is_sound = not has_parts and row["verdict"] != Verdict.CONTRADICTION
     given = best(

@@ -53,7 +53,10 @@ CLARABEL = Quirks(
 )  # fmt: skip
 MOSEK = Quirks(
     "mosek", "mosek", "mosek", "pip install mosek (it needs a licence, free for academic use)",
-    tuple(f"MSK_DPAR_INTPNT_CO_TOL_{name}" for name in ("PFEAS", "DFEAS", "REL_GAP")),
+    tuple(
+        f"MSK_DPAR_INTPNT_{program}TOL_{name}"
+        for program in ("CO_", "") for name in ("PFEAS", "DFEAS", "REL_GAP")  # conic, then linear
+    ),
     time_limit="MSK_DPAR_OPTIMIZER_MAX_TIME", threads="MSK_IPAR_NUM_THREADS", cost_norm=100.0,
     nested="mosek_params", interior_point=True,
 )  # fmt: skip
@@ -67,7 +70,9 @@ SDPA = Quirks(
 )  # fmt: skip
 HIGHS = Quirks(
     "highs", "highspy", "highspy", "pip install highspy",
-    ("primal_feasibility_tolerance", "dual_feasibility_tolerance"), time_limit="time_limit", threads="threads",
+    ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+    time_limit="time_limit", threads="threads",
+    defaults={"qp_iteration_limit": 100_000},  # its active-set method can cycle
     first_try={"qp_regularization_value": 0.0},  # its own 1e-7 gives an unbounded QP an "optimum"
 )  # fmt: skip
 OSQP = Quirks(

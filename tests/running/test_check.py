@@ -143,7 +143,7 @@ def test_an_inline_program_is_data():
     checked = harness.check("qp", {"minimize": "x^2", "subject_to": ["x >= 0.5"]})
     assert checked.verdict == "tight" and checked.lower <= 0.25 <= checked.upper
     infeasible = harness.check("qp", {"minimize": "x^2", "subject_to": ["x >= 0.5", "x <= -0.5"]})
-    assert (infeasible.verdict, infeasible.solution) == ("infeasible", None)
+    assert (infeasible.verdict, len(infeasible.solution.conflict)) == ("infeasible", 2)
     assert "infeasible" in str(infeasible)
 
 

@@ -1,0 +1,51 @@
+"""The harness's own checking of a QP or an SVM, against the slowest solver's solve of it.
+
+The public files are read from the folder that TIGHTNESS_TEST_DATA names; generated instances need none.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import Figure, best_time
+from harness.running.check_request import request
+from harness.running.task import execute, plan, prepare
+
+SOLVERS = ["clarabel", "osqp", "scs", "highs"]
+FILES: list[tuple[str, str, dict[str, Any]]] = [
+    ("qp", "qp/HS21.QPS", {}),
+    ("qp", "qp/HS35.QPS", {}),
+    ("qp", "qp/QAFIRO.QPS", {}),
+    ("svm", "svm/heart_scale", {"kernel": "linear"}),
+    ("svm", "svm/heart_scale", {"kernel": "rbf", "gamma": "auto"}),
+]
+
+
+def figures(quick: bool) -> Iterator[Figure]:
+    repeats, size = (1, 30) if quick else (5, 150)
+    folder = os.environ.get("TIGHTNESS_TEST_DATA")
+    for problem, file, keys in FILES if folder else []:
+        name = ", ".join([Path(file).name, *([keys["kernel"]] if keys else [])])
+        yield _figure(name, problem, Path(str(folder), file), keys, repeats)
+    planted = {"generator": "random_qp", "rows": size, "cols": size + size // 3}
+    yield _figure(f"a planted QP with {planted['cols']} variables", "qp", planted, {}, repeats)
+    moons = {"generator": "moons", "rows": 2 * size, "noise": 0.2}
+    yield _figure(f"{2 * size} points in two moons, rbf", "svm", moons, {"kernel": "rbf"}, repeats)
+
+
+def _figure(name: str, problem: str, data: Any, keys: Mapping[str, Any], repeats: int) -> Figure:
+    """Compare the costliest check of any one solve with the slowest solve, each the best of `repeats`."""
+    instance, loaded = request(problem, data, {**keys, "solvers": SOLVERS, "seconds": 5})
+    built, routes = prepare(instance, loaded)
+    checks, solves = [], {}
+    for task in plan(instance, [route for route in routes if route.relaxation]):
+        outcomes = [execute(built, instance, task)]
+        if outcomes[0].failure is None:
+            outcomes += [execute(built, instance, task) for _ in range(repeats)]
+            checks.append(min(outcome.certify_seconds or 0.0 for outcome in outcomes))
+            solves[f"{task.label}, {task.route.name}"] = min(outcome.seconds or 0.0 for outcome in outcomes)
+    slowest = max(solves, key=solves.__getitem__)
+    shared = best_time(lambda: prepare(instance, loaded))
+    note = f"preparing the instance, once for all {len(solves)} solves, takes {shared * 1e3:.1f} ms more"
+    return Figure(f"Checking one solve of {name}", max(checks), slowest, solves[slowest], goal=1.0, note=note)

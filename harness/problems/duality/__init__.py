@@ -1,0 +1,1 @@
+"""Lagrangian duality: LPs, QPs, support vector machines and the histogram."""

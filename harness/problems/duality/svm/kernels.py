@@ -1,0 +1,131 @@
+"""The feature space of an SVM: as explicit features where they are few, and else as a kernel matrix."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.forms.ball import Ball
+from harness.proof.rounding import LOG_ERROR
+
+
+class Space(ABC):
+    """`name` is the witness's array that holds a w of this space, which has `length` entries."""
+
+    name: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def length(self) -> int: ...
+
+    @abstractmethod
+    def apply(self, direction: Array) -> tuple[Ball, Ball]:
+        """Return w'phi(x_i) for every row, and |w|^2."""
+
+    @abstractmethod
+    def squared_norm(self, coefficients: Ball) -> Ball:
+        """Return |w|^2 for w = sum of coefficients_i phi(x_i)."""
+
+    @abstractmethod
+    def direction(self, coefficients: Array) -> Array:
+        """Return that w."""
+
+    @abstractmethod
+    def block(self, rows: Array) -> Array:
+        """Return how w'phi(x_i) on these rows depends on their coefficients, up to a constant."""
+
+    @abstractmethod
+    def features(self) -> Array:
+        """Return F such that FF' is the kernel of the centred features: the bias absorbs a shift."""
+
+    @abstractmethod
+    def spread(self) -> float:
+        """Return the mean squared distance of the features from their centre."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Space):
+    table: Ball
+    name = "weights"
+
+    @property
+    def length(self) -> int:
+        return self.table.shape[1]
+
+    def apply(self, direction: Array) -> tuple[Ball, Ball]:
+        weights = self.table.exact(direction)
+        return self.table @ weights, (weights * weights).sum()
+
+    def squared_norm(self, coefficients: Ball) -> Ball:
+        weights = self.table.T @ coefficients
+        return (weights * weights).sum()
+
+    def direction(self, coefficients: Array) -> Array:
+        return coefficients @ self.features()
+
+    def block(self, rows: Array) -> Array:
+        chosen = self.features()[rows]
+        return chosen @ chosen.T
+
+    def features(self) -> Array:
+        return np.asarray(self.table.mid - self.table.mid.mean(axis=0))
+
+    def spread(self) -> float:
+        return float(self.table.mid.var(axis=0).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Space):
+    matrix: Ball
+    name = "coefficients"
+
+    @property
+    def length(self) -> int:
+        return self.matrix.shape[0]
+
+    def apply(self, direction: Array) -> tuple[Ball, Ball]:
+        values = self.matrix @ direction
+        return values, (values * direction).sum()
+
+    def squared_norm(self, coefficients: Ball) -> Ball:
+        return ((self.matrix @ coefficients) * coefficients).sum()
+
+    def direction(self, coefficients: Array) -> Array:
+        return coefficients
+
+    def block(self, rows: Array) -> Array:
+        return np.asarray(self.matrix.mid[np.ix_(rows, rows)])
+
+    def centred(self) -> Array:
+        means = self.matrix.mid.mean(axis=0)
+        shift = means - means.mean() / 2
+        return np.asarray(self.matrix.mid - (shift[:, None] + shift))
+
+    def features(self) -> Array:
+        """A pivoted Cholesky factor: triangular, and no wider than the rank."""
+        from scipy.linalg.lapack import dpstrf
+
+        factor, pivots, rank, _ = dpstrf(self.centred(), lower=True)
+        return np.asarray(np.tril(factor)[np.argsort(pivots), : max(rank, 1)] * (rank > 0))
+
+    def spread(self) -> float:
+        return max(0.0, float(self.matrix.mid.diagonal().mean() - self.matrix.mid.mean()))
+
+
+def polynomial(products: Ball, gamma: Ball, coef0: float, degree: int) -> Ball:
+    """Return (gamma x'z + coef0)^degree, which is positive semidefinite for gamma, coef0 >= 0."""
+    kernel = base = products * gamma + coef0
+    for _ in range(degree - 1):
+        kernel = kernel * base
+    return kernel
+
+
+def gaussian(products: Ball, gamma: Ball) -> Ball:
+    """Return exp(-gamma |x - z|^2). Its error is estimated, not bounded: a Ball has no exponential."""
+    lengths = products.diagonal()
+    exponents = (lengths[:, None] + lengths[None, :] - products * 2.0) * gamma
+    least, most = (np.exp(-np.maximum(end, 0.0)) for end in (exponents.upper, exponents.lower))
+    np.fill_diagonal(least, 1.0)
+    return products.exact((least + most) / 2).widened((most - least) / 2 + LOG_ERROR * most)

@@ -1,0 +1,143 @@
+"""The SVM's primal and dual as quadratic forms, and the rounding of their solutions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from harness.arrays import Array
+from harness.forms.ball import power_of_two
+from harness.forms.quadratic import Polyhedron, Quadratic
+from harness.problems.duality.lagrangian import Lagrangian
+from harness.problems.duality.svm.kernels import Kernel, Space
+
+WIDEST_BOX = 2.0**16  # of C over the unit; solvers take a much larger limit for a sign of infeasibility
+POLISHING_ROUNDS = 4
+MOST_FREE = 2000  # more multipliers strictly between 0 and C than this are not worth a dense solve
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    """`signs` are the labels y. The forms have the multipliers a and the objective in multiples of `unit`."""
+
+    space: Space
+    signs: Array
+    penalty: float
+    unit: float
+
+    @classmethod
+    def attempts(cls, space: Space, signs: Array, penalty: float) -> list["Machine"]:
+        """Return the programs to solve in turn, until one has no multiplier at a lowered C.
+
+        The multipliers are about min(C, 1 / spread) if the classes can be separated, and about C if not.
+        Where those are far apart, no one unit suits both. A lower C that no multiplier reaches has the same
+        solution.
+        """
+        unit = power_of_two(penalty / max(1.0, penalty * space.spread()))
+        if penalty <= WIDEST_BOX * unit:
+            return [cls(space, signs, penalty, unit)]
+        return [cls(space, signs, WIDEST_BOX * unit, unit), cls(space, signs, penalty, power_of_two(penalty))]
+
+    @cached_property
+    def _scaled(self) -> tuple[Array, Array]:
+        """Return y_i F_ij / l_j and the lengths l, by which w is multiplied: no column is far above 1."""
+        features = self.space.features()
+        lengths = np.maximum(np.sqrt(np.mean(features**2, axis=0)), self.unit**-0.5)
+        return features * self.signs[:, None] / lengths, lengths
+
+    def primal(self) -> Quadratic:
+        """min |w|^2 / 2 + C sum(s) subject to y_i (w'F_i + b) + s_i >= 1 and s >= 0, in (w, b, s)."""
+        features, lengths = self._scaled
+        rows, width = features.shape
+        left = sparse.csr_array(np.column_stack([features, self.signs]))
+        matrix = sparse.hstack([left, sparse.eye_array(rows, format="csr")], format="csr")
+        lower = np.repeat([1.0, -np.inf, 0.0], [rows, width + 1, rows])
+        cost = np.repeat([0.0, self.penalty / self.unit], [width + 1, rows])
+        hessian = sparse.diags_array(
+            np.append(1 / (lengths**2 * self.unit), np.zeros(1 + rows)), format="csr"
+        )
+        return Quadratic(Polyhedron(matrix, lower, np.full(len(lower), np.inf)), cost, hessian)
+
+    def dual(self) -> Quadratic:
+        """min a'(yy' * K)a / 2 - sum(a) subject to y'a = 0 and 0 <= a <= C, in a.
+
+        With explicit features, w = F'(y * a) joins the variables, and K is never formed.
+        """
+        rows = len(self.signs)
+        if isinstance(self.space, Kernel):
+            width, matrix = 0, sparse.csr_array(self.signs[None, :])
+            hessian = sparse.csr_array(self.space.centred() * np.outer(self.signs * self.unit, self.signs))
+        else:
+            features, lengths = self._scaled
+            width, curvature = len(lengths), 1 / (lengths**2 * self.unit)
+            weights = sparse.diags_array(-curvature, offsets=-1, shape=(width + 1, width))
+            matrix = sparse.hstack(
+                [sparse.csr_array(np.vstack([self.signs, features.T])), weights], format="csr"
+            )
+            hessian = sparse.diags_array(np.append(np.zeros(rows), curvature), format="csr")
+        counts = [width + 1, rows, width]
+        lower = np.repeat([0.0, 0.0, -np.inf], counts)
+        upper = np.repeat([0.0, self.penalty / self.unit, np.inf], counts)
+        cost = np.repeat([-1.0, 0.0], [rows, width])
+        return Quadratic(
+            Polyhedron(matrix, lower, upper), cost, hessian if hessian.diagonal().any() else None
+        )
+
+    def roundings(
+        self, form: Quadratic, point: Array, multipliers: Array, *, is_dual: bool
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield pairs (a, w) from a solution of one of the forms, the likeliest to close the bracket first.
+
+        Where C is huge, w = F'(y * a) cancels to nothing, and w has to be polished as a variable of its own.
+        """
+        raw = self._read(point, multipliers, is_dual)
+        polished = self.polished(raw[0])
+        yield polished, self.direction(polished)
+        yield raw
+        if not isinstance(self.space, Kernel):
+            primal, dual = Lagrangian(form).polished(point, multipliers)
+            yield self._read(
+                point if primal is None else primal, multipliers if dual is None else dual, is_dual
+            )
+
+    def _read(self, point: Array, multipliers: Array, is_dual: bool) -> tuple[Array, Array]:
+        rows = len(self.signs)
+        found = np.clip((point if is_dual else -multipliers)[:rows] * self.unit, 0.0, self.penalty)
+        if isinstance(self.space, Kernel):
+            return found, self.direction(found)
+        return found, (point[rows:] if is_dual else point[: self.space.length]) / self._scaled[1]
+
+    def direction(self, multipliers: Array) -> Array:
+        return self.space.direction(self.signs * multipliers)
+
+    def best_bias(self, values: Array) -> float:
+        """Return the b with the least hinge loss, whose slope rises from -n+ by 1 at each y_i - f_i."""
+        positives = int((self.signs > 0).sum())
+        return float(np.sort(self.signs - values)[positives - 1 : positives + 1].mean())
+
+    def margins(self, direction: Array) -> Array:
+        values = self.space.apply(direction)[0].mid
+        return np.asarray(self.signs * (values + self.best_bias(values)))
+
+    def polished(self, multipliers: Array) -> Array:
+        """Return a with every entry at 0, at C, or solving y_i f(x_i) = 1, as the raw a suggests."""
+        from scipy.linalg import lstsq
+
+        signs, previous = self.signs, np.zeros(0)
+        for _ in range(POLISHING_ROUNDS):
+            pull = multipliers + self.unit * (1 - self.margins(self.direction(multipliers)))
+            states = (pull > 0) * 1 + (pull >= self.penalty)
+            free = np.flatnonzero(states == 1)
+            if np.array_equal(states, previous) or len(free) > MOST_FREE:
+                break
+            previous, multipliers = states, np.choose(states, [0.0, multipliers, self.penalty])
+            values = self.space.apply(self.direction(multipliers))[0].mid
+            system = np.pad(self.space.block(free) * self.unit, (0, 1), constant_values=1.0)
+            system[-1, -1] = 0.0
+            misses = (signs - values - self.best_bias(values))[free]
+            right = np.append(misses, -(signs @ multipliers) / self.unit)
+            step = lstsq(system, right, cond=1e-13, lapack_driver="gelsy", check_finite=False)[0]
+            multipliers[free] += self.unit * signs[free] * step[:-1]
+        return np.asarray(np.clip(multipliers, 0.0, self.penalty))

@@ -1,0 +1,48 @@
+"""What a user wants to know of a trained machine."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array, Arrays
+from harness.data.dataset import Dataset
+from harness.proof.evidence import Exhibit, Style
+
+NEGLIGIBLE = 1e-7  # a multiplier below this share of the largest is an interior-point solver's zero
+MOST_DRAWN = 600
+
+
+def support(multipliers: Array) -> Array:
+    return np.asarray(multipliers > NEGLIGIBLE * multipliers.max())
+
+
+def counts(multipliers: Array, margins: Array) -> dict[str, int]:
+    return {"support_vectors": int(support(multipliers).sum()), "misclassified": int((margins <= 0).sum())}
+
+
+def describe(data: Dataset, signs: Array, witness: Arrays, margins: Array) -> dict[str, Any]:
+    """The support vectors are the active constraints; `margin` is y_i f(x_i)."""
+    import pandas as pd
+
+    rows = pd.Index(data.row_names or range(1, data.rows + 1), name="row")
+    columns = {"class": signs.astype(int), "multiplier": witness["multipliers"], "margin": margins}
+    vectors = pd.DataFrame(columns, rows)[support(witness["multipliers"])]
+    found = {"support_vectors": vectors, "bias": float(witness["bias"][0])}
+    if "weights" in witness:
+        features = pd.Index(data.column_names or range(1, data.cols + 1), name="column")
+        found["weights"] = pd.Series(witness["weights"], features, name="weight")
+    return found | {"misclassified": int((margins <= 0).sum())}
+
+
+def picture(data: Dataset, signs: Array, multipliers: Array) -> Exhibit:
+    """Draw two-column data, with the support vectors of each class apart from its other points."""
+    step = -(-data.rows // MOST_DRAWN)
+    points, signs, held = data.dense()[::step], signs[::step], support(multipliers)[::step]
+    series = {
+        f"class {sign:+d}{role}": points[(signs == sign) & (held == supporting)]
+        for supporting, role in ((True, ", support vector"), (False, ""))
+        for sign in (-1, 1)
+    }
+    series = {name: chosen for name, chosen in series.items() if len(chosen)}
+    across, up = data.column_names or ("column 1", "column 2")
+    return Exhibit("Support vectors", Style.SCATTER, series, across, up)

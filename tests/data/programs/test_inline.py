@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from harness.data.programs import inline_program, program
+from harness.data.programs.layout import hessian_of
+from harness.errors import InputError
+
+INF = np.inf
+
+
+def test_an_objective_is_expanded():
+    data = inline_program({"minimize": "(x1 - 2y)² / 2 + 3(x1 + 1) - 1e-1y + 2^3"})
+    assert data.column_names == ("x1", "y")
+    assert hessian_of(data).toarray().tolist() == [[1, -2], [-2, 4]]
+    assert (data.extras["cost"].tolist(), data.extras["constant"][0]) == ([3, -0.1], 11)
+
+
+@pytest.mark.parametrize(
+    ("text", "row", "limits"),
+    [
+        ("x + 2 y <= 3", [1, 2], [-INF, 3]),
+        ("3 ≥ x + 1", [1, 0], [-INF, 2]),
+        ("0 <= x", [1, 0], [0, INF]),
+        ("x + 1 = y", [1, -1], [-1, -1]),
+        ("x == 2e1", [1, 0], [20, 20]),
+        ("-1 <= x - y + 1 <= 2", [1, -1], [-2, 1]),
+        ("2 >= y >= 1", [0, 1], [1, 2]),
+    ],
+)
+def test_a_constraint_becomes_a_row_with_limits(text, row, limits):
+    data = inline_program({"minimize": "x + y", "subject_to": [text]})
+    assert data.row_names == (text,) and data.stored().tolist() == [row]
+    assert [data.extras["lower"][0], data.extras["upper"][0]] == limits
+
+
+@pytest.mark.parametrize("constraints", [{"a": "x >= 0", "b": "x <= 1"}, [{"a": "x >= 0"}, {"b": "x <= 1"}]])
+def test_constraints_may_have_names(constraints):
+    assert inline_program({"minimize": "x", "subject_to": constraints}).row_names == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ({"maximize": "x"}, "negate the objective"),
+        ({"minimize": "x", "subject to": []}, "did you mean `subject_to`"),
+        ({"subject_to": []}, "needs `minimize`"),
+        ({"minimize": 3}, "no variables"),
+        ({"minimize": ["x"]}, "not a formula"),
+        ({"minimize": "x^3"}, "power must be 1 or 2"),
+        ({"minimize": "x*x*y"}, "degree"),
+        ({"minimize": "1/x"}, "can divide"),
+        ({"minimize": "1/2x^2"}, "two things"),
+        ({"minimize": "x y"}, "cannot be parsed"),
+        ({"minimize": "1e999x"}, "overflows"),
+        ({"minimize": "x + 9^9^9^9"}, "range"),
+        ({"minimize": "x" + " + x" * 5000}, "too long"),
+        ({"minimize": "print(x)"}, "is not allowed"),
+        ({"minimize": "x^2 + xy + y^2"}, "`x\\*y`"),
+        ({"minimize": "x", "subject_to": ["x, y >= 0"]}, "one constraint"),
+        ({"minimize": "x", "subject_to": ["x"]}, "needs <="),
+        ({"minimize": "x", "subject_to": ["x > 0"]}, "strict"),
+        ({"minimize": "x", "subject_to": ["x^2 <= 1"]}, "must be linear"),
+        ({"minimize": "x", "subject_to": ["0 <= x <= y"]}, "numbers at both ends"),
+    ],
+)
+def test_a_faulty_program_is_refused(written, message):
+    with pytest.raises(InputError, match=message):
+        inline_program(written)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"matrix": np.ones((1, 3))}, "2 variables"),
+        ({"hessian": np.ones((1, 2))}, "Q has 1 rows"),
+        ({"matrix": [[1, np.nan]]}, "not finite"),
+        ({"bounds": (np.inf, None)}, "a limit is NaN or inf"),
+        ({"bounds": ([0, 0, 0], None)}, "3 limits where 2 belong"),
+    ],
+)
+def test_faulty_arrays_are_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        program([1, 1], **keys)

@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import harness
+from harness.data.programs import program, random_lp, random_qp, read_mps
+from harness.errors import InputError
+from harness.problems.duality.programs import form_of
+from tests.problems.duality.helpers import statuses, written
+from tests.support import row_of, solve_case
+
+EVERY_SOLVER = ("highs", "clarabel", "osqp", "scs")
+TWO = ("highs", "clarabel")
+
+
+def in_other_units(data, rng, digits):
+    """Return the program with a random unit for every row and variable, and the objective's factor."""
+    form, count = form_of(data), data.rows
+    rows, cols, (factor,) = (10 ** rng.uniform(-digits, digits, size) for size in (count, data.cols, 1))
+    left, right, region = sparse.diags_array(rows), sparse.diags_array(cols), form.region
+    changed = program(
+        factor * cols * form.cost,
+        left @ region.matrix @ right,
+        (region.lower[:count] * rows, region.upper[:count] * rows),
+        (region.lower[count:] / cols, region.upper[count:] / cols),
+        hessian=None if form.hessian is None else factor * right @ form.hessian @ right,
+    )
+    return changed, factor
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraints", "optimum", "active"),
+    [
+        ("x^2", ["x <= 0.5"], 0, ""),
+        ("x^2", ["x >= -0.5", "x <= 0.5"], 0, ""),
+        ("x^2", ["x >= 0"], 0, "x >= 0: 0"),
+        ("x^2", ["x >= 0.5"], 0.25, "x >= 0.5: 1"),
+        ("x + 3y", ["x + y >= 1", "x >= 0", "y >= 0"], 1, "y >= 0: 2; x + y >= 1: 1"),
+        ("x + y", ["x + y = 1", "2x + 2y = 2"], 1, ""),
+        ("(x - 0.1)^2 + (x + y - 3)^2", [], 0, ""),
+        ("0x", [], 0, ""),
+    ],
+)
+def test_every_solver_closes_the_teaching_cases_alone(objective, constraints, optimum, active):
+    judged = solve_case("qp", written(objective, *constraints), solvers=EVERY_SOLVER)
+    assert (judged.verdicts[0]["verdict"], judged.verdicts[0]["proof"]) == ("tight", "numerical")
+    assert len(judged.solves) == 8
+    for row in judged.solves:
+        assert row["status"] == "solved" and row["gap"] < 1e-11
+        assert row["lower"] <= optimum <= row["upper"] < row["lower"] + 1e-11
+        assert row["active_constraints"] == active
+
+
+@pytest.mark.parametrize("constraints", [["x >= 0.5", "x <= -0.5"], ["0.5 <= x <= -0.5"]])
+def test_every_solver_proves_the_teaching_case_infeasible(constraints):
+    judged = solve_case("qp", written("x^2", *constraints), solvers=EVERY_SOLVER)
+    assert judged.verdicts[0]["verdict"] == "infeasible"
+    assert {(row["status"], row["claimed"]) for row in judged.solves} == {("solved", "infeasible")}
+
+
+@pytest.mark.parametrize("kind", ["optimal", "degenerate", "infeasible", "unbounded"])
+@pytest.mark.parametrize(("problem", "generator"), [("lp", random_lp), ("qp", random_qp)])
+@pytest.mark.parametrize("digits", [0, 12])
+def test_planted_answers_are_found_in_any_units(problem, generator, kind, digits):
+    for seed, (rows, cols, density) in enumerate([(8, 14, 1.0), (25, 12, 0.3), (20, 30, 0.1)]):
+        rng = np.random.default_rng(seed)
+        data = generator(rng, rows=rows, cols=cols, kind=kind, density=density)
+        changed, factor = in_other_units(data, rng, digits)
+        judged = solve_case(problem, changed, solvers=("highs",) if problem == "lp" else ("clarabel",))
+        (verdict,) = judged.verdicts
+        assert verdict["verdict"] == (kind if kind in ("infeasible", "unbounded") else "tight")
+        assert verdict["lower"] <= factor * data.extras["optimum"][0] <= verdict["upper"]
+        assert statuses(judged) == {"solved"}
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_scale_multiplies_the_optimum_and_keeps_the_solution(scale):
+    result = harness.check("qp", {"minimize": "x^2 + 1", "subject_to": ["x >= 0.5"]}, scale=scale)
+    assert result.verdict == "tight" and result.upper == pytest.approx(1.25 * scale, rel=1e-9, abs=0)
+    assert result.solution.x["x"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("margin", [1e-6, 1e-9, 1e-12])
+def test_a_margin_below_the_solvers_tolerance_is_still_infeasible(margin):
+    judged = solve_case("lp", written("x", f"x >= {1 + margin!r}", "x <= 1"), solvers=TWO)
+    assert judged.verdicts[0]["verdict"] == "infeasible"
+    assert statuses(judged) <= {"solved", "inaccurate"}
+
+
+@pytest.mark.parametrize("tilt", [1e-6, 1e-9, 1e-12])
+def test_a_distant_feasible_region_is_not_called_infeasible(tilt):
+    judged = solve_case("lp", written("y", "x - y >= 1", f"x <= {1 + tilt!r}y"), solvers=TWO)
+    (verdict,) = judged.verdicts
+    assert verdict["verdict"] in ("tight", "undecided")
+    assert verdict["lower"] <= 1 / ((1 + tilt) - 1) <= verdict["upper"]
+
+
+@pytest.mark.parametrize(
+    ("objective", "expected"), [("y - 1e-12x", "unbounded"), ("y - x + 1e-12x^2", "tight")]
+)
+def test_a_tiny_coefficient_decides_whether_there_is_an_optimum(objective, expected):
+    judged = solve_case("qp", written(objective, "x >= 0", "y >= 1", "x + y >= 2"), solvers=TWO)
+    assert judged.verdicts[0]["verdict"] == expected
+
+
+def test_a_ray_without_a_feasible_point_is_not_unbounded():
+    judged = solve_case("lp", written("-x - y", "x - y >= 1", "x - y <= 0"), solvers=EVERY_SOLVER)
+    assert judged.verdicts[0]["verdict"] == "infeasible" and statuses(judged) == {"solved"}
+
+
+def test_a_tiny_optimum_is_not_taken_for_zero():
+    data = written("x^2 + y^2", "x >= 1e-7", "y <= 1", "x + y <= 5")
+    (verdict,) = solve_case("qp", data, solvers=("clarabel",)).verdicts
+    assert verdict["verdict"] == "tight" and verdict["lower"] == pytest.approx(1e-14, rel=1e-9, abs=0)
+
+
+def test_transport_with_marginals_that_agree_only_to_rounding_is_tight():
+    rng, size = np.random.default_rng(0), 8
+    ones, identity = np.ones((1, size)), np.eye(size)
+    matrix = np.vstack([np.kron(identity, ones), np.kron(ones, identity)])
+    marginals = rng.dirichlet(np.ones(size), 2).ravel()
+    data = program(rng.random(size**2), matrix, (marginals, marginals), (0, None))
+    assert all(row["gap"] < 1e-11 for row in solve_case("lp", data, solvers=TWO).solves)
+
+
+def test_the_conflict_and_the_ray_are_named():
+    constraints = {"supply": "x + y <= 1", "spare": "x <= 9", "demand": "2x + 2y >= 3"}
+    conflict = harness.check("lp", {"minimize": "x", "subject_to": constraints}).solution.conflict
+    assert conflict["weight"].to_dict() == pytest.approx({"supply": 1, "demand": 0.5})
+    found = harness.check("qp", {"minimize": "(x - y)^2 - y", "subject_to": ["x >= 1"]}).solution
+    assert found.ray.to_dict() == pytest.approx({"x": 1, "y": 1}) and found.x["x"] >= 1
+
+
+def test_a_multiplier_is_the_rate_at_which_the_optimum_falls():
+    def solved(cap, total):
+        constraints = {"cap": f"x <= {cap}", "total": f"x + y = {total}"}
+        return harness.check("qp", {"minimize": "x^2 + 3y^2", "subject_to": constraints})
+
+    base, step = solved(1, 4), 1e-6
+    multipliers = base.solution.constraints["multiplier"]
+    assert multipliers["cap"] == pytest.approx((base.upper - solved(1 + step, 4).upper) / step, rel=1e-4)
+    assert multipliers["total"] == pytest.approx((base.upper - solved(1, 4 + step).upper) / step, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "objective", ["-x^2", "x*y", "x^2 + y^2 + 2.001x*y", "1e12x^2 - 1e-12y^2", "1e12x^2 + 1e-12y^2 + 3x*y"]
+)
+def test_an_indefinite_q_is_refused_by_name(objective):
+    with pytest.raises(InputError, match="Q is not positive semidefinite"):
+        solve_case("qp", written(objective, "0 <= x <= 1"))
+
+
+def test_a_sparse_q_is_refused_only_if_it_is_indefinite():
+    def path(diagonal):
+        laplacian = sparse.diags_array([-1.0, diagonal, -1.0], offsets=[-1, 0, 1], shape=(60, 60))
+        return program(np.ones(60), bounds=(-1, 1), hessian=laplacian)
+
+    assert solve_case("qp", path(2.0), solvers=("clarabel",)).verdicts[0]["verdict"] == "tight"
+    with pytest.raises(InputError, match="curves downwards"):
+        solve_case("qp", path(1.99))
+
+
+def test_data_of_another_kind_is_refused():
+    with pytest.raises(InputError, match="use the problem `qp`"):
+        solve_case("lp", written("x^2"))
+    with pytest.raises(InputError, match="lp needs a program"):
+        solve_case("lp", np.eye(2))
+
+
+def test_the_native_solver_is_skipped():
+    judged = solve_case("lp", written("x", "x >= 1"), solvers=("native", "highs"))
+    assert row_of(judged, "native", "dual")["status"] == "skipped"
+    assert judged.verdicts[0]["verdict"] == "tight"
+
+
+@pytest.mark.parametrize(
+    ("file", "published", "half_digit"),
+    [
+        ("lp/afiro.mps", -464.75314286, 5e-9),
+        ("lp/adlittle.mps", 225494.96316, 5e-6),
+        ("lp/kb2.mps", -1749.9001299, 5e-8),
+        ("lp/blend.mps", -30.812149846, 5e-10),
+        ("qp/HS21.QPS", -99.96, 5e-7),
+        ("qp/HS35.QPS", 0.11111111, 5e-9),
+        ("qp/QAFIRO.QPS", -1.5907818, 5e-8),
+    ],
+)
+def test_public_files_give_their_published_values(public_data, file, published, half_digit):
+    judged = solve_case(file[:2], read_mps(public_data / file), solvers=TWO)
+    assert judged.verdicts[0]["verdict"] == "tight" and statuses(judged) == {"solved"}
+    for row in judged.solves:
+        assert published - half_digit <= row["lower"] <= row["upper"] <= published + half_digit
+
+
+def test_galenet_is_infeasible(public_data):
+    judged = solve_case("lp", read_mps(public_data / "lp/galenet.mps"), solvers=EVERY_SOLVER)
+    assert judged.verdicts[0]["verdict"] == "infeasible" and statuses(judged) == {"solved"}
