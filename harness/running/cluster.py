@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 from harness.errors import InputError
@@ -26,6 +27,7 @@ RECOUNT_SECONDS = 2.0  # how often the workers are counted, since they come and 
 SPARE_SLOTS = 2  # hide the round trip, and show an adaptive cluster that there is more to do
 SHARED_ABOVE_BYTES = 1 << 18  # larger data becomes a task of its own, which a Dask worker fetches once
 MOST_IN_BATCH = 16
+ROUND_TRIP_SECONDS = 0.001  # from a Dask thread to its process and back
 SAME_RELEASE = "install the same release of tightness-harness[cluster] on the scheduler and every worker"
 LOST = Reply(failure=Status.CRASHED, message="every Dask worker that took this solve was lost")
 
@@ -83,7 +85,7 @@ class ClusterPool(Pool):
                 self._dispatch([Order(job, None, reply)], self._share(data))
             return reply
         self._batch.append(Order(job, data, reply))
-        if len(self._batch) >= station.BATCH_SECONDS / max(self._recent_seconds):
+        if len(self._batch) >= min(MOST_IN_BATCH, station.BATCH_SECONDS / 2 / fmean(self._recent_seconds)):
             self._flush()
         return reply
 
@@ -128,7 +130,7 @@ class ClusterPool(Pool):
     def _reply(self, future: Future[Reply]) -> Reply:
         with self._speaking():
             reply = future.result()
-        self._recent_seconds.append(max(reply.seconds, station.BATCH_SECONDS / MOST_IN_BATCH))
+        self._recent_seconds.append(reply.seconds + ROUND_TRIP_SECONDS)
         return reply
 
     @contextmanager

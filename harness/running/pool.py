@@ -76,8 +76,8 @@ class Pool(ABC):
 
     def send(self, job: Job, data: Payload | None, then: Callable[[Reply], None]) -> None:
         while len(self._waiting) >= self.slots() * self._depth(data):
-            self._flush()
-            if data is None:
+            if self._depth(data) < QUEUED_PER_SLOT:
+                self._flush()
                 self._hand_over()
             else:
                 time.sleep(GATHER_SECONDS)
