@@ -13,7 +13,7 @@ from benchmarks.solving import Case, generated, race, timed
 from harness.data.dataset import Dataset
 
 SEED = 20_417
-SCS_ACCURACY, SCS_SECONDS = 1e-6, 15.0
+SCS_ACCURACY, SCS_SECONDS = 1e-8, 15.0
 ACCURACIES = tuple(10.0 ** (-half / 2) for half in range(6, 19))
 
 

@@ -224,7 +224,7 @@ class Clustering(SemidefiniteProblem[C]):
             return f"no closed form applies, and {size} are more than the {MOST_ORDER:,} that are solved for"
         needed = SECONDS_PER_CUBE[session.route.relaxation] * order**3
         if order > ALWAYS_TRIED and needed > session.remaining():
-            return f"solving for {size} takes at least {needed:.2g} s; raise `seconds`"
+            return f"solving for {size} needs about {np.ceil(needed):.0f} s or more; raise `seconds`"
         return ""
 
     def _is_obvious(self, session: Session) -> bool:
