@@ -58,9 +58,9 @@ cases:
     data: {generator: rings, rows: 80}
     C: 10
     kernel: rbf
-  - name: moons-poly
+  - name: mixture-poly
     problem: svm
-    data: {generator: moons, rows: 80}
+    data: {generator: gaussian_mixture, rows: 80, cols: 3, clusters: 2}
     C: 10
     kernel: poly
     coef0: 1

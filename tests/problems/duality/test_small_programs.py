@@ -1,0 +1,42 @@
+"""Small integer programs of every shape: free and fixed variables, empty rows, ties and optima of zero."""
+
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint, milp
+
+from harness.data.programs import program
+from tests.problems.duality.helpers import statuses
+from tests.support import solve_case
+
+
+def limits(rng, count):
+    lower = rng.integers(-2, 2, count) * (rng.random(count) < 0.6)
+    upper = lower + rng.integers(0, 3, count)
+    return np.where(rng.random(count) < 0.4, -np.inf, lower), np.where(rng.random(count) < 0.5, np.inf, upper)
+
+
+def directions(lower, upper, longest):
+    return np.where(np.isfinite(lower), 0, -longest), np.where(np.isfinite(upper), 0, longest)
+
+
+def verdict_by_scipy(cost, matrix, rows, bounds, factor):
+    if not milp(0 * cost, constraints=LinearConstraint(matrix, *rows), bounds=bounds).success:
+        return "infeasible"
+    cone = [LinearConstraint(matrix, *directions(*rows, np.inf)), LinearConstraint(factor, 0, 0)]
+    return "unbounded" if milp(cost, constraints=cone, bounds=directions(*bounds, 1)).fun < -1e-6 else "tight"
+
+
+@pytest.mark.parametrize("curved", [False, True])
+def test_the_verdict_is_that_of_scipy(curved):
+    rng, seen = np.random.default_rng(0), set()
+    for _ in range(40):
+        count, cols = rng.integers(1, 5, 2)
+        matrix = rng.integers(-2, 3, (count, cols)) * (rng.random((count, cols)) < 0.7)
+        cost, factor = rng.integers(-2, 3, cols), rng.integers(-1, 2, (2, cols)) * curved
+        rows, bounds = limits(rng, count), limits(rng, cols)
+        data = program(cost, matrix, rows, bounds, hessian=factor.T @ factor)
+        judged = solve_case("qp", data, solvers=("clarabel" if curved else "highs",))
+        seen.add(judged.verdicts[0]["verdict"])
+        assert judged.verdicts[0]["verdict"] == verdict_by_scipy(cost, matrix, rows, bounds, factor)
+        assert statuses(judged) <= {"solved", "inaccurate"}
+    assert seen == {"tight", "infeasible", "unbounded"}
