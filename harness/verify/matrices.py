@@ -94,7 +94,8 @@ def is_below(entries: Array, level: float, factor: Array) -> bool:
     matrix = hinted * hinted.transpose() - (matrix + matrix.transpose()) * arb(0.5)
     for index in range(order):
         matrix[index, index] += arb(level)
-    return (order > ELIMINATED_UP_TO and _near_a_square(matrix)) or _has_positive_pivots(_entries(matrix))
+    tests = _has_positive_pivots, _near_a_square
+    return any(test(matrix) for test in (tests if order <= ELIMINATED_UP_TO else tests[::-1]))
 
 
 def _near_a_square(matrix: arb_mat) -> bool:
@@ -116,8 +117,9 @@ def _near_a_square(matrix: arb_mat) -> bool:
     return shift > 0 and bool((flat * flat.transpose())[0, 0] < arb(shift) ** 2)
 
 
-def _has_positive_pivots(entries: Array) -> bool:
-    """Eliminate symmetrically in Arb itself. A row of exact zeros may stay."""
+def _has_positive_pivots(matrix: arb_mat) -> bool:
+    """Eliminate symmetrically in Arb. A row of exact zeros may stay; small pivots can swell the radii."""
+    entries = _entries(matrix)
     while len(entries):
         pivot, column, entries = entries[0, 0], entries[1:, 0], entries[1:, 1:]
         if pivot > 0:

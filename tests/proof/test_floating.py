@@ -128,6 +128,13 @@ def test_a_matrix_that_only_rounding_makes_definite_is_refused(ball, seed):
 
 
 @BALLS
+@given(seed=SEEDS)
+def test_a_matrix_with_several_tiny_eigenvalues_is_still_shown_definite(ball, seed):
+    factor = np.random.default_rng(seed).standard_normal((12, 8)) * np.geomspace(1e-3, 0.1, 8)
+    assert (-(ball.exact(factor) @ factor.T / 3)).is_below(1e-14)
+
+
+@BALLS
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_entries_that_are_not_finite_prove_nothing(ball, bad):
     matrix = np.eye(3)
