@@ -6,12 +6,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import psutil
 
 from benchmarks.measure import Figure, best_time
 from benchmarks.running import ONE_THREAD, TIGHTNESS
@@ -59,6 +61,20 @@ def _python(*arguments: object, repeats: int) -> float:
     )
 
 
+def _peak_mb(*arguments: object) -> float:
+    """Return the peak resident memory of a command's processes together; shared pages count in each."""
+    peak = 0
+    with psutil.Popen(
+        [sys.executable, *map(str, arguments)], env=ONE_THREAD, stdout=subprocess.DEVNULL
+    ) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.02)
+    return peak / 2**20
+
+
 def _timings(suite: str, results: Results, scratch: Path, quick: bool) -> Iterator[Figure]:
     repeats = 1 if quick else 5
     imports = _python("-c", "import pandas, matplotlib.pyplot", repeats=repeats)
@@ -83,13 +99,14 @@ def _timings(suite: str, results: Results, scratch: Path, quick: bool) -> Iterat
             "importing pandas and matplotlib.pyplot",
             imports,
             goal=1 / 3 if copies == 1 else None,
+            peak_mb=_peak_mb(*TIGHTNESS, "report", folder),
             note=growth["report"]
             or f"figures are drawn on all cores; without pyplot the imports take {bare:.2f} s",
         )
         merging = _python("-c", MERGE, folder, folder, repeats=repeats)
         yield Figure(
             f"tightness compare, {size}", seconds["compare"], "pandas, reading and merging only", merging,
-            note=growth["compare"],
+            peak_mb=_peak_mb(*TIGHTNESS, "compare", folder, folder), note=growth["compare"],
         )  # fmt: skip
 
 
