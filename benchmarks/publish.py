@@ -1,0 +1,43 @@
+"""Run shipped suites afresh and keep their Markdown reports, tables and figures in results/published/."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import harness
+from harness.results import SOLVES, VERDICTS
+from harness.verify.folder import Result, verify
+
+PUBLISHED = Path(__file__).parent.parent / "results" / "published"
+LARGEST_TABLE = 500_000  # bytes; a larger table is left to whoever runs the suite
+
+
+def publish(name: str, scratch: Path) -> list[str]:
+    """Replace one suite's folder, unless its run or its certificates fail; return those failures."""
+    results = harness.run(name, scratch)
+    failures = [*(results.info.failures if results.info else ())]
+    failures += [f"{check.what}: {check.detail}" for check in verify(scratch) if check.result is Result.FAILS]
+    if failures:
+        return failures
+    target = PUBLISHED / name
+    shutil.rmtree(target, ignore_errors=True)
+    (target / "figures").mkdir(parents=True)
+    tables = [path for path in (scratch / VERDICTS, scratch / SOLVES) if path.stat().st_size <= LARGEST_TABLE]
+    for path in (scratch / "report.md", *tables, *scratch.glob("figures/*.png")):
+        shutil.copy(path, target / path.relative_to(scratch))
+    return []
+
+
+def main() -> int:
+    failed = False
+    for name in sys.argv[1:]:
+        with tempfile.TemporaryDirectory() as scratch:
+            failures = publish(name, Path(scratch))
+        print(f"{name}: {'not published' if failures else 'published'}", *failures, sep="\n  ", flush=True)
+        failed |= bool(failures)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
