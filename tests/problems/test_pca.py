@@ -9,6 +9,7 @@ from harness.data.dataset import Dataset, Layout
 from harness.data.loading import load
 from harness.errors import InputError
 from harness.forms.spectrum import spectrum_of
+from harness.problems.pca import svd
 from harness.problems.pca.krylov import misses_a_copy
 from harness.problems.pca.problem import round_to_projection
 from harness.suite.loading import load_suite
@@ -100,9 +101,9 @@ def test_native_finds_the_subspace_of_unscaled_data(name, k):
     )
 
 
-@pytest.mark.parametrize("shape", [(400, 200), (170, 500)])
+@pytest.mark.parametrize("shape", [(400, 200), (170, 500), (3000, 30), (30, 3000)])
 @pytest.mark.parametrize("sparse", [False, True])
-def test_the_three_routes_agree_where_each_is_iterative(shape, sparse):
+def test_the_three_routes_agree_on_larger_matrices(shape, sparse):
     matrix = random_array(shape, density=0.2, format="csr", rng=0)
     dense = matrix.toarray()
     data = Dataset(matrix if sparse else dense, means=dense.mean(axis=0), scales=dense.std(axis=0))
@@ -111,6 +112,16 @@ def test_the_three_routes_agree_where_each_is_iterative(shape, sparse):
         assert row["rounded"] == pytest.approx((singular[:4] ** 2).sum(), rel=1e-12)
         assert row["reconstruction_error"] == pytest.approx((singular[4:] ** 2).sum(), rel=1e-12)
         assert row["subspace_error"] <= 1e-8
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_the_svd_in_blocks_keeps_the_digits_that_squaring_loses(monkeypatch, wide):
+    monkeypatch.setattr(svd, "DENSE_ENTRIES", 5000)
+    rng = np.random.default_rng(0)
+    long, short = (np.linalg.qr(rng.standard_normal((size, 20))).Q for size in (4000, 20))
+    matrix = (long * 0.1 ** np.arange(20)) @ short.T
+    basis = svd.truncated_svd(Dataset(matrix.T if wide else matrix), 8).basis
+    assert np.linalg.norm(short[:, 8:].T @ basis) < 1e-7
 
 
 def test_a_krylov_space_that_holds_one_copy_of_a_tie_is_caught():

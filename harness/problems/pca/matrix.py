@@ -10,12 +10,25 @@ from harness.data.dataset import Dataset
 BLOCK_ENTRIES = 2**18
 
 
-def row_blocks(data: Dataset) -> Iterator[tuple[slice, Array]]:
+def row_blocks(data: Dataset, entries: int = BLOCK_ENTRIES) -> Iterator[tuple[slice, Array]]:
     """Yield dense, preprocessed rows a few at a time."""
-    step = max(1, BLOCK_ENTRIES // data.cols)
+    step = max(1, entries // data.cols)
     for start in range(0, data.rows, step):
         rows = slice(start, start + step)
         yield rows, Dataset(data.matrix[rows], means=data.means, scales=data.scales).dense()
+
+
+def upright_blocks(data: Dataset, entries: int) -> Iterator[Array]:
+    """Yield the rows of A, or of A' if A is wide, dense and about so many entries at a time."""
+    if data.rows >= data.cols:
+        yield from (rows for _, rows in row_blocks(data, entries))
+        return
+    step = max(1, entries // data.rows)
+    matrix = data.matrix if isinstance(data.matrix, np.ndarray) else data.matrix.tocsc()
+    for start in range(0, data.cols, step):
+        columns = slice(start, start + step)
+        means, scales = (None if values is None else values[columns] for values in (data.means, data.scales))
+        yield Dataset(matrix[:, columns], means=means, scales=scales).dense().T
 
 
 def _cancels(data: Dataset) -> bool:

@@ -1,19 +1,23 @@
 """Program Y, min |A - X|_F^2 over rank X <= k, by the truncated SVD."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
 from harness.forms.ball import power_of_two
-from harness.problems.pca.krylov import few, misses_a_copy
-from harness.problems.pca.matrix import row_blocks, times, transposed_times
+from harness.problems.pca.krylov import Operator, few, leading, product_with
+from harness.problems.pca.matrix import times, transposed_times, upright_blocks
 from harness.proof.definite import magnitude_of
 from harness.proof.rounding import TINY, gamma
 
 BACKWARD_ERROR = 8  # LAPACK's singular values err by a modest multiple of (m + n) u |A|_2
-DENSE_ENTRIES = 2**24  # a taller matrix is first reduced to its triangular factor, in blocks
+DENSE_ENTRIES = 2**23  # a larger matrix is taken in blocks along its long side
+LONG, MANY_ENTRIES = 4, 2**16  # from this ratio of the sides and this size, A'A is much the quickest way
+CLEAR_GAP = 1e-6  # of the largest energy; with less, squaring A would cost the subspace too many digits
+MOST_WORK = 2e11  # m n^2 beyond which those digits are not worth a QR factorisation
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +34,18 @@ class Truncated:
 
 def truncated_svd(data: Dataset, k: int) -> Truncated:
     if data.layout is Layout.GRAM:
-        values, vectors = np.linalg.eigh(data.stored())
-        return _whole(data, vectors[:, ::-1], values[::-1], k)
-    if few(k + 1, min(data.rows, data.cols)) and (found := _partial(data, k)):
-        return found
-    if data.rows < data.cols:
-        _, singular, right = np.linalg.svd(_triangle(data.dense().T))
-    else:
-        _, singular, right = np.linalg.svd(_reduced(data))
+        return _from_eigenvalues(data, data.stored(), k)
+    short, long = sorted(data.matrix.shape)
+    quick = None
+    if few(k + 1, short):
+        quick = _partial(data, k)
+    elif long >= LONG * short and long * short >= MANY_ENTRIES:
+        quick = _from_eigenvalues(data, _squared(data), k)
+    if quick is not None:
+        clear = k == short or quick.energies[k - 1] - quick.energies[k] > CLEAR_GAP * quick.energies[0]
+        if clear or long * short**2 > MOST_WORK:
+            return quick
+    _, singular, right = np.linalg.svd(_reduced(data))
     return _whole(data, right.T, singular**2, k)
 
 
@@ -47,14 +55,22 @@ def _triangle(tall: Array) -> Array:
 
 
 def _reduced(data: Dataset) -> Array:
-    if data.rows * data.cols <= DENSE_ENTRIES:
-        return _triangle(data.dense())
-    pending: list[Array] = []
-    for _, rows in row_blocks(data):
-        pending.append(rows)
-        if sum(map(len, pending)) >= 8 * data.cols:
-            pending = [_triangle(np.concatenate(pending))]
-    return _triangle(np.concatenate(pending))
+    """Return the triangular factor of A, or of A' if A is wide."""
+    blocks = upright_blocks(data, DENSE_ENTRIES)
+    triangle = _triangle(next(blocks))
+    for rows in blocks:
+        triangle = _triangle(np.concatenate([triangle, rows]))
+    return triangle
+
+
+def _squared(data: Dataset) -> Array:
+    """Return A'A or AA', whichever is smaller, by other code than the SDP's cost."""
+    return reduce(np.add, (rows.T @ rows for rows in upright_blocks(data, DENSE_ENTRIES)))
+
+
+def _from_eigenvalues(data: Dataset, squared: Array, k: int) -> Truncated:
+    values, vectors = np.linalg.eigh(squared)
+    return _whole(data, vectors[:, ::-1], values[::-1], k)
 
 
 def _whole(data: Dataset, vectors: Array, energies: Array, k: int) -> Truncated:
@@ -64,30 +80,19 @@ def _whole(data: Dataset, vectors: Array, energies: Array, k: int) -> Truncated:
 
 
 def _partial(data: Dataset, k: int) -> Truncated | None:
-    """Return ARPACK's answer, or None where it breaks down, stalls or misses part of a tie."""
-    from scipy.sparse.linalg import ArpackError, LinearOperator, svds
-
-    if isinstance(data.matrix, np.ndarray) and data.rows * data.cols <= DENSE_ENTRIES:
-        data = Dataset(data.dense())
+    """Do as `scipy.sparse.linalg.svds` does: Lanczos on A'A, then the SVD of A on the subspace found."""
     rng, wide = np.random.default_rng(0), data.rows < data.cols
-    unit = power_of_two(magnitude_of(times(data, rng.standard_normal(data.cols))))
+    across, back = (transposed_times, times) if wide else (times, transposed_times)
+    order = min(data.matrix.shape)
+    if isinstance(data.matrix, np.ndarray):
+        apply: Operator = product_with(_squared(data))
+    else:
+        unit = power_of_two(magnitude_of(across(data, rng.standard_normal(order))))
 
-    def forward(block: Array) -> Array:
-        return times(data, block) / unit
+        def apply(vector: Array) -> Array:
+            return back(data, across(data, vector) / unit) / unit
 
-    def backward(block: Array) -> Array:
-        return transposed_times(data, block) / unit
-
-    def squared(vector: Array) -> Array:
-        return forward(backward(vector)) if wide else backward(forward(vector))
-
-    operator = LinearOperator(data.matrix.shape, forward, backward, forward, float, backward)
-    try:
-        left, singular, right = svds(operator, k + 1, rng=rng, maxiter=min(data.matrix.shape) // 4)
-    except ArpackError:
+    if (span := leading(apply, order, k + 1, rng).vectors) is None:
         return None
-    order = np.argsort(-singular)
-    vectors = left if wide else right.T
-    if misses_a_copy(squared, singular**2, vectors, rng):
-        return None
-    return Truncated(vectors[:, order[:k]], (singular[order] * unit) ** 2)
+    _, singular, right = np.linalg.svd(_triangle(across(data, span)))
+    return Truncated(span @ right[:k].T, singular**2)
