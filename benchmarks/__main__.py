@@ -9,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.measure import Figure
+from harness.running.process import THREAD_VARIABLES
 
 NAMES = ("pca", "check", "running", "report", "clustering", "components", "duality", "maxcut", "native")
-THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 HEADER = (
     "| what | ours, s | peer | peer, s | ratio | goal | peak MB | note |\n|---|--:|---|--:|--:|--:|--:|---|"
 )

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from benchmarks.measure import Figure, best_time
 from harness.results import load
 from harness.running.environment import PACKAGE
 from harness.running.process import THREAD_VARIABLES
+from harness.running.run import run
 
 ORDERS, RANKS = (8, 12, 16), (1, 3)
 NUMERICAL = {"numpy", "scipy", "pandas", "cvxpy", "sklearn", "matplotlib", "flint"}
@@ -66,6 +67,7 @@ def figures(quick: bool) -> Iterator[Figure]:
     yield _help()
     with tempfile.TemporaryDirectory() as scratch:
         yield from _throughput(Path(scratch), 2 if quick else 100, with_cluster=not quick)
+        yield from _second_core(Path(scratch), *(("smoke", 100) if quick else ("default", 2000)))
         yield _growth(Path(scratch), 30 if quick else 2000)
 
 
@@ -94,13 +96,51 @@ def _throughput(scratch: Path, repeats: int, *, with_cluster: bool) -> Iterator[
         peer, loop = f"a CVXPY loop, {model} model", _seconds("-c", LOOP, str(repeats), model)
         yield Figure(f"{what} with proofs, --jobs 2", two, peer, loop, 1 / 0.6, note="whole processes")
         yield Figure(f"{what}, all stored", stored, peer, loop, 1 / 0.15, note="whole processes")
-    yield Figure(f"{what}, --jobs 2", two, "--jobs 1", timed("one", "--jobs", "1"), 1.6)
+    with _on_one_core() as peer:
+        one = timed("one", "--jobs", "1")
+    yield Figure(f"{what}, --jobs 2", two, peer, one, 1.6)
+    note = "with --jobs 1 the supervisor has the second core to itself"
+    yield Figure(f"{what}, --jobs 2", two, "--jobs 1 on two cores", timed("free", "--jobs", "1"), note=note)
     if with_cluster:
         with closing(LoopbackCluster(scratch)) as cluster:
             _staff(cluster, 2)
             seconds = timed("dask", "--cluster", cluster.address)
         note = "the scheduler and the client share the workers' cores"
         yield Figure(f"{what}, two Dask workers", seconds, "--jobs 2", two, note=note)
+
+
+@contextmanager
+def _on_one_core() -> Iterator[str]:
+    """Confine the processes started in the block to one core, where the system allows, and name that."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield "--jobs 1"
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield "--jobs 1 on one core"
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def _second_core(scratch: Path, suite: str, cols: int) -> Iterator[Figure]:
+    def whole(jobs: str) -> float:
+        return _seconds(*TIGHTNESS, suite, "--out", str(scratch / f"jobs{jobs}"), "--jobs", jobs)
+
+    yield Figure(f"the {suite} suite with its report, --jobs 2", whole("2"), "--jobs 1", whole("1"), 1.6)
+
+    def solving(threads: int) -> float:
+        keys = {
+            "solvers": ["native"],
+            "threads": threads,
+            "timing_repeats": 3,
+            "cases": [_case(cols, [5], 1)],
+        }
+        row = run(keys, scratch / f"threads{threads}", jobs=1, report=False).solves.iloc[-1]
+        return float(row.seconds + row.certify_seconds)
+
+    what = f"pca, native with rounding and proof: Gaussian {2 * cols} x {cols}, k = 5, threads: 2"
+    yield Figure(what, solving(2), "threads: 1", solving(1), 1.6)
 
 
 def _staff(cluster: LoopbackCluster, workers: int) -> None:

@@ -6,6 +6,7 @@ polynomial in F, which is what repeated squaring builds, moves the face. F is on
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from harness.solvers.purification import Budget, purify
 
 SMALLEST_ORDER = 96  # below it, purifying the whole matrix is as quick
 SQUARINGS = 40  # give up after as much work as this many squarings of the whole matrix
-FIRST_DEGREE, MOST_DEGREE = 8, 40
+MOST_DEGREE = 40
+UNCHECKED_DEGREE = 16  # short moves add up to this before the face is solved again
 ROUNDING = 2.0**-46  # a hundred roundings, relative to the face's cost: no residual gets much below it
 BEYOND_ACCURACY = 1e-3  # the subspace errs by the residual over the eigenvalue gap, so aim lower than asked
 LEAST_GAP = 0.01  # kept between eigenvalue k and the damped interval, even if a tie fills the face
@@ -22,7 +24,7 @@ EDGE = 2.2  # a semicircle law ends two deviations below its mean, and a sample 
 
 # The growth of the face's largest direction over its smallest in one move, which QR must then part.
 GROWTH = {np.float64: math.log(1e12), np.float32: math.log(1e7)}
-SINGLE_UNTIL = 3e-6  # float32 moves the face while the residual is above this share of the face's cost
+LEAST_SINGLE_DEGREE = 5  # where float32 allows less, as beside an outlying eigenvalue, use float64
 
 
 def width_for(k: int) -> int:
@@ -48,46 +50,74 @@ def solve_on_face(cost: Array, k: int, accuracy: float, budget: Budget) -> Array
 def _search(cost: Array, k: int, accuracy: float, low: float, budget: Budget) -> Array | None:
     """Move the face on the assumption that no eigenvalue is below `low`."""
     order, width, single = len(cost), width_for(k), cost.astype(np.float32)
-    face = np.linalg.qr(np.random.default_rng(0).standard_normal((order, width))).Q
-    most, degree, previous = SQUARINGS * order // (2 * width), 0, math.inf
-    while budget.used < most and budget.spend():
-        image = cost @ face
-        small = face.T @ image
-        small = (small + small.T) / 2
-        quotients = np.sort(small.diagonal())
-        # A random face knows nothing yet, so the largest eigenvalue may be anywhere.
-        top = float(np.abs(small).sum(axis=1).max() if degree else np.linalg.norm(cost))
+    face = Face.spanned_by(np.random.default_rng(0).uniform(-1, 1, (order, width)), cost)
+    most, degree, rate = SQUARINGS * order // (2 * width), 0, 0.0
+    top = residual = float(np.linalg.norm(cost))  # a random face knows nothing of the largest eigenvalue
+    while True:
+        quotients = np.sort(face.inside.diagonal())
+        target = max(ROUNDING * top, BEYOND_ACCURACY * accuracy * abs(quotients[-k]))
         if quotients[0] < low - ROUNDING * top:
             return None
-        residual, rate = top, 0.0
-        target = max(ROUNDING * top, BEYOND_ACCURACY * accuracy * abs(quotients[-k]))
-        if degree:
-            inner, _ = purify(small, k)
-            residual = float(np.linalg.norm((image - face @ small) @ inner)) / math.sqrt(k)
-            if residual <= target:
-                return np.asarray(face @ inner @ face.T)
-            rate = math.log(previous / residual) / degree
-
+        if degree and residual <= target:
+            return np.asarray(face.basis @ face.solution @ face.basis.T)
         cut = max(min(quotients[0], quotients[-k] - LEAST_GAP * (quotients[-k] - low)), low + ROUNDING * top)
         steepness = math.acosh(max(1.001, 2 * (top - low) / (cut - low) - 1))
-        roughly = residual > 30 * SINGLE_UNTIL * top and 4 * steepness < GROWTH[np.float32]
-        matrix, aim = (single, SINGLE_UNTIL * top) if roughly else (cost, target / 4)
-        wanted = math.ceil(math.log(residual / aim) / rate) if rate > 0 else FIRST_DEGREE
+        matrix = single if LEAST_SINGLE_DEGREE * steepness < GROWTH[np.float32] else cost
+        wanted = math.ceil(math.log(4 * residual / target) / rate) if rate > 0 else MOST_DEGREE
         degree = max(1, min(wanted, MOST_DEGREE, int(GROWTH[matrix.dtype.type] / steepness)))
-        if not budget.spend(degree - 1):
+        moves = max(1, min(wanted, UNCHECKED_DEGREE) // degree) if rate > 0 else 1
+        if budget.used >= most or not budget.spend(moves * degree):
             return None
-        face, previous = np.linalg.qr(_filtered(matrix, face, image, low, float(cut), degree)).Q, residual
-    return None
+        for _ in range(moves):
+            face = Face.spanned_by(face.filtered(matrix, low, float(cut), degree), cost)
+        face = face.solved(k)
+        previous, residual = residual, float(np.linalg.norm(face.outside @ face.solution)) / math.sqrt(k)
+        top = float(np.abs(face.inside).sum(axis=1).max())
+        rate = math.log(previous / residual) / (moves * degree) if residual else 0.0
 
 
-def _filtered(cost: Array, block: Array, image: Array, low: float, cut: float, degree: int) -> Array:
-    """Return T(F) block, for the Chebyshev polynomial T that stays within [-1, 1] on [low, cut]."""
-    centre, radius = (cut + low) / 2, (cut - low) / 2
-    before, current = block.astype(cost.dtype), ((image - centre * block) / radius).astype(cost.dtype)
-    for _ in range(degree - 1):
-        following = cost @ current
-        following -= centre * current
-        following *= 2 / radius
-        following -= before
-        before, current = current, following
-    return current.astype(np.float64)
+@dataclass(frozen=True, eq=False)
+class Face:
+    """F Q = Q H + R for Q = `basis`, H = `inside` and R = `outside`. `solution` is the best S known."""
+
+    basis: Array
+    inside: Array
+    outside: Array
+    solution: Array
+
+    @classmethod
+    def spanned_by(cls, block: Array, cost: Array) -> "Face":
+        basis = np.linalg.qr(block).Q
+        image = cost @ basis
+        inside = basis.T @ image
+        inside = (inside + inside.T) / 2
+        return cls(basis, inside, image - basis @ inside, np.zeros_like(inside))
+
+    def solved(self, k: int) -> "Face":
+        """Purify on the face, and turn its basis so that the first k columns lie in the solution's range."""
+        solution, _ = purify(self.inside, k)
+        turn = np.linalg.qr(solution[:, :k], mode="complete").Q
+        return Face(
+            self.basis @ turn, turn.T @ self.inside @ turn, self.outside @ turn, turn.T @ solution @ turn
+        )
+
+    def filtered(self, cost: Array, low: float, cut: float, degree: int) -> Array:
+        """Return T(F) Q, for the Chebyshev polynomial T that stays within [-1, 1] on [low, cut].
+
+        It is Q T(H) + E, and only E meets F. Each column of E is as small as that of R, so the columns that
+        have nearly converged keep their digits even if `cost` is in float32.
+        """
+        centre, radius, identity = (cut + low) / 2, (cut - low) / 2, np.eye(len(self.inside))
+        inside, outside = (
+            (self.inside - centre * identity) / radius,
+            (self.outside / radius).astype(cost.dtype),
+        )
+        within, beyond = (identity, inside), (np.zeros_like(outside), outside)
+        for _ in range(degree - 1):
+            following = cost @ beyond[1]
+            following -= centre * beyond[1]
+            following *= 2 / radius
+            following += outside @ (2 * within[1]).astype(cost.dtype)
+            following -= beyond[0]
+            within, beyond = (within[1], 2 * inside @ within[1] - within[0]), (beyond[1], following)
+        return np.asarray(self.basis @ within[1] + beyond[1])

@@ -106,7 +106,7 @@ def test_native_finds_the_subspace_of_unscaled_data(name, k):
 def test_the_three_routes_agree_on_larger_matrices(shape, sparse):
     matrix = random_array(shape, density=0.2, format="csr", rng=0)
     dense = matrix.toarray()
-    data = Dataset(matrix if sparse else dense, means=dense.mean(axis=0), scales=dense.std(axis=0))
+    data = Dataset(matrix if sparse else dense, means=dense.mean(axis=0), scales=dense.std(axis=0) + 0.1)
     singular = np.linalg.svd(data.dense(), compute_uv=False)
     for row in solve_case("pca", data, k=4).solves:
         assert row["rounded"] == pytest.approx((singular[:4] ** 2).sum(), rel=1e-12)
