@@ -78,7 +78,7 @@ def numeric_part(table: Table, selection: Selection) -> Dataset:
     data = Dataset(
         table.values if chosen == list(range(width)) else table.values[:, chosen],
         column_names=tuple(table.names[at] if table.names else str(at + 1) for at in chosen),
-        row_names=tuple(table.texts(indices[0])) if indices else table.row_names,
+        row_names=_row_names(table, indices) if indices else table.row_names,
     )
     if labelled is not None:
         data = replace(data, extras={"labels": _label_ranks(table, labelled)})
@@ -125,11 +125,21 @@ def _is_index(table: Table, position: int) -> bool:
     """An index was saved by pandas or R, or is called one and holds distinct whole numbers."""
     name, column = table.names[position], table.values[:, position]
     is_nameless = not name and any(table.names)
-    if SAVED_INDEX.fullmatch(name) or (is_nameless and position == 0):
+    if SAVED_INDEX.fullmatch(name) or _is_level(table, position):
         return True
     if not (is_nameless or IDENTIFIER.fullmatch(name)):
         return False
     return bool((column == np.round(column)).all()) and len(np.unique(column)) == len(column)
+
+
+def _is_level(table: Table, position: int) -> bool:
+    """Each level of an index is saved as a column without a name, before the first that has one."""
+    return any(table.names) and not any(table.names[at] for at in range(position + 1))
+
+
+def _row_names(table: Table, indices: list[int]) -> tuple[str, ...]:
+    levels = [indices[0], *(at for at in indices[1:] if _is_level(table, at))]
+    return tuple(" ".join(parts).strip() for parts in zip(*map(table.texts, levels), strict=True))
 
 
 def _names_rows(table: Table, must_know: bool) -> bool:
@@ -168,8 +178,8 @@ def _usable(table: Table, positions: list[int]) -> tuple[list[int], list[str]]:
     kept = groups.pop("numeric")
     notes = [f"{kind} {columns_titled(table.names, at)} set aside" for kind, at in groups.items() if at]
     if not kept:
-        cause = "there is no column of numbers" if len(table.values) > 1 else "there is no row of numbers"
-        raise InputError("; ".join([cause, *notes]), "data")
+        cause = "; ".join(["there is no column of numbers", *notes])
+        raise InputError(cause if len(table.values) > 1 else "there is no row of numbers", "data")
     if kept[0] == 0 and any(_counts_from(first, table.values[:, 0]) for first in (0, 1)):
         notes.append(f"column {column_title(table.names, 0)} counts the rows, and is used as data")
     return kept, notes

@@ -26,7 +26,11 @@ def is_from(value: object, module: str, *classes: str) -> bool:
 
 
 def as_table(value: Any) -> "Table | None":
-    """Return a frame or a file's cells as a Table, and None for anything else."""
+    """Return a frame, an array of records or a file's cells as a Table, and None for anything else."""
+    if isinstance(value, np.ndarray) and value.dtype.names and value.ndim == 1:
+        import pandas as pd
+
+        value = pd.DataFrame(value)
     if is_from(value, "pandas", "DataFrame", "Series"):
         from harness.data.frames import frame_table
 

@@ -29,9 +29,13 @@ from harness.suite.validation import keys_of, spelled
 SUITE_ONLY = ("problem", "data", "repeats", "timing_repeats")
 
 
-def problem_named(name: str) -> type[Problem[Any]]:
+def problem_named(name: object) -> type[Problem[Any]]:
+    if not isinstance(name, str):
+        raise InputError(
+            'name the problem first and the data second, as in `check("pca", A, k=2)`', "problem"
+        )
     activate(active())
-    return PROBLEMS[spelled("problem", str(name), PROBLEMS.names(), Place())]
+    return PROBLEMS[spelled("problem", name, PROBLEMS.names(), Place())]
 
 
 def case_fields() -> dict[str, FieldInfo]:
@@ -83,7 +87,7 @@ def _description(kind: type[Problem[Any]], data: Any, keys: Mapping[str, Any]) -
         return {"dataset": data, **keys}
     if isinstance(data, str | PathLike):
         return {"file": fspath(data), **keys}
-    if not isinstance(data, Mapping):
+    if not isinstance(data, Mapping) or hasattr(data, "shape"):  # a DOK sparse matrix is a dict too
         if data is not None and (sources := [key for key in keys if key in SOURCE_KEYS]):
             raise InputError(f"the data is given twice, once by `{sources[0]}`", sources[0])
         return dict(keys)

@@ -9,7 +9,6 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import yaml
 
 from harness.errors import InputError
@@ -90,7 +89,7 @@ def plain(value: Any, place: Place, depth: int = 0) -> Any:
     """Return a value from Python as a file would have given it."""
     if depth > syntax.MOST_DEPTH:
         raise place.error(f"values are nested more than {syntax.MOST_DEPTH} deep, which is the limit")
-    if isinstance(value, np.ndarray | np.generic):
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars, pandas' series and indexes
         value = value.tolist()
     if isinstance(value, Mapping):
         return {str(key): plain(item, place / str(key), depth + 1) for key, item in value.items()}

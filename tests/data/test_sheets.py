@@ -1,5 +1,6 @@
 from datetime import date
 
+import pandas as pd
 import pytest
 from openpyxl import Workbook
 
@@ -63,3 +64,13 @@ def test_a_bad_cell_is_named_by_its_row_on_the_sheet(book, cell):
 def test_an_empty_sheet_is_refused(book):
     with pytest.raises(InputError, match="no rows"):
         book({"data": []})
+
+
+@pytest.mark.parametrize(("name", "writer"), [("saved.csv", "to_csv"), ("saved.xlsx", "to_excel")])
+def test_no_level_of_a_saved_index_is_a_feature(tmp_path, name, writer):
+    values = [[0.5, 1.5], [2.5, 0.25], [4.5, 3.0], [1.0, 7.5]]
+    index = pd.MultiIndex.from_product([[2020, 2021], [1, 2]])
+    getattr(pd.DataFrame(values, index, ["a", "b"]), writer)(tmp_path / name)
+    data = read(tmp_path / name)
+    assert data.matrix.tolist() == values and data.row_names[::2] == ("2020 1", "2021 1")
+    assert "columns 1, 2 taken as row names" in data.notes

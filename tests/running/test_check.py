@@ -221,3 +221,24 @@ def test_written_labels_can_be_checked_again(tmp_path):
         harness.check("kmeans", LINE, k=2, labels=tmp_path / "solution" / "labels.csv").given.verdict
         == "optimal"
     )
+
+
+@pytest.mark.parametrize(
+    "form", [sparse.dok_array, sparse.dok_matrix, lambda matrix: pd.DataFrame(matrix).to_records(index=False)]
+)
+def test_dictionaries_of_keys_and_arrays_of_records_are_matrices(form):
+    expected = (PCA(2).fit(RANDOM).singular_values_ ** 2).sum()
+    assert harness.check("pca", form(RANDOM), k=2).lower == pytest.approx(expected)
+
+
+def test_columns_may_be_a_slice_of_a_frames_own():
+    frame = pd.DataFrame(RANDOM, columns=list("abcdef"))
+    assert list(harness.check("pca", frame, k=1, columns=frame.columns[1:3]).solution.components) == [
+        "b",
+        "c",
+    ]
+
+
+def test_data_without_a_problem_is_told_the_order_of_the_arguments():
+    with pytest.raises(InputError, match=r"^name the problem first"):
+        harness.check(RANDOM, k=2)

@@ -23,16 +23,12 @@ GREY_MODES = ("L", "I", "F")  # Pillow's base types: 8-bit, integer and floating
 MATLAB_WITH_HDF5 = 2
 
 
-def read_npy(path: Path) -> "Array | pd.DataFrame":
+def read_npy(path: Path) -> Array:
     """A NumPy array, mapped into memory."""
     with opened(path) as stream:
         require_room(*_npy_shape(stream))
         stream.seek(0)
         array: Array = np.load(stream) if is_compressed(path) else np.load(path, mmap_mode="r")
-    if array.dtype.names:
-        import pandas as pd
-
-        return pd.DataFrame(array)
     return array
 
 
