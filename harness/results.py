@@ -1,6 +1,7 @@
 """A finished run as it lies in its folder."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import takewhile
@@ -74,7 +75,7 @@ class RunInfo:
     fail_on: tuple[str, ...] = ("wrong", "crashed", "failed")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """The two tables. `info` is None for a baseline, which is nothing but the two CSV files."""
 
@@ -83,6 +84,15 @@ class Results:
     info: RunInfo | None = None
     panels: tuple[Panel, ...] = ()
     folder: Path | None = None
+
+    def __repr__(self) -> str:
+        lines = ["Results" if self.folder is None else f"Results in {self.folder}"]
+        for name, judgements in (("verdicts", self.verdicts["verdict"]), ("solves", self.solves["status"])):
+            counts = (f"{count:,} {word}" for word, count in Counter(judgements).most_common())
+            lines.append(f"  .{name}: {', '.join(counts) or 'none'}")
+        if self.info is not None and self.info.failures:
+            lines.append(f"  .info.failures: {len(self.info.failures):,}, first {self.info.failures[0]}")
+        return "\n".join(lines)
 
 
 def tabulate(rows: Sequence[Mapping[str, Any]], fixed: Sequence[str]) -> "pd.DataFrame":

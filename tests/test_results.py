@@ -117,3 +117,13 @@ def test_a_newer_format_is_refused_by_name(tmp_path, name):
 def test_a_folder_without_tables_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"no verdicts\.csv"):
         load(tmp_path)
+
+
+def test_results_print_as_a_few_lines_however_many_rows_they_hold(tmp_path):
+    shown = repr(load(saved(tmp_path, [{}] * 1200, RunInfo("demo", failures=("a miss", "another")))))
+    assert shown.splitlines() == [
+        f"Results in {tmp_path}",
+        "  .verdicts: 1,200 tight",
+        "  .solves: 1,200 solved",
+        "  .info.failures: 2, first a miss",
+    ]

@@ -15,6 +15,7 @@ from harness.results import Results
 
 MOST_RELAXATIONS = 6
 MOST_SOLVERS = 8
+MOST_READINGS = 3
 MOST_SKIPS = 2
 MOST_FAILURES = 4
 FILE_WIDTH = 120  # where the output is no terminal, and so has no width of its own
@@ -28,11 +29,21 @@ def print_summary(results: Results, console: Console | None = None) -> None:
     _say(console, f"{run.info.name}: {headline(run.verdicts)}", "bold")
     _print_verdicts(console, run)
     _print_solvers(console, run)
+    _list(console, _readings(run.info.notes), MOST_READINGS, "")
     _list(console, skips(run), MOST_SKIPS, "dim")
     _list(console, [f"FAILED {failure}" for failure in run.info.failures], MOST_FAILURES, "red")
     if results.folder is not None:
         page = results.folder / "report.html"
         _say(console, f"Report: {page}" if page.exists() else f"Results: {results.folder}")
+
+
+def _readings(notes: Sequence[str]) -> list[str]:
+    """Return a line for each data set, from notes of the form "name: remark"."""
+    remarks: dict[str, list[str]] = {}
+    for note in notes:
+        name, _, remark = note.partition(": ")
+        remarks.setdefault(name, []).append(remark)
+    return [f"{name}: {'; '.join(own)}" for name, own in remarks.items()]
 
 
 def _print_verdicts(console: Console, run: Run) -> None:
@@ -54,8 +65,8 @@ def _print_solvers(console: Console, run: Run) -> None:
     ]  # fmt: skip
     _table(console, ("solver", "statuses", "worst error", "seconds*"), rows, MOST_SOLVERS)
     if rows:
-        note = f"* geometric mean with shift {run.info.shift:g} s; a failure counts as its time limit"
-        _say(console, note, "dim")
+        penalty = "an inaccurate or failed solve counts as its time limit"
+        _say(console, f"* geometric mean with shift {run.info.shift:g} s; {penalty}", "dim")
 
 
 def _table(console: Console, header: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> None:

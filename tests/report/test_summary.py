@@ -51,3 +51,10 @@ def test_the_summary_and_the_gate_load_no_drawing_library():
     script = "import sys, harness.report.summary, harness.report.junit; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"matplotlib", "jinja2"} & set(loaded.split())
+
+
+def test_the_summary_says_how_each_file_was_read(capsys):
+    notes = ("a.csv: 50 rows, 4 columns", "a.csv: text column `kind` set aside", "b.csv: 2 rows, 1 column")
+    print_summary(results([verdict("a")], notes=notes))
+    lines = capsys.readouterr().out.splitlines()
+    assert "a.csv: 50 rows, 4 columns; text column `kind` set aside" in lines and notes[2] in lines
