@@ -1,15 +1,23 @@
 """The command line. Each command lives in its own module and imports its work late."""
 
 import sys
+from difflib import get_close_matches
 from importlib import import_module
+from io import TextIOWrapper
 
 import click
 
-from harness.errors import InputError
+from harness.errors import InputError, unknown
 
 COMMANDS = ("run", "check", "report", "compare", "verify", "search", "list")
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
+
+
+def _is_mistyped_command(args: list[str]) -> bool:
+    """A suite is followed by options only, so a second word shows that the first was meant as a command."""
+    words = [arg for arg in args[:2] if not arg.startswith("-")]
+    return len(words) == 2 and bool(get_close_matches(words[0].lower(), COMMANDS))
 
 
 class Commands(click.Group):
@@ -24,6 +32,8 @@ class Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "-h", "--help", "--version"):
+            if _is_mistyped_command(args):
+                raise InputError(unknown("command", args[0], COMMANDS))
             args = ["run", *args]
         return super().parse_args(ctx, args)
 
@@ -40,6 +50,8 @@ def tightness() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's encoding
     try:
         sys.exit(tightness.main(prog_name="tightness", standalone_mode=False))
     except click.ClickException as error:

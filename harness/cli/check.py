@@ -1,7 +1,6 @@
 """`tightness check PROBLEM FILE`. The flags are made from the keys of a case, of its data and of PROBLEM."""
 
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -185,7 +184,6 @@ def command(
         checked = check(problem, file, out=out, **_given(options, values))
     except InputError as error:
         raise InputError(_in_flags(str(error), options), error.key) from None
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo(str(checked).encode(encoding, "backslashreplace").decode(encoding))
+    click.echo(checked)
     if checked.failures:
         context.exit(1)

@@ -91,3 +91,8 @@ def test_a_plug_in_brings_its_problem(tightness):
     folder = find_suite("maxcut").parent / "plugins"
     code, printed = tightness("check maxcut karate --plugin", folder / "maxcut.py")
     assert code == 0 and "63.489" in printed
+
+
+def test_a_mistyped_command_is_not_taken_for_a_suite(tightness):
+    assert tightness("chek pca towns.csv") == (2, "error: unknown command `chek`; did you mean `check`?\n")
+    assert "there is no file checks" in tightness("checks --out here")[1]

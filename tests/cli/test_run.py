@@ -1,3 +1,4 @@
+import io
 import os
 import pty
 import subprocess
@@ -91,3 +92,10 @@ def test_a_terminal_is_shown_progress(tmp_path):
     os.close(screen)
     os.close(terminal)
     assert b"solving: 2 of 9" in shown
+
+
+def test_a_name_that_the_terminal_cannot_encode_is_escaped(tightness, monkeypatch):
+    terminal = io.TextIOWrapper(io.BytesIO(), encoding="cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    assert tightness(suite(cases=[case(name="\u65e5", expect="gap", solvers=["native"])]))[0] == 1
+    assert b"FAILED \\u65e5" in terminal.buffer.getvalue()

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 from scipy import sparse
 
 from harness.data.dataset import Dataset
@@ -26,8 +27,11 @@ HARMLESS = re.compile(r"with spaces|switching to fixed format")
 SENSE_ON_ONE_LINE = re.compile(r"OBJSENSE\s+(MAX|MIN)", re.IGNORECASE)
 SENSE_IN_A_COMMENT = re.compile(r"\*\s*SENSE:\s*MAX", re.IGNORECASE)  # as PuLP writes it
 
+Negate = Annotated[bool, Field(description="Admit an MPS file that maximises, and minimise the negative.")]
+Relax = Annotated[bool, Field(description="Treat an MPS file's integer variables as continuous.")]
 
-def read_mps(path: Path, *, negate: bool = False, relax: bool = False) -> Dataset:
+
+def read_mps(path: Path, *, negate: Negate = False, relax: Relax = False) -> Dataset:
     """Read a program. `negate` admits a maximisation, as min of its negative; `relax` drops integrality."""
     lines = [line.rstrip() for line in text_lines(path) if line.strip()]
     _require_one_triangle(lines)
