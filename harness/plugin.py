@@ -33,6 +33,7 @@ from harness.solvers import SOLVERS
 from harness.solvers.protocol import NotApplicableError, Settings, Solver
 from harness.suite.declarations import check_problem, check_solver
 from harness.suite.plugins import blaming, marked
+from harness.suite.returns import check_returns
 
 __all__ = [
     "Array", "Arrays", "Ball", "Claim", "Dataset", "EqualDiagonal", "Equalities", "FixedVector",
@@ -50,12 +51,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def register_problem(kind: ProblemClass) -> ProblemClass:
     """Add a problem under its `name`."""
     check_problem(kind)
+    check_returns(kind)
     return marked(kind, PROBLEMS, kind.name, kind)
 
 
 def register_solver(kind: SolverClass) -> SolverClass:
     """Add a solver under its `name`. The class is called with no arguments."""
     check_solver(kind)
+    check_returns(kind)
     return marked(kind, SOLVERS, kind.name, kind())
 
 
