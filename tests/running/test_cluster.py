@@ -5,12 +5,15 @@ import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from pandas.testing import assert_frame_equal
 
 import harness
 from benchmarks.loopback import LoopbackCluster
+from harness.cli import tightness
 from harness.running import cluster as door
 from harness.running.environment import PACKAGE
 from tests.running.suites import case, faulty, has_ended, sdp_rows, suite, unmeasured, wait_for
@@ -52,6 +55,30 @@ def test_a_cluster_gives_the_local_rows_with_its_own_versions(run, scheduler, ad
     local = run(content, out=tmp_path / "local")
     assert_frame_equal(unmeasured(remote), unmeasured(local), check_exact=True)
     assert_frame_equal(remote.verdicts, local.verdicts, check_exact=True)
+
+
+def test_a_plugin_works_in_both_styles_where_its_file_is_absent(run, scheduler, add_worker, tmp_path):
+    file = shutil.copy(Path(__file__).parents[1] / "suite/stable_plugin.py", tmp_path)
+    (tmp_path / "path.bits").write_text("010\n101\n010\n")
+    sources = {"drawn": {"generator": "cycle", "nodes": 5}, "read": {"file": str(tmp_path / "path.bits")}}
+    cases = [
+        {"name": f"{problem}-{name}", "problem": problem, "data": data, "solvers": solvers}
+        for problem, solvers in (("stable", ["native", "idle"]), ("stable_model", ["clarabel"]))
+        for name, data in sources.items()
+    ]
+    out = tmp_path / "out"
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run, {"plugins": file, "cases": cases}, cluster=scheduler.address)
+        wait_for(lambda: out.exists() or running.done())  # the suite has been read
+        moved = shutil.move(file, tmp_path / "moved.py")
+        add_worker()
+    verdicts, solves = running.result().verdicts, running.result().solves
+    assert list(verdicts.verdict) == ["gap", "tight"] * 2
+    assert list(verdicts.proof) == ["rigorous"] * 2 + ["numerical"] * 2
+    assert list(verdicts.upper) == pytest.approx([5**0.5, 2] * 2)
+    assert set(solves[solves.status != "solved"].solver) == {"idle"}
+    checked = CliRunner().invoke(tightness, ["verify", str(out), "--plugin", str(moved)])
+    assert "2 hold, 0 fail" in checked.output
 
 
 def test_batches_of_quick_solves_with_slow_ones_among_them_solve_each_once(run, scheduler, add_worker, calls):
