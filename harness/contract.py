@@ -38,7 +38,9 @@ def check_contract(suite: str | Path | Mapping[str, Any]) -> None:
     """Solve each case's first instance twice, in this process; raise ContractError on a breach."""
     firsts = [one for one in load_suite(suite).instances if one.illustrated]
     found = [
-        f"{instance.name}: {breach}" for instance in firsts for breach in dict.fromkeys(breaches(instance))
+        breach if breach.startswith(f"{instance.name}, ") else f"{instance.name}: {breach}"
+        for instance in firsts
+        for breach in dict.fromkeys(breaches(instance))
     ]
     if found:
         raise ContractError("\n".join(found))

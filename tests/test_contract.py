@@ -56,5 +56,6 @@ BREACHES = {
 def test_a_breach_is_reported(breach, tmp_path):
     (tmp_path / "maxcut.py").write_text(MAXCUT.replace(*BREACHES[breach]))
     case = {"problem": "maxcut", "data": {"matrix": GRAPH}}
-    with pytest.raises(ContractError, match=breach):
+    with pytest.raises(ContractError, match=breach) as raised:
         check_contract({"plugins": tmp_path / "maxcut.py", "solvers": "native", "cases": case})
+    assert all(line.count("maxcut-") == 1 for line in str(raised.value).splitlines())
