@@ -31,6 +31,7 @@ class Shrinker:
                 self.best.plainer(), deadline
             ):
                 pass
+            self._take_first(self.best.tidied(), deadline)
         return self.best
 
     def _reduce(self, deadline: float) -> None:

@@ -84,6 +84,14 @@ class Specimen:
                 matrix[index] = value
                 yield self._with(matrix)
 
+    def tidied(self) -> Iterator[Self]:
+        """Yield a table with its rows sorted; first, if that removes minus signs, with columns from 0."""
+        if not self.symmetric:
+            ordered = self._keeping(np.lexsort(self.matrix.T[::-1]), 0)
+            if self.matrix.min() < 0:
+                yield ordered._with(ordered.matrix - ordered.matrix.min(axis=0))
+            yield ordered
+
     def _lowered(self) -> Iterator[Self]:
         for name, value in self.parameters.items():
             if type(value) is int and value > 1:

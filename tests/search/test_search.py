@@ -60,6 +60,11 @@ def test_kmeans_shrinks_to_at_most_six_points():
     assert command("verify", "found")[0] == 0
 
 
+def test_a_shrunk_table_is_sorted_and_has_no_needless_minus_sign():
+    assert search({"problem": "kmeans", "data": {"matrix": [[-4], [-1], [-2], [1]]}, "k": 2})[0] == 1
+    assert written()[0].tolist() == [[0], [2], [3], [5]]
+
+
 def test_a_given_graph_shrinks_to_a_triangle_through_a_plugin():
     complete = (np.ones((5, 5)) - np.eye(5)) * 1.7
     assert search({"problem": "maxcut", "data": {"matrix": complete.tolist()}}, plugins=[str(MAXCUT)])[0] == 1
