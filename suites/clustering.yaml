@@ -70,11 +70,10 @@ cases:
 
   - name: blocks
     problem: spectral_clustering
-    data: {generator: block_model, rows: 30, clusters: 3, inside: 0.8, between: [0.05, 0.2]}
+    data: {generator: block_model, rows: 30, clusters: 3, inside: 0.8, between: [0.05, 0.1, 0.15, 0.2]}
     k: 3
     relaxation: [spectral, sdp, cuts]
     solvers: [native]
-    repeats: 2
 
   - name: five-thousand
     problem: kmeans
