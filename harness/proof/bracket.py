@@ -7,7 +7,6 @@ from harness.proof.evidence import Evidence, Kind, Sense
 
 WIDTH_ROUNDING = 2.0**-50  # one subtraction, one division and this correction err by less than 4 ulp
 UNDERFLOW_LEVEL = 2.0**-975  # all that is left of a bound on zero data: the allowances for underflow
-BLUR = 64.0
 
 
 def _direction(evidence: Evidence, sense: Sense) -> int:
@@ -43,17 +42,18 @@ def is_zero(evidence: Evidence) -> bool:
 
 
 def closed_at_zero(point: Evidence, bound: Evidence) -> bool:
-    """Return whether both ends are zero but for rounding.
+    """Return whether both ends are zero but for underflow.
 
-    Huge multipliers can blur any bound until it holds zero, so a rigorous one may be little wider than the
-    point, whose errors come from the data alone.
+    Cancellation can blur any value until it holds zero, so that proves nothing. A problem that offers a
+    numerical bound answers for the width of its own estimates.
     """
-    sharp = bound.high - bound.low <= max(UNDERFLOW_LEVEL, BLUR * (point.high - point.low))
-    return is_zero(point) and is_zero(bound) and (sharp or not bound.rigorous)
+    if not bound.rigorous:
+        return is_zero(point) and is_zero(bound)
+    return max(-point.low, point.high, -bound.low, bound.high) <= UNDERFLOW_LEVEL
 
 
 def relative_width(point: Evidence | None, bound: Evidence | None, sense: Sense) -> float:
-    """Return the width from a point to a bound, rounded up; zero if both are zero but for rounding."""
+    """Return the width from a point to a bound, rounded up; zero if it is closed at zero."""
     if point is None or bound is None:
         return math.inf
     if closed_at_zero(point, bound):

@@ -19,7 +19,6 @@ from harness.proof.evidence import Kind, Verdict
 FORMAT, VERSION = "tightness-certificate", 1
 INLINE_ENTRIES = 1024
 ARRAYS = "arrays"
-NUMERIC_KINDS = "biuf"
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +137,7 @@ def _array(entry: Mapping[str, Any], folder: Path) -> Array:
             raise ValueError(f"{ARRAYS}/{file.name} does not have the content that its name promises")
     else:
         array = np.array(entry["values"], dtype=np.dtype(entry["dtype"])).reshape(entry["shape"])
-    if array.dtype.kind not in NUMERIC_KINDS:
-        raise ValueError(f"an array has the type {array.dtype}, which is not a real number")
-    return array
+    if not np.can_cast(array.dtype, np.float64):
+        raise ValueError(f"an array has the type {array.dtype}, which float64 does not hold")
+    # NumPy would round a formula's constants to a shorter float.
+    return array.astype(np.float64, copy=False) if array.dtype.kind == "f" else array

@@ -57,7 +57,11 @@ class Proved:
             raise UnprovedError(f"it claims the lower end {claim.lower!r}, but only {self.lower!r} is proved")
         if claim.upper is not None and not claim.upper >= self.upper:
             raise UnprovedError(f"it claims the upper end {claim.upper!r}, but only {self.upper!r} is proved")
-        if claim.gap is not None and not claim.gap >= self.gap:
+        # Across zero, the wider bracket that is claimed can have the smaller relative width.
+        stated = (
+            math.inf if claim.lower is None or claim.upper is None else _relative(claim.upper, claim.lower)
+        )
+        if claim.gap is not None and not claim.gap >= min(self.gap, stated):
             raise UnprovedError(
                 f"it claims a gap of at most {claim.gap!r}, but only {float(self.gap)!r} is proved"
             )
@@ -81,13 +85,26 @@ def rebuild(certificate: Certificate, data: Dataset) -> Problem[Any]:
     """Return the problem in Arb, once its data is seen to be what the formulas assume."""
     kind = PROBLEMS[certificate.problem]
     problem = kind(data, kind.parameter_model.model_validate(certificate.parameters), ArbBall)
-    for name, values in (("means", data.means), ("scales", data.scales)):
-        if values is not None and values.shape != (data.cols,):
-            raise UnprovedError(f"the data's {name} do not match its columns")
-    if data.layout in (Layout.GRAM, Layout.GRAPH) and (data.matrix != data.matrix.T).sum():
-        raise UnprovedError("the data is not symmetric")
+    _require_plain(data)
+    unprepared = kind.layout is Layout.GRAPH and data.layout is not Layout.GRAPH
+    if unprepared and kind.prepare(data, problem.parameters).layout is Layout.GRAPH:
+        raise UnprovedError("the data is not a graph")
     problem.validate()
     return problem
+
+
+def _require_plain(data: Dataset) -> None:
+    """Refuse data that no run stores, and that the formulas would read as something else."""
+    matrix = data.matrix
+    if matrix.ndim != 2:
+        raise UnprovedError("the data is not a matrix")
+    if not isinstance(matrix, np.ndarray) and not matrix.sorted_indices().has_canonical_format:
+        raise UnprovedError("the sparse data lists an entry twice")
+    for name, values in (("means", data.means), ("scales", data.scales)):
+        if values is not None and (values.shape != (data.cols,) or data.layout is not Layout.TABLE):
+            raise UnprovedError(f"the data's {name} do not match the columns of a table")
+    if data.layout in (Layout.GRAM, Layout.GRAPH) and (data.rows != data.cols or (matrix != matrix.T).sum()):
+        raise UnprovedError("the data is not symmetric")
 
 
 def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
@@ -117,24 +134,15 @@ def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
         values[name].lower.item() if name in values else -math.inf for name in ("point", "relaxed")
     )
     bound, hard = (values[name].upper.item() if name in values else math.inf for name in ("bound", "hard"))
-    if point > bound:
+    if point > min(bound, hard) or relaxed > bound:
         raise UnprovedError("its feasible point beats its bound")
-    closed_at_zero = math.isfinite(bound - point) and _closed_at_zero(values["point"], values["bound"])
-    gap = 0 if closed_at_zero else _relative(bound, point)
+    gap = 0 if max(abs(point), abs(bound)) <= ZERO_LEVEL else _relative(bound, point)
     lower, upper = (point, bound) if problem.sense > 0 else (-bound, -point)
     return Proved(lower, upper, gap, min(1, _relative(relaxed, hard)) if relaxed > hard else 0)
 
 
 def _setting(witness: Witness) -> str:
     return digest({name: array for name, array in witness.arrays.items() if name.startswith(GIVEN)})
-
-
-def _closed_at_zero(point: Ball, bound: Ball) -> bool:
-    """Both hold zero, and the bound was not blurred beyond the point's own width to make it so."""
-    spans = [(value.lower.item(), value.upper.item()) for value in (point, bound)]
-    width, blur = (high - low for low, high in spans)
-    hold_zero = all(low <= ZERO_LEVEL and high >= -ZERO_LEVEL for low, high in spans)
-    return bool(hold_zero and blur <= max(ZERO_LEVEL, 64 * width) < math.inf)
 
 
 def _relative(larger: float, smaller: float) -> Fraction | float:

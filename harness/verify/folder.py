@@ -13,6 +13,7 @@ from harness.forms.ball import UnprovedError
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.certificate import Certificate, read_certificate
+from harness.suite.naming import cell
 from harness.tables import GUARD
 from harness.verify.claims import Proved, Statement, prove, rebuild
 
@@ -53,10 +54,11 @@ class Checker:
             certificate, data = read_certificate(path)
             if certificate.problem not in PROBLEMS:
                 raise UnprovedError(f"`{certificate.problem}` is not built in; name its file with --plugin")
-            proved = prove(certificate, self._problem(certificate, data))
+            problem = self._problem(certificate, data)
+            proved = prove(certificate, problem)
             proved.require(Statement.of(certificate))
             if row is not None:
-                _require_row(row, certificate, data, proved)
+                _require_row(row, certificate, problem, proved)
         except UnprovedError as reason:
             return Check(path.name, Result.FAILS, str(reason))
         except DAMAGE as error:
@@ -89,7 +91,11 @@ def verify(path: Path) -> Iterator[Check]:
 def _run(folder: Path, checker: Checker) -> Iterator[Check]:
     try:
         with (folder / VERDICTS).open(newline="", encoding="utf-8-sig") as file:
-            rows = [_unguarded(row) for row in csv.DictReader(file, strict=True)]
+            reader = csv.DictReader(file, strict=True)
+            rows = [_unguarded(row) for row in reader]
+            titles = [title.strip().removeprefix(GUARD) for title in reader.fieldnames or ()]
+        if len(set(titles)) < len(titles):
+            raise ValueError("two columns have the same name")
         named = [(row["instance"], row["proof"], Path(row["certificate"]).name) for row in rows]
     except (*DAMAGE, csv.Error) as error:
         yield Check(VERDICTS, Result.FAILS, f"missing or damaged ({type(error).__name__}: {error})")
@@ -110,18 +116,22 @@ def _run(folder: Path, checker: Checker) -> Iterator[Check]:
 def _unguarded(row: Mapping[str, str]) -> dict[str, str]:
     if None in row or None in row.values():
         raise ValueError("a row is longer or shorter than the header")
-    return {name.removeprefix(GUARD): cell.removeprefix(GUARD) for name, cell in row.items()}
+    return {name.removeprefix(GUARD): text.removeprefix(GUARD) for name, text in row.items()}
 
 
-def _require_row(row: Mapping[str, str], certificate: Certificate, data: Dataset, proved: Proved) -> None:
+def _require_row(
+    row: Mapping[str, str], certificate: Certificate, problem: Problem[Any], proved: Proved
+) -> None:
     """The row must be about the certificate's instance, and say no more than was proved."""
     facts = {name: getattr(certificate, name) for name in ("instance", "problem", "relaxation")}
-    facts |= {"component": certificate.component or "", "rows": data.rows, "cols": data.cols}
-    facts |= {"sense": "max" if PROBLEMS[certificate.problem].sense > 0 else "min"}
-    scalars = {
-        name: value for name, value in certificate.parameters.items() if isinstance(value, str | int | float)
+    facts |= {"component": certificate.component or "", "rows": problem.data.rows, "cols": problem.data.cols}
+    facts |= {"sense": "max" if problem.sense > 0 else "min"}
+    parameters = {
+        name: cell(value)
+        for name, value in problem.parameters.model_dump(mode="json", by_alias=True).items()
+        if row.get(name) or not isinstance(value, list | Mapping)  # a list has a column only if it is swept
     }
-    for name, value in (scalars | facts).items():
+    for name, value in (parameters | facts).items():
         if name in row and not _same(row[name], value):
             raise UnprovedError(f"{VERDICTS} has {name} `{row[name]}`, and the certificate `{value}`")
     lower, upper, gap, at_least = (_number(row[name]) for name in ("lower", "upper", "gap", "gap_at_least"))
@@ -131,11 +141,11 @@ def _require_row(row: Mapping[str, str], certificate: Certificate, data: Dataset
         raise UnprovedError(f"its row in {VERDICTS}: {reason}") from reason
 
 
-def _same(cell: str, value: object) -> bool:
+def _same(text: str, value: object) -> bool:
     if isinstance(value, str | bool):
-        return cell == str(value)
-    return _number(cell) == value
+        return text == str(value)
+    return _number(text) == value
 
 
-def _number(cell: str) -> float | None:
-    return float(cell) if cell else None
+def _number(text: str) -> float | None:
+    return float(text) if text else None

@@ -40,7 +40,7 @@ def product(left: Array, right: Array) -> Any:
 
 
 def gram(matrix: Array | Sparse, means: Array | None, scales: Array | None, *, wide: bool) -> Array:
-    """Return A'A or AA'. A sparse matrix is centred afterwards: 128 bits leave room for the cancellation."""
+    """Return A'A or AA'. The emptier columns of a sparse matrix are centred afterwards."""
     rows, cols = matrix.shape
     weights = from_floats(np.ones(cols)) / from_floats(np.ones(cols) if scales is None else scales)
     shift = from_floats(np.zeros(cols) if means is None else means)
@@ -48,12 +48,16 @@ def gram(matrix: Array | Sparse, means: Array | None, scales: Array | None, *, w
         return _dense_gram(
             matrix, None if means is None else shift, None if scales is None else weights, wide
         )
+    # Only a column that is more than half full can have a mean much above its deviation, which would cancel.
     stored = matrix.tocoo()
-    values = from_floats(stored.data) * weights[stored.col]
+    full = np.flatnonzero((np.bincount(stored.col, minlength=cols) > rows / 2) & (means is not None))
+    kept, centred = ~np.isin(stored.col, full), from_floats(matrix[:, full].toarray()) - shift[full]
+    row = np.concatenate([stored.row[kept], np.repeat(np.arange(rows), len(full))])
+    col = np.concatenate([stored.col[kept], np.tile(full, rows)])
+    values = np.concatenate([from_floats(stored.data[kept]), centred.ravel()]) * weights[col]
+    shift[full] = arb(0)
     ones, shift = from_floats(np.ones(rows)), shift * weights
-    long, short, along, across = (
-        (shift, ones, stored.col, stored.row) if wide else (ones, shift, stored.row, stored.col)
-    )
+    long, short, along, across = (shift, ones, col, row) if wide else (ones, shift, row, col)
     total, sums = _sparse_gram(values, along, across, len(short)), from_floats(np.zeros(len(short)))
     if means is None:
         return total

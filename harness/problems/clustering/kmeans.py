@@ -130,7 +130,8 @@ class KMeans(Clustering[ClusteringParameters]):
             axes = self.ball.exact(shaped(witness, "axes", self.data.cols, self._axes))
             return self._scatter.trace() - captured(self._scatter, axes)  # the optimal Z does no worse
         if kind is Kind.EXHAUSTIVE and "pieces" in witness:
-            shaped(witness, "pieces", self.data.rows)
+            if shaped(witness, "pieces", self.data.rows).dtype.kind not in "iu":
+                raise UnprovedError("the pieces are not numbered by whole numbers, so they may overlap")
             return pieces.bound(witness, self._restricted, self.ball)
         return super().evaluate(kind, relaxation, witness)
 

@@ -76,12 +76,16 @@ class Histogram(LagrangianProblem[HistogramParameters]):
             weights = shaped(witness, "weights", len(self.counts))
             if not ((weights >= 0).all() and (weights[self.filled] > 0).all()):
                 raise UnprovedError("a weight is negative, or is zero in a bin that is not empty")
+            if np.count_nonzero(weights) == 1:
+                return self.ball.exact(0.0)
             exact = self.ball.exact(weights)
             return (counts * (exact[self.filled] / exact.sum()).log()).sum()
         if kind is Kind.BOUND:
             multiplier = shaped(witness, "multiplier", 1)
             if not multiplier[0] > 0:
                 raise UnprovedError("the multiplier is not positive")
+            if len(self.filled) == 1 and multiplier[0] == self.total:
+                return self.ball.exact(0.0)
             return ((counts * (counts / multiplier).log()).sum() + multiplier - counts.sum()).reshape()
         return super().evaluate(kind, relaxation, witness)
 

@@ -67,3 +67,10 @@ def test_no_witness_crosses_the_optimum(ball):
 def test_unusable_counts_are_refused(counts, message):
     with pytest.raises(InputError, match=message):
         solve_case("histogram", NO_DATA, counts=counts)
+
+
+@pytest.mark.parametrize("counts", [[1e20, 3], [2e40, 2]])
+def test_an_optimum_lost_in_rounding_is_not_zero(counts, tmp_path):
+    judged = solve_case("histogram", NO_DATA, solvers=("clarabel",), counts=counts)
+    assert judged.verdicts[0]["verdict"] == "undecided"
+    verified(judged, NO_DATA, tmp_path)

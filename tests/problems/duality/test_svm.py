@@ -152,3 +152,13 @@ def test_heart_scale_gives_the_published_value(public_data):
     result = harness.check("svm", public_data / "svm/heart_scale", kernel="rbf", gamma=1 / 13)
     assert result.verdict == "tight" and round(result.lower, 5) == round(result.upper, 5) == 100.87729
     assert len(result.solution.support_vectors) == 132
+
+
+@pytest.mark.parametrize(
+    ("kernel", "column", "labels"),
+    [("poly", [1e-121, 1.0000000001e-121, 1e-121], [0, 1, 1]), ("rbf", [3e119] * 21, [0, 1] * 10 + [0])],
+)
+def test_a_bracket_lost_in_rounding_is_not_closed_at_zero(kernel, column, labels):
+    data = Dataset(np.array(column)[:, None], extras={"labels": np.array(labels)})
+    (row,) = solve_case("svm", data, solvers=ONE, kernel=kernel).verdicts
+    assert row["gap"] >= (row["upper"] - row["lower"]) / max(row["upper"], -row["lower"]) > 0

@@ -25,7 +25,7 @@ from harness.problems.protocol import Parameters, shaped
 from harness.problems.session import Session
 from harness.proof.evidence import Evidence, Kind, Role, Route, Sense, Verdict
 
-SVC = Route("svc", Role.HEURISTIC, method="libsvm")
+SVC = Route("svc", Role.HEURISTIC, method="libsvm", library="sklearn.svm")
 MOST_ENTRIES = 25_000_000  # of the kernel matrix or the dense features
 LARGEST_KERNEL = 1e150
 SVC_STEPS_PER_ROW = 1000  # LIBSVM has no time limit, and can take hours on unscaled features
@@ -49,7 +49,7 @@ class Svm(LagrangianProblem[SvmParameters]):
     parameter_model = SvmParameters
     default_solvers = ("clarabel", "scs")
     expect = Verdict.TIGHT
-    imports = ("scipy.linalg", "sklearn.svm")
+    imports = ("scipy.linalg",)
 
     @cached_property
     def signs(self) -> Array:
@@ -200,7 +200,10 @@ class Svm(LagrangianProblem[SvmParameters]):
         if self.parameters.kernel != "rbf":
             return session.submit(kind, witness)
         value = self._value(kind, witness)
-        return session.estimate(kind, value.lower.item(), value.upper.item(), witness)
+        low, high = value.lower.item(), value.upper.item()
+        if low <= 0 <= high:
+            low = high = high if kind is Kind.POINT else low  # the optimum is positive: this is no zero
+        return session.estimate(kind, low, high, witness)
 
     def _run_svc(self, session: Session) -> None:
         from sklearn.svm import SVC as Classifier
