@@ -2,16 +2,26 @@
 
 import argparse
 import compileall
-import os
 import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
 
 from benchmarks.measure import Figure
-from harness.running.process import THREAD_VARIABLES
+from benchmarks.processes import ONE_THREAD
 
-NAMES = ("pca", "check", "running", "report", "clustering", "components", "duality", "maxcut", "native")
+NAMES = (
+    "pca",
+    "check",
+    "running",
+    "report",
+    "clustering",
+    "components",
+    "duality",
+    "maxcut",
+    "native",
+    "doors",
+)
 HEADER = (
     "| what | ours, s | peer | peer, s | ratio | goal | peak MB | note |\n|---|--:|---|--:|--:|--:|--:|---|"
 )
@@ -44,11 +54,11 @@ def main() -> int:
             print(row(figure), flush=True)
         return 0
     compileall.compile_dir(Path(__file__).parent.parent / "harness", quiet=1)
-    environment, failed = os.environ | dict.fromkeys(THREAD_VARIABLES, "1"), False
+    failed = False
     for name in arguments.names or NAMES:
         print(f"\n### {name}\n\n{HEADER}", flush=True)
         command = [sys.executable, "-m", "benchmarks", "--here", name, *["--quick"] * arguments.quick]
-        failed |= subprocess.run(command, env=environment, check=False).returncode != 0
+        failed |= subprocess.run(command, env=ONE_THREAD, check=False).returncode != 0
     return int(failed)
 
 

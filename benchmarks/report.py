@@ -1,25 +1,19 @@
 """The report and the regression gate, as processes; and how often the gate is wrong."""
 
-import compileall
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import psutil
 
-from benchmarks.measure import Figure, best_time
-from benchmarks.running import ONE_THREAD, TIGHTNESS
+from benchmarks.measure import Figure
+from benchmarks.processes import TIGHTNESS, peak_mb_of, seconds_of
 from harness.report.comparison import compare
 from harness.results import Results, save
-from harness.running.environment import PACKAGE
 from harness.running.run import run
 
 MANY_SOLVES = 20_000
@@ -45,7 +39,6 @@ CASES: list[dict[str, Any]] = [
 
 
 def figures(quick: bool) -> Iterator[Figure]:
-    compileall.compile_dir(PACKAGE, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         suite = "smoke" if quick else "default"
@@ -54,39 +47,18 @@ def figures(quick: bool) -> Iterator[Figure]:
         yield from _gate(scratch, 1 if quick else 20)
 
 
-def _python(*arguments: object, repeats: int) -> float:
-    command = [sys.executable, *map(str, arguments)]
-    return best_time(
-        lambda: subprocess.run(command, env=ONE_THREAD, check=True, capture_output=True), repeats
-    )
-
-
-def _peak_mb(*arguments: object) -> float:
-    """Return the peak resident memory of a command's processes together; shared pages count in each."""
-    peak = 0
-    with psutil.Popen(
-        [sys.executable, *map(str, arguments)], env=ONE_THREAD, stdout=subprocess.DEVNULL
-    ) as process:
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            time.sleep(0.02)
-    return peak / 2**20
-
-
 def _timings(suite: str, results: Results, scratch: Path, quick: bool) -> Iterator[Figure]:
     repeats = 1 if quick else 5
-    imports = _python("-c", "import pandas, matplotlib.pyplot", repeats=repeats)
-    bare = _python("-c", "import pandas, matplotlib", repeats=repeats)
+    imports = seconds_of("-c", "import pandas, matplotlib.pyplot", repeats=repeats)
+    bare = seconds_of("-c", "import pandas, matplotlib", repeats=repeats)
     first: dict[str, float] = {}
     for copies in (1,) if quick else (1, 10, -(-MANY_SOLVES // len(results.solves))):
         folder = scratch / f"copies-{copies}"
         save(_multiplied(results, copies), folder)
         size = f"{copies * len(results.solves):,} solves"
         seconds = {
-            "report": _python(*TIGHTNESS, "report", folder, repeats=repeats),
-            "compare": _python(*TIGHTNESS, "compare", folder, folder, repeats=repeats),
+            "report": seconds_of(*TIGHTNESS, "report", folder, repeats=repeats),
+            "compare": seconds_of(*TIGHTNESS, "compare", folder, folder, repeats=repeats),
         }
         first = first or seconds
         growth = {
@@ -99,14 +71,14 @@ def _timings(suite: str, results: Results, scratch: Path, quick: bool) -> Iterat
             "importing pandas and matplotlib.pyplot",
             imports,
             goal=1 / 3 if copies == 1 else None,
-            peak_mb=_peak_mb(*TIGHTNESS, "report", folder),
+            peak_mb=peak_mb_of(*TIGHTNESS, "report", folder),
             note=growth["report"]
             or f"figures are drawn on all cores; without pyplot the imports take {bare:.2f} s",
         )
-        merging = _python("-c", MERGE, folder, folder, repeats=repeats)
+        merging = seconds_of("-c", MERGE, folder, folder, repeats=repeats)
         yield Figure(
             f"tightness compare, {size}", seconds["compare"], "pandas, reading and merging only", merging,
-            peak_mb=_peak_mb(*TIGHTNESS, "compare", folder, folder), note=growth["compare"],
+            peak_mb=peak_mb_of(*TIGHTNESS, "compare", folder, folder), note=growth["compare"],
         )  # fmt: skip
 
 

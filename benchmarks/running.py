@@ -1,10 +1,7 @@
 """Whole runs, timed as processes: against a CVXPY loop, from the store, at scale, on two cores, on Dask."""
 
-import compileall
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -13,16 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.loopback import LoopbackCluster
-from benchmarks.measure import Figure, best_time
+from benchmarks.measure import Figure
+from benchmarks.processes import ONE_THREAD, TIGHTNESS, python, seconds_of
 from harness.results import load
-from harness.running.environment import PACKAGE
-from harness.running.process import THREAD_VARIABLES
 from harness.running.run import run
 
 ORDERS, RANKS = (8, 12, 16), (1, 3)
 NUMERICAL = {"numpy", "scipy", "pandas", "cvxpy", "sklearn", "matplotlib", "flint"}
-ONE_THREAD = {**os.environ, **dict.fromkeys(THREAD_VARIABLES, "1")}
-TIGHTNESS = ("-c", "from harness.cli import main; main()")
 ROWS_PER_INSTANCE = 3  # with `native` alone: svd, projection and sdp
 
 # The tuned model is the one that the harness gives these solvers: a scaled cost, and no X <= I where k = 1.
@@ -63,7 +57,6 @@ print(peak - start, peak)
 
 
 def figures(quick: bool) -> Iterator[Figure]:
-    compileall.compile_dir(PACKAGE, quiet=1)
     yield _help()
     with tempfile.TemporaryDirectory() as scratch:
         yield from _throughput(Path(scratch), 2 if quick else 100, with_cluster=not quick)
@@ -72,10 +65,10 @@ def figures(quick: bool) -> Iterator[Figure]:
 
 
 def _help() -> Figure:
-    log = _python("-X", "importtime", *TIGHTNESS, "--help").stderr
+    log = python("-X", "importtime", *TIGHTNESS, "--help").stderr
     found = NUMERICAL & {line.rpartition("|")[2].strip() for line in log.splitlines()}
     note = f"numerical libraries imported: {', '.join(sorted(found)) or 'none'}"
-    return Figure("tightness --help", best_time(lambda: _python(*TIGHTNESS, "--help")), note=note)
+    return Figure("tightness --help", seconds_of(*TIGHTNESS, "--help", repeats=3), note=note)
 
 
 def _throughput(scratch: Path, repeats: int, *, with_cluster: bool) -> Iterator[Figure]:
@@ -85,7 +78,7 @@ def _throughput(scratch: Path, repeats: int, *, with_cluster: bool) -> Iterator[
     what = f"{solves:,} small SDPs"
 
     def timed(out: str, *options: str) -> float:
-        seconds = _seconds(*TIGHTNESS, suite, "--out", str(scratch / out), "--no-report", *options)
+        seconds = seconds_of(*TIGHTNESS, suite, "--out", str(scratch / out), "--no-report", *options)
         rows = load(scratch / out).solves
         if rows[rows.program == "sdp"].status.isin(["solved", "inaccurate"]).sum() != solves:
             raise RuntimeError(f"the run `{out}` did not finish all {solves} solves")
@@ -93,7 +86,7 @@ def _throughput(scratch: Path, repeats: int, *, with_cluster: bool) -> Iterator[
 
     two, stored = timed("two", "--jobs", "2"), timed("two", "--jobs", "2")
     for model in ("textbook", "tuned"):
-        peer, loop = f"a CVXPY loop, {model} model", _seconds("-c", LOOP, str(repeats), model)
+        peer, loop = f"a CVXPY loop, {model} model", seconds_of("-c", LOOP, str(repeats), model)
         yield Figure(f"{what} with proofs, --jobs 2", two, peer, loop, 1 / 0.6, note="whole processes")
         yield Figure(f"{what}, all stored", stored, peer, loop, 1 / 0.15, note="whole processes")
     with _on_one_core() as peer:
@@ -125,7 +118,7 @@ def _on_one_core() -> Iterator[str]:
 
 def _second_core(scratch: Path, suite: str, cols: int) -> Iterator[Figure]:
     def whole(jobs: str) -> float:
-        return _seconds(*TIGHTNESS, suite, "--out", str(scratch / f"jobs{jobs}"), "--jobs", jobs)
+        return seconds_of(*TIGHTNESS, suite, "--out", str(scratch / f"jobs{jobs}"), "--jobs", jobs)
 
     yield Figure(f"the {suite} suite with its report, --jobs 2", whole("2"), "--jobs 1", whole("1"), 1.6)
 
@@ -157,7 +150,7 @@ def _growth(scratch: Path, solves: int) -> Figure:
         repeats = -(-size // ROWS_PER_INSTANCE)
         suite = _write_suite(scratch / f"{size}.yaml", ["native"], [_case(8, [2], repeats)])
         started = time.perf_counter()
-        grown, peak = map(int, _python("-c", PARENT_MEMORY, suite, str(scratch / str(size))).stdout.split())
+        grown, peak = map(int, python("-c", PARENT_MEMORY, suite, str(scratch / str(size))).stdout.split())
         seconds, rows = time.perf_counter() - started, len(load(scratch / str(size)).solves)
         return seconds / rows, grown / rows / 2**10, peak / 2**20
 
@@ -176,12 +169,3 @@ def _case(order: int, ranks: list[int], repeats: int) -> dict[str, Any]:
 def _write_suite(path: Path, solvers: Sequence[object], cases: Sequence[object]) -> str:
     path.write_text(json.dumps({"solvers": solvers, "cases": cases}))
     return str(path)
-
-
-def _python(*arguments: str) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, *arguments]
-    return subprocess.run(command, env=ONE_THREAD, capture_output=True, text=True, check=True)
-
-
-def _seconds(*arguments: str) -> float:
-    return best_time(lambda: _python(*arguments), repeats=1)

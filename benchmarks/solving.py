@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks.measure import Figure
 from harness.data.dataset import Dataset
 from harness.data.loading import load
-from harness.data.source import Source
+from harness.data.source import Preprocess, Source
 from harness.problems import PROBLEMS
 from harness.proof.evidence import Role
 from harness.running.rows import judge
@@ -37,8 +37,6 @@ class Timing:
 
 
 def generated(seed: int, preprocess: str = "none", **description: Any) -> Dataset:
-    from harness.data.source import Preprocess
-
     return load(Source(description, Preprocess(preprocess), seed), layout=None, memory_mb=16384)
 
 

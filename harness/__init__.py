@@ -14,6 +14,10 @@ __all__ = ["InputError", "Results", "check", "load", "run"]
 _HOMES = {"check": "api", "run": "api", "load": "results", "Results": "results"}
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `tightness --help` loads no numerical library."""
     if name not in _HOMES:

@@ -153,9 +153,6 @@ class Ball(ABC):
     def min(self, axis: int | None = None) -> Self:
         return -(-self).max(axis)
 
-    def positive_part(self) -> Self:
-        return (self + abs(self)) * 0.5
-
     def norm(self) -> Self:
         """Return the Euclidean norm of all entries. A power of two keeps the squares within range."""
         unit = power_of_two(float(abs(self).upper.max(initial=0.0)))

@@ -47,7 +47,8 @@ class Route:
 
     A route with the role RELAXATION names the `relaxation` that it bounds; any other names the `method` for
     the column `solver`. A `cross_check` can contradict a bracket but never supplies an end of it.
-    `parts` counts the numbered questions that it answers, if the instance has several.
+    `parts` counts the numbered questions that it answers, if the instance has several. `library` is the
+    module of another project's method, which is imported before the clock starts.
     """
 
     name: str
@@ -56,6 +57,7 @@ class Route:
     method: str = ""
     cross_check: bool = False
     parts: int = 0
+    library: str = ""
 
 
 class Kind(StrEnum):

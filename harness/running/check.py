@@ -76,19 +76,22 @@ class _Climb:
 
     def run(self, *, to_the_top: bool) -> None:
         """Afterwards `instance` has only the rungs that were tried, and `expect` is about the leading one."""
-        for task in self._tasks:
+        own = [task for task in self._tasks if not task.route.library]
+        for task in own:
             warm_up(self.instance, task)
         self._deadline = time.perf_counter() + self.instance.limits.seconds
         ladder = self.instance.relaxations
-        self._follow(Role.GIVEN)
-        self._follow(Role.HEURISTIC)
+        self._follow(task for task in own if task.route.role in (Role.GIVEN, Role.HEURISTIC))
         for height, relaxation in enumerate(ladder, 1):
             self.instance = replace(self.instance, relaxations=ladder[:height])
-            self._follow(Role.RELAXATION, relaxation)
+            rung = [task for task in own if task.route.relaxation == relaxation]
+            self._follow(task for task in rung if task.route == rung[0].route)
+            self._follow_if_open(task for task in rung if task.route != rung[0].route)
             if self.is_late() or not (to_the_top or self._is_open()):
                 break
-        if not self.is_late() and self._is_open():
-            self._follow(Role.EXACT)
+        self._follow_if_open(
+            task for task in self._tasks if task.route.library or task.route.role is Role.EXACT
+        )
         if to_the_top:
             self.instance = replace(self.instance, relaxations=ladder)
         elif len(set(self.instance.expect.values())) == 1 and len(self.instance.expect) == len(ladder):
@@ -114,9 +117,12 @@ class _Climb:
             if row["relaxation"] == self.instance.relaxations[-1]
         )
 
-    def _follow(self, role: Role, relaxation: str = "") -> None:
-        for task in self._tasks:
-            if task.route.role is role and task.route.relaxation == relaxation:
-                limits = replace(self.instance.limits, seconds=max(self._remaining(), LEAST_SECONDS))
-                hurried = replace(self.instance, limits=limits)
-                self.solves.append((task, execute(self._problem, hurried, task, scored=hurried.illustrated)))
+    def _follow(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            limits = replace(self.instance.limits, seconds=max(self._remaining(), LEAST_SECONDS))
+            hurried = replace(self.instance, limits=limits)
+            self.solves.append((task, execute(self._problem, hurried, task, scored=hurried.illustrated)))
+
+    def _follow_if_open(self, tasks: Iterable[Task]) -> None:
+        if (waiting := list(tasks)) and not self.is_late() and self._is_open():
+            self._follow(waiting)

@@ -73,7 +73,7 @@ def plan(instance: Instance, routes: Sequence[Route]) -> list[Task]:
 
 def warm_up(instance: Instance, task: Task) -> str | None:
     """Do once what must stay outside the clock and the limit. Return why the solver cannot run, if so."""
-    for module in PROBLEMS[instance.problem].imports:
+    for module in filter(None, (*PROBLEMS[instance.problem].imports, task.route.library)):
         import_module(module)
     return None if task.solver is None else _warm_solver(SOLVERS[task.solver.name])
 

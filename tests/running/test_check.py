@@ -242,3 +242,10 @@ def test_columns_may_be_a_slice_of_a_frames_own():
 def test_data_without_a_problem_is_told_the_order_of_the_arguments():
     with pytest.raises(InputError, match=r"^name the problem first"):
         harness.check(RANDOM, k=2)
+
+
+def test_a_question_that_the_primal_settles_needs_no_other_route():
+    checked = harness.check("svm", {"generator": "gaussian_mixture", "rows": 30})
+    assert (checked.verdict, list(checked.solves.program)) == ("tight", ["primal"])
+    loose = harness.check("svm", {"generator": "gaussian_mixture", "rows": 30}, tolerance=1e-15)
+    assert (loose.verdict, list(loose.solves.program)) == ("undecided", ["primal", "dual", "svc"])

@@ -16,7 +16,7 @@ MOST_FACTORISED = 2000
 class DualProgram:
     """The dual as a minimisation in (w, a variable for each limit). `split` sends the latter to y.
 
-    Its rows are the equation Qw + c + C'y = 0, whose multipliers are -x.
+    Its rows are the equation Bw + c + C'y = 0, for the B of `_curvature`, whose multipliers are -x.
     """
 
     form: Quadratic
@@ -32,20 +32,15 @@ class DualProgram:
         )
         owners, signs = np.concatenate([above, below]), np.repeat([1.0, -1.0], [len(above), len(below)])
         split = sparse.csr_array((signs, (owners, np.arange(len(owners)))), shape=(len(fixed), len(owners)))
-        square = sparse.csr_array((region.cols, region.cols)) if primal.hessian is None else primal.hessian
-        curved = _spanning(square)
-        if not len(curved) + len(owners):
-            curved = np.zeros(1, int)  # a solver needs a variable
+        image, hessian = _curvature(primal, least=0 if len(owners) else 1)  # a solver needs a variable
         adjoint = sparse.hstack([region.transpose, sparse.eye_array(region.cols)], format="csr")
-        matrix = sparse.hstack([square[:, curved], adjoint @ split], format="csr")
-        least = np.append(np.full(len(curved), -np.inf), np.where(fixed[owners], -np.inf, 0.0))
+        matrix = sparse.hstack([image, adjoint @ split], format="csr")
+        least = np.append(np.full(image.shape[1], -np.inf), np.where(fixed[owners], -np.inf, 0.0))
         feasible = Polyhedron(
             matrix, np.append(-primal.cost, least), np.append(-primal.cost, np.full(len(least), np.inf))
         )
-        cost = np.concatenate([np.zeros(len(curved)), region.upper[above], -region.lower[below]])
-        hessian = None
-        if primal.hessian is not None:
-            hessian = square[curved][:, curved]
+        cost = np.concatenate([np.zeros(image.shape[1]), region.upper[above], -region.lower[below]])
+        if hessian is not None:
             hessian.resize(len(cost), len(cost))
         return cls(Quadratic(feasible, cost, hessian, -primal.constant), split)
 
@@ -54,12 +49,20 @@ class DualProgram:
         return np.asarray(self.split @ point[len(point) - self.split.shape[1] :])
 
 
-def _spanning(hessian: Sparse) -> Array:
-    """Return columns of Q that span its range. On more, w is not unique, which stops active-set solvers."""
-    diagonal = hessian.diagonal()
-    curved = np.flatnonzero(diagonal)
-    if hessian.nnz == len(curved) or len(curved) > MOST_FACTORISED:
-        return curved
-    roots = np.sqrt(diagonal[curved])
-    _, pivots, rank, _ = dpstrf(hessian[curved][:, curved].toarray() / np.outer(roots, roots))
-    return np.sort(curved[pivots[:rank] - 1])
+def _curvature(primal: Quadratic, least: int) -> tuple[Sparse, Sparse | None]:
+    """Return B and H with Q = B H^+ B', so that the dual's quadratic term is w'Hw / 2.
+
+    With a pivoted Cholesky factor for B, H is the identity and w is unique. Q itself, which serves where it
+    is diagonal or too large, squares the condition number, and a dense singular one stops some solvers.
+    """
+    square = primal.hessian
+    if square is None or not len(curved := np.flatnonzero(square.diagonal())):
+        return sparse.csr_array((primal.region.cols, least)), None
+    block = square[curved][:, curved]
+    if square.nnz == len(curved) or len(curved) > MOST_FACTORISED:
+        return square[:, curved], block
+    roots = np.sqrt(block.diagonal())
+    factor, pivots, rank, _ = dpstrf(block.toarray() / np.outer(roots, roots), lower=True)
+    image = np.zeros((primal.region.cols, rank))
+    image[curved[pivots - 1]] = np.tril(factor)[:, :rank] * roots[pivots - 1, None]
+    return sparse.csr_array(image), sparse.eye_array(rank, format="csr")

@@ -22,7 +22,7 @@ from harness.problems.protocol import Parameters, Problem, shaped
 from harness.problems.session import Session
 from harness.proof.evidence import GIVEN, Kind, Role, Route, Sense
 
-FAST_ICA = Route("fastica", Role.HEURISTIC, method="fastica", parts=1)
+FAST_ICA = Route("fastica", Role.HEURISTIC, method="fastica", parts=1, library="sklearn.decomposition")
 
 
 class IcaParameters(Parameters):
@@ -33,7 +33,6 @@ class Ica(Problem[IcaParameters]):
     name = "ica"
     sense = Sense.MAXIMIZE
     parameter_model = IcaParameters
-    imports = ("sklearn.decomposition",)
 
     _latest: Deflated | None = None
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, milp
 
-from harness.data.programs import program
+from harness.data.programs import program, random_qp
 from tests.problems.duality.helpers import statuses
 from tests.support import solve_case
 
@@ -40,3 +40,8 @@ def test_the_verdict_is_that_of_scipy(curved):
         assert judged.verdicts[0]["verdict"] == verdict_by_scipy(cost, matrix, rows, bounds, factor)
         assert statuses(judged) <= {"solved", "inaccurate"}
     assert seen == {"tight", "infeasible", "unbounded"}
+
+
+def test_clarabel_solves_the_dual_of_a_dense_singular_qp():
+    data = random_qp(np.random.default_rng(0), rows=200, cols=400)
+    assert {row["status"] for row in solve_case("qp", data, solvers=("clarabel",)).solves} == {"solved"}
