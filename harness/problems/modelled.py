@@ -120,7 +120,11 @@ class ModelledProblem(Problem[P]):
         session.estimate(kind, value - error, value + error, witness)
 
     def _value(self, witness: Arrays) -> float:
-        value = float(self.objective(witness))
+        returned = self.objective(witness)
+        try:
+            value = float(returned)
+        except (TypeError, ValueError):
+            raise ModelError(self.objective, f"must return one number, not {returned!r:.40}") from None
         if not np.isfinite(value):
             raise ModelError(self.objective, f"returned {value}; raise UnprovedError for an infeasible point")
         return value

@@ -12,6 +12,7 @@ from harness.data.mixtures import LOADINGS
 from harness.errors import InputError
 from harness.forms.ball import Ball
 from harness.forms.spectrum import Spectrum
+from harness.problems.axes import explained, oriented, principal_axes
 from harness.problems.protocol import P
 from harness.problems.semidefinite import SemidefiniteProblem
 from harness.problems.session import Session
@@ -51,18 +52,11 @@ class SparseComponents(SemidefiniteProblem[P]):
         if count > self.data.cols:
             raise InputError(f"{key} is {count}, but {self.data.name} has {self.data.cols} columns", key=key)
 
-    def components(self, witness: Arrays) -> tuple[Array, Array]:
-        """Return the energies and the principal axes within a point, largest first, signed as in `pca`."""
-        basis = self.basis_of(witness)
-        energies, rotation = np.linalg.eigh(basis.T @ self.cost.mid @ basis)
-        axes = basis @ rotation[:, ::-1]
-        signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(energies))])
-        return energies[::-1], axes * signs + 0.0  # adding zero turns -0.0 into 0.0
-
     def score(self, session: Session, relaxed: Spectrum, point: Arrays) -> None:
         self.measure(session, point)
         if session.brief.illustrate:
-            session.show(self.loadings_chart(self.components(point)[1]))
+            _, axes = principal_axes(self.cost.mid, self.basis_of(point))
+            session.show(self.loadings_chart(oriented(axes)))
 
     def measure(self, session: Session, point: Arrays) -> None:
         basis, planted = self.basis_of(point), self.data.extras.get(LOADINGS)
@@ -80,15 +74,6 @@ class SparseComponents(SemidefiniteProblem[P]):
         return Exhibit(f"Loadings of {self.name}", Style.BARS, series, "column", "loading", ticks)
 
     def describe(self, witness: Arrays) -> dict[str, Any]:
-        import pandas as pd
-
-        energies, axes = self.components(witness)
-        names = [f"PC{number}" for number in range(1, len(energies) + 1)]
-        components = pd.DataFrame(axes.T, index=names, columns=list(self.data.column_names) or None)
-        degrees = 1 if self.data.layout is Layout.GRAM else max(self.data.rows - 1, 1)
-        return {
-            "components": components,
-            "support": components.columns[axes.any(axis=1)].to_numpy(),
-            "explained_variance": pd.Series(energies / degrees, index=names),
-            "explained_variance_ratio": pd.Series(energies / (self.cost.mid.trace() or 1.0), index=names),
-        }
+        energies, axes = principal_axes(self.cost.mid, self.basis_of(witness))
+        found = explained(self.data, self.cost.mid, energies, axes)
+        return {"support": found["components"].columns[axes.any(axis=1)].to_numpy(), **found}

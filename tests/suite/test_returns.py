@@ -30,6 +30,7 @@ MISTAKES = [
     ("witness))", "witness) * np.ones(2))", "def objective(self, witness", "one number"),
     (', {"chosen": best}', "", "def enumerate", "a pair"),
     ('"X"].diagonal())', '"X"].diagonal())["chosen"]', "def round(self, solved", "named arrays"),
+    ("return size(", "size(", "def objective(self, point", "one number, not None"),
     ("plugin.Claim.LIMIT, ", "", "def solve", "starts with a Claim"),
     ("return plugin.Solution", "plugin.Solution", "def solve", "a Solution, not None"),
 ]

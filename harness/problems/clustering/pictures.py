@@ -20,7 +20,8 @@ def clusters(topic: str, positions: Array, labels: Array) -> Exhibit:
         positions, axes = np.column_stack([positions, labels + 1]), ("column 1", "cluster")
     elif positions.shape[1] > 2:
         directions = np.linalg.svd(normalized(positions), full_matrices=False).Vh[:2]
-        positions, axes = positions @ np.resize(directions, (2, positions.shape[1])).T, ("PC 1", "PC 2")
+        positions = (positions - positions.mean(axis=0)) @ np.resize(directions, (2, positions.shape[1])).T
+        axes = "PC 1", "PC 2"
     series = {f"cluster {label + 1}": positions[labels == label] for label in range(MOST_COLOURS)}
     series["the other clusters"] = positions[labels >= MOST_COLOURS]
     return Exhibit(topic, Style.SCATTER, {name: cloud for name, cloud in series.items() if len(cloud)}, *axes)

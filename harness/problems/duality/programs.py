@@ -27,6 +27,8 @@ def form_of(data: Dataset) -> Quadratic:
 
 
 class QuadraticProgram(LagrangianProblem[Parameters]):
+    """A convex quadratic program: min x'Qx / 2 + c'x + a constant, with limits on Ax and on x."""
+
     name = "qp"
     sense = Sense.MINIMIZE
     layout = Layout.PROGRAM
@@ -62,6 +64,8 @@ class QuadraticProgram(LagrangianProblem[Parameters]):
 
 
 class LinearProgram(QuadraticProgram):
+    """A linear program: min c'x, with limits on Ax and on x."""
+
     name = "lp"
     default_solvers = ("highs", "clarabel")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
+from harness.problems.axes import explained, principal_axes
 from harness.problems.pca.matrix import row_blocks, transposed_times
 from harness.proof.evidence import Outcome
 
@@ -52,19 +53,9 @@ def subspace_error(components: Array, reference: Array, energies: Array) -> floa
 
 
 def describe(data: Dataset, gram: Array, basis: Array, k: int) -> dict[str, Any]:
-    """Return the principal axes within the proved subspace, largest first, with scikit-learn's signs."""
-    import pandas as pd
-
-    energies, rotation = np.linalg.eigh(basis.T @ gram @ basis)
-    components = components_of(data, basis @ rotation[:, ::-1], k)
-    components = components * np.sign(components[np.abs(components).argmax(axis=0), np.arange(k)])
-    energies = np.concatenate([energies[::-1], np.zeros(k - len(energies))])
-    given = data.layout is Layout.GRAM
-    energies = energies if given else np.maximum(energies, 0.0)
-    variance = energies if given else energies / max(data.rows - 1, 1)
-    names = [f"PC{number}" for number in range(1, k + 1)]
-    return {
-        "components": pd.DataFrame(components.T, index=names, columns=list(data.column_names) or None),
-        "explained_variance": pd.Series(variance, index=names),
-        "explained_variance_ratio": pd.Series(energies / (gram.trace() or 1.0), index=names),
-    }
+    """Return the principal axes within the proved subspace, completed to k for a wide matrix."""
+    energies, axes = principal_axes(gram, basis)
+    energies = np.concatenate([energies, np.zeros(k - len(energies))])
+    if data.layout is not Layout.GRAM:
+        energies = np.maximum(energies, 0.0)
+    return explained(data, gram, energies, components_of(data, axes, k))

@@ -162,3 +162,11 @@ def test_a_bracket_lost_in_rounding_is_not_closed_at_zero(kernel, column, labels
     data = Dataset(np.array(column)[:, None], extras={"labels": np.array(labels)})
     (row,) = solve_case("svm", data, solvers=ONE, kernel=kernel).verdicts
     assert row["gap"] >= (row["upper"] - row["lower"]) / max(row["upper"], -row["lower"]) > 0
+
+
+def test_svc_says_when_the_limit_on_its_steps_stopped_it(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = labelled(100 * rng.standard_normal((30, 3)), np.arange(30) % 2)
+    monkeypatch.setattr("harness.problems.duality.svm.problem.SVC_STEPS_PER_ROW", 1)
+    row = row_of(solve_case("svm", data, solvers=("clarabel",)), "libsvm")
+    assert (row["status"], row["claimed"]) == ("suboptimal", "user_limit")

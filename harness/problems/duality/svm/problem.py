@@ -15,6 +15,7 @@ from harness.arrays import Array, Arrays
 from harness.data.dataset import Layout
 from harness.errors import InputError
 from harness.forms.ball import Ball, UnprovedError
+from harness.forms.solution import Claim
 from harness.problems.duality.kkt import score
 from harness.problems.duality.routes import DUAL, LagrangianProblem, multipliers_of, point_of, refutation
 from harness.problems.duality.svm import summary
@@ -217,6 +218,8 @@ class Svm(LagrangianProblem[SvmParameters]):
             steps = min(SVC_STEPS_PER_ROW * rows, SVC_WORK // (rows * (10 + table.shape[1])))
             fitted = Classifier(**keys, tol=session.brief.accuracy, max_iter=steps).fit(table, self.signs)
         session.count(int(fitted.n_iter_[0]))
+        if fitted.fit_status_:
+            session.read(claimed=Claim.LIMIT)
         coefficients = np.zeros(rows)
         coefficients[fitted.support_] = fitted.dual_coef_[0]
         witness = {self.space.name: self.space.direction(coefficients), "bias": fitted.intercept_}
