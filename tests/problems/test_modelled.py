@@ -7,7 +7,7 @@ import pytest
 
 from harness.contract import check_contract
 from harness.problems import PROBLEMS
-from harness.problems.cones import Exponential, Power
+from harness.problems.modelled.cones import Exponential, Power
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import Solver
 from harness.suite.instance import SolverChoice

@@ -5,8 +5,8 @@ from harness.data.dataset import Dataset, Layout
 from harness.data.mixtures import sparse_spiked
 from harness.errors import InputError
 from harness.forms.ball import UnprovedError
-from harness.problems.sparse_components import support_recovery
-from harness.problems.sparse_pca import SparsePca, SparsePcaParameters
+from harness.problems.sparse.components import support_recovery
+from harness.problems.sparse.pca import SparsePca, SparsePcaParameters
 from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
 from harness.verify.balls import ArbBall

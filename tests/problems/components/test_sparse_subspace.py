@@ -7,7 +7,7 @@ from harness.data.dataset import Dataset, Layout
 from harness.data.mixtures import sparse_spiked
 from harness.errors import InputError
 from harness.forms.ball import UnprovedError
-from harness.problems.sparse_subspace import UNIT, SparseSubspace, SparseSubspaceParameters
+from harness.problems.sparse.subspace import UNIT, SparseSubspace, SparseSubspaceParameters
 from harness.proof.floating import FloatBall
 from harness.verify.balls import ArbBall
 from tests.support import row_of, solve_case, verified

@@ -3,9 +3,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from harness.problems import sparse_supports
-from harness.problems.sparse_search import optimal_support, swapped
-from harness.problems.sparse_supports import is_enumerable, suspects
+from harness.problems.sparse import supports
+from harness.problems.sparse.search import optimal_support, swapped
+from harness.problems.sparse.supports import is_enumerable, suspects
 from harness.proof.floating import FloatBall
 from harness.verify.balls import ArbBall
 
@@ -37,7 +37,7 @@ def test_every_support_above_the_level_is_a_suspect(ball, order):
 
 
 def test_halving_the_stack_loses_no_support(monkeypatch):
-    monkeypatch.setattr(sparse_supports, "STACK_ENTRIES", 10)
+    monkeypatch.setattr(supports, "STACK_ENTRIES", 10)
     batches = suspects(FloatBall.exact(np.eye(9)), 4, 0.5)
     assert sorted(tuple(sorted(row)) for batch in batches for row in batch) == list(combinations(range(9), 4))
 

@@ -19,7 +19,7 @@ from harness.forms.terms import L1Penalty
 from harness.problems.magnitude import LARGEST, require_representable
 from harness.problems.projection import captured, skew_of
 from harness.problems.protocol import Parameters, shaped
-from harness.problems.sparse_components import SparseComponents
+from harness.problems.sparse.components import SparseComponents
 from harness.proof.definite import magnitude_of
 from harness.proof.floating import FloatBall
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.forms.ball import power_of_two
-from harness.problems.cones import cones_of
+from harness.problems.modelled.cones import cones_of
 
 MOST_RESIDUAL = 1e-4  # past this, x and y are too poor to stand in for the optimal ones
 SAFETY = 2.0  # the optimal x and y may be this much longer than the solver's

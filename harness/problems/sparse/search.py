@@ -5,7 +5,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.forms.ball import Ball
 from harness.forms.spectrum import Spectrum
-from harness.problems.sparse_supports import suspects
+from harness.problems.sparse.supports import suspects
 from harness.proof.definite import magnitude_of
 from harness.proof.rounding import gamma
 

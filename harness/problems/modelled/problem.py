@@ -17,7 +17,7 @@ from harness.proof.evidence import Kind, Route, Sense
 if TYPE_CHECKING:
     import cvxpy as cp
 
-    from harness.problems.conic import Audit, ConicProgram
+    from harness.problems.modelled.conic import Audit, ConicProgram
 
 OBJECTIVE_ROUNDING = 2.0**-42  # the relative error allowed to `objective`: 2,048 ulp
 
@@ -34,7 +34,7 @@ class ModelledProblem(Problem[P]):
     """Write `model`, `round` and `objective`; add `can_enumerate` and `candidates` to show gaps."""
 
     default_solvers = ("clarabel", "scs")
-    imports = ("harness.problems.conic",)
+    imports = ("harness.problems.modelled.conic",)
 
     @abstractmethod
     def model(self, relaxation: str) -> "cp.Problem":
@@ -77,7 +77,7 @@ class ModelledProblem(Problem[P]):
     def _compiled(self, model: Any) -> "ConicProgram":
         import cvxpy as cp
 
-        from harness.problems.conic import ConicProgram
+        from harness.problems.modelled.conic import ConicProgram
 
         if not isinstance(model, cp.Problem):
             raise ModelError(self.model, f"must return a cvxpy.Problem, not {type(model).__name__}")

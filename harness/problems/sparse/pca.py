@@ -16,9 +16,9 @@ from harness.problems.projection import captured
 from harness.problems.protocol import Parameters, shaped
 from harness.problems.semidefinite import ENUMERATION
 from harness.problems.session import Session
-from harness.problems.sparse_components import SparseComponents
-from harness.problems.sparse_search import leading_on, optimal_support, rounded_support
-from harness.problems.sparse_supports import is_enumerable, suspects
+from harness.problems.sparse.components import SparseComponents
+from harness.problems.sparse.search import leading_on, optimal_support, rounded_support
+from harness.problems.sparse.supports import is_enumerable, suspects
 from harness.proof.evidence import Kind
 
 

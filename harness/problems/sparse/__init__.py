@@ -1,0 +1,1 @@
+"""Sparse PCA and sparse principal subspaces."""
