@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from PIL import Image
+
 import harness
 from harness.results import SOLVES, VERDICTS
 from harness.verify.folder import Result, verify
@@ -24,8 +26,10 @@ def publish(name: str, scratch: Path) -> list[str]:
     shutil.rmtree(target, ignore_errors=True)
     (target / "figures").mkdir(parents=True)
     tables = [path for path in (scratch / VERDICTS, scratch / SOLVES) if path.stat().st_size <= LARGEST_TABLE]
-    for path in (scratch / "report.md", *tables, *scratch.glob("figures/*.png")):
-        shutil.copy(path, target / path.relative_to(scratch))
+    for path in (scratch / "report.md", *tables):
+        shutil.copy(path, target)
+    for path in scratch.glob("figures/*.png"):  # with a palette they take a third of the room
+        Image.open(path).convert("RGB").quantize().save(target / "figures" / path.name, optimize=True)
     return []
 
 

@@ -1,4 +1,4 @@
-# How each solver's time grows with the number of columns. A few minutes.
+# How each solver's time grows with the number of columns.
 tolerance: 1e-9
 limits: {seconds: 120}
 cases:

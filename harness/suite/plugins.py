@@ -134,7 +134,12 @@ def blaming(function: Callable[..., T]) -> Callable[..., T]:
     @wraps(function)
     def call(*arguments: Any, **keys: Any) -> T:
         with blamed():
-            return function(*arguments, **keys)
+            made = function(*arguments, **keys)
+        if made is None:
+            code = inspect.unwrap(function).__code__
+            place = f"{code.co_filename}:{code.co_firstlineno}"
+            raise InputError(f"{place}: `{code.co_name}` returned nothing; return a matrix or a Dataset")
+        return made
 
     return call
 

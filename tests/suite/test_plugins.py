@@ -69,6 +69,12 @@ def test_a_generator_that_raises_is_traced_to_its_line(load):
         load_data(instance.source, layout=None, memory_mb=100)
 
 
+def test_a_generator_that_forgets_to_return_is_traced_to_its_line(load):
+    Path("mine.py").write_text(EXTRAS.replace("return np.diag(gap", "np.diag(gap"))
+    with pytest.raises(InputError, match=r"mine.py:4: `ramp` returned nothing"):
+        load_data(load(SUITE).instances[0].source, layout=None, memory_mb=100)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "at", "cause"),
     [
