@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import os
 import subprocess
 import sys
 from importlib import import_module
@@ -50,8 +51,10 @@ def main() -> int:
     if strange := set(arguments.names) - set(NAMES):
         parser.error(f"no benchmark is called {', '.join(sorted(strange))}")
     if arguments.here:
-        for figure in import_module(f"benchmarks.{arguments.names[0]}").figures(arguments.quick):
-            print(row(figure), flush=True)
+        with os.fdopen(os.dup(1), "w") as table:
+            os.dup2(2, 1)  # some solvers print from C
+            for figure in import_module(f"benchmarks.{arguments.names[0]}").figures(arguments.quick):
+                print(row(figure), file=table, flush=True)
         return 0
     compileall.compile_dir(Path(__file__).parent.parent / "harness", quiet=1)
     failed = False

@@ -1,7 +1,5 @@
 """PCA's three routes and its checker, against SCS and the library calls."""
 
-import subprocess
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,6 +12,7 @@ from scipy.sparse.linalg import lobpcg, svds
 
 import harness
 from benchmarks.measure import Figure, best_time
+from benchmarks.processes import TIGHTNESS, seconds_of
 from benchmarks.solving import Case, generated, timed
 from harness.arrays import Array
 from harness.verify.folder import Result, verify
@@ -32,7 +31,7 @@ def _name(case: Case, kind: str = "Gaussian") -> str:
 
 
 def _against_scs(cols: int) -> Iterator[Figure]:
-    cases = [("Gaussian", _gaussian(cols, 5, seed)) for seed in (101, 202, 303)]
+    cases = [(f"seed {seed}, Gaussian", _gaussian(cols, 5, seed)) for seed in (101, 202, 303)]
     cases += [("Gaussian", _gaussian(cols, k)) for k in (1, cols // 10, cols // 2)]
     cases += [(f"decay {decay}", _decaying(cols, 5, decay)) for decay in (0.999, 0.9)]
     cases += [("photograph", Case("pca", generated(0, "center", dataset="photograph"), {"k": 5}))] * (
@@ -97,7 +96,6 @@ def _routes(shapes: list[tuple[int, int, int]]) -> Iterator[Figure]:
 
 
 def _verify(cols: int) -> Iterator[Figure]:
-    """SCS's process would pay for its imports too, so the command is compared with both."""
     case = _gaussian(cols, 5)
     scs = timed(case, "scs").seconds
     with tempfile.TemporaryDirectory() as folder:
@@ -107,8 +105,7 @@ def _verify(cols: int) -> Iterator[Figure]:
             if {check.result for check in verify(Path(folder))} != {Result.HOLDS}:
                 raise RuntimeError("the certificate does not hold")
 
-        command = [sys.executable, "-c", "from harness.cli import main; main()", "verify", folder]
-        whole = best_time(partial(subprocess.run, command, check=True, capture_output=True))
+        whole = seconds_of(*TIGHTNESS, "verify", folder, repeats=3)
         yield Figure(f"verify: {_name(case)}", best_time(in_process), "SCS's solve", scs, 1)
         yield Figure(f"tightness verify, start-up included: {_name(case)}", whole, "SCS's solve", scs, 1)
 

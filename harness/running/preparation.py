@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from itertools import groupby
 
 from harness.data.loading import fingerprint
@@ -24,6 +25,7 @@ class Prepared:
 
     data_key: str
     routes: tuple[Route, ...]
+    data_bytes: int = 0
     stopped: Outcome | None = None
 
 
@@ -42,7 +44,7 @@ def prepare_all(
             prepared[number] = _stopped(instance, reply)
         else:
             data, routes = reply.value
-            prepared[number] = Prepared(data.key, tuple(routes))
+            prepared[number] = Prepared(data.key, tuple(routes), len(data.content))
             if data.key not in store:
                 store.put(data.key, data.content)
             store.put(key, encode(prepared[number]))
@@ -57,6 +59,7 @@ def prepare_all(
         else:
             prepared[number] = _restored(stored)
             advance()
+    import_module("pandas")  # the tables will need it, and now the wait is for the workers to start
     pool.finish()
     if errors:
         raise errors[min(errors)]
@@ -78,11 +81,11 @@ def _fingerprinted(instances: Sequence[Instance]) -> Iterator[tuple[Instance, st
 def _restored(stored: bytes) -> Prepared:
     fields = decode(stored)
     routes = tuple(Route(**route | {"role": Role(route["role"])}) for route in fields["routes"])
-    return Prepared(fields["data_key"], routes)
+    return Prepared(fields["data_key"], routes, fields["data_bytes"])
 
 
 def _stopped(instance: Instance, reply: Reply) -> Prepared:
     """Without data the problem's own routes are unknown, so the rows are those of its relaxations."""
     routes = tuple(Route(name, Role.RELAXATION, relaxation=name) for name in instance.relaxations)
     outcome = outcome_of(replace(reply, value=None, message=f"while loading the data: {reply.message}"))
-    return Prepared("", routes, outcome)
+    return Prepared("", routes, stopped=outcome)

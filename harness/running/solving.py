@@ -43,9 +43,10 @@ class Solving:
     progress: Progress
 
     def solve_all(self, prepared: Sequence[Prepared]) -> None:
+        """The largest data goes first, so that no worker is left alone with a long solve at the end."""
         pairs = zip(self.suite.instances, prepared, strict=True)
         self.progress.begin("solving", sum(len(plan(instance, each.routes)) for instance, each in pairs))
-        for number, each in enumerate(prepared):
+        for number, each in sorted(enumerate(prepared), key=lambda numbered: -numbered[1].data_bytes):
             self._start(number, each)
             self.pool.collect()
         self.pool.finish()
