@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 import harness
-from harness.results import SOLVES, VERDICTS
+from harness.results import INFO, SOLVES, VERDICTS
 from harness.verify.folder import Result, verify
 
 PUBLISHED = Path(__file__).parent.parent / "results" / "published"
@@ -26,7 +26,7 @@ def publish(name: str, scratch: Path) -> list[str]:
     shutil.rmtree(target, ignore_errors=True)
     (target / "figures").mkdir(parents=True)
     tables = [path for path in (scratch / VERDICTS, scratch / SOLVES) if path.stat().st_size <= LARGEST_TABLE]
-    for path in (scratch / "report.md", *tables):
+    for path in (scratch / "report.md", scratch / INFO, *tables):
         shutil.copy(path, target)
     for path in scratch.glob("figures/*.png"):  # with a palette they take a third of the room
         Image.open(path).convert("RGB").quantize().save(target / "figures" / path.name, optimize=True)

@@ -61,3 +61,16 @@ def test_any_multipliers_give_a_bound_above_every_feasible_point(name):
         assert (
             form.bound(witness).upper >= forms(ArbBall)[name].bound(witness).upper >= best.value * (1 - 1e-7)
         )
+
+
+@BALLS
+def test_a_point_with_an_eigenvalue_above_one_is_refused(ball):
+    with pytest.raises(UnprovedError, match="below the identity"):
+        feasible_point(forms(ball)["no terms"], np.diag([1.2, *[0.3] * 6]))
+
+
+def test_a_negative_multiplier_of_nonnegativity_buys_nothing():
+    """Taken as it is, it would lower the bound by a million times the sum of the entries."""
+    form = forms(FloatBall)["clustering"]
+    multipliers = [np.full(ORDER, -5e5 * ORDER), np.full((ORDER, ORDER), -1e6)]
+    assert form.bound(next(bound_witnesses(form, multipliers))).upper >= form.estimate(form.interior)

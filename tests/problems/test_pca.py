@@ -12,6 +12,8 @@ from harness.forms.spectrum import spectrum_of
 from harness.problems.pca import svd
 from harness.problems.pca.krylov import misses_a_copy
 from harness.problems.pca.problem import round_to_projection
+from harness.problems.projection import captured
+from harness.proof.floating import FloatBall
 from harness.suite.loading import load_suite
 from tests.support import row_of, solve_case, verified
 
@@ -161,3 +163,8 @@ def test_a_rank_below_k_is_reconstructed_exactly():
 def test_an_optimum_beyond_float64_is_refused_by_name(scale, cause):
     with pytest.raises(InputError, match=cause):
         solve_case("pca", np.eye(3) * scale, k=1)
+
+
+def test_a_basis_that_is_too_long_captures_no_more_than_its_span():
+    value = captured(FloatBall.exact(np.diag([3.0, 2, 1])), FloatBall.exact(np.eye(3)[:, :2] * (1 + 1e-9)))
+    assert value.lower <= 5 <= value.upper

@@ -141,3 +141,12 @@ def test_entries_that_are_not_finite_prove_nothing(ball, bad):
     matrix[2, 1] = matrix[1, 2] = bad
     assert not ball.exact(matrix).is_below(1e300)
     assert not ball.exact(np.eye(3)).is_below(2.0, np.full((3, 1), bad))
+
+
+@BALLS
+@given(seed=SEEDS)
+def test_products_and_sums_of_exact_numbers_bound_their_own_rounding(ball, seed):
+    rng = np.random.default_rng(seed)
+    left, right = graded(rng, 3, 30, decades=1), graded(rng, 30, 3, decades=1)
+    assert holds(ball.exact(left) @ right, fractions(left) @ fractions(right))
+    assert holds(ball.exact(left).sum(axis=1), fractions(left).sum(axis=1))
