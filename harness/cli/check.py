@@ -68,12 +68,15 @@ class KeyOption(click.Option):
     def _structured(self, value: Any) -> Any:
         import yaml
 
+        from harness.suite.document import read_value
+
         if not (isinstance(value, str) and value.startswith(("[", "{"))):
             return value
         try:
-            return yaml.safe_load(value)
-        except (yaml.YAMLError, RecursionError):
-            raise InputError(f"{_flag(self.key)}: `{value:.60}` is not a YAML list or mapping") from None
+            return read_value(value)
+        except yaml.YAMLError as error:
+            cause = f"is not a YAML list or mapping: {getattr(error, 'problem', error)}"
+            raise InputError(f"{_flag(self.key)}: `{value:.60}` {cause}") from None
 
 
 def _flag(key: str) -> str:

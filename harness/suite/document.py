@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from os import PathLike, fspath
+from os import PathLike, fsencode, fspath
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +83,12 @@ def read_document(path: Path) -> tuple[Any, Place]:
     except yaml.reader.ReaderError as error:
         place = replace(top, line=content.count(b"\n", 0, error.position) + 1)
         raise place.error(f"{error.reason}; a suite is YAML text, saved as UTF-8") from None
+
+
+def read_value(text: str) -> Any:
+    """Return one value typed outside a file, by the rules of a suite; or raise yaml.YAMLError."""
+    root = syntax.compose(fsencode(text))
+    return None if root is None else _value(root)
 
 
 def plain(value: Any, place: Place, depth: int = 0) -> Any:

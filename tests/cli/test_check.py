@@ -72,6 +72,8 @@ def test_out_is_a_folder_that_verify_and_report_accept(tightness, tmp_path):
         ("check pca towns.csv -k two --columns x", 2, "k is `two`"),
         ("check pca towns.csv -k 1 --colums x", 2, "--columns"),
         ("check pca towns.csv -k 1 --columns [x", 2, "not a YAML list"),
+        ("check pca --matrix [[010]] -k 1", 0, "maximum in [99.9"),
+        ("check pca --matrix [[1:30]] -k 1", 2, "`1:30`"),
         ("check pcaa towns.csv -k 1", 2, "did you mean `pca`"),
     ],
 )
