@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 FORMAT = "tightness-run"
 VERSION = 1
 VERDICTS, SOLVES, INFO, EXHIBITS = "verdicts.csv", "solves.csv", "run.json", "exhibits.json"
+CERTIFICATES = "certificates"
 
 IDENTITY = ("instance", "case", "problem", "relaxation", "repeat")
 VERDICT_COLUMNS = (

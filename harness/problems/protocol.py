@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
 from harness.data.memory import require_bytes
+from harness.errors import InputError
 from harness.forms.ball import Ball, UnprovedError
 from harness.proof.evidence import Kind, Outcome, Role, Route, Sense, Verdict
 
@@ -77,6 +78,13 @@ class Problem(ABC, Generic[P]):
     def compare(cls, outcome: Outcome, others: Mapping[str, Outcome]) -> dict[str, float | None]:
         """Return further columns for one solve, given the instance's solver-free routes by name."""
         return {}
+
+    def require_columns(self, key: str, count: int) -> None:
+        """Refuse a parameter that asks for more columns than the data has."""
+        if self.data.layout is Layout.PROGRAM:
+            raise InputError(f"{self.name} needs a matrix, and {self.data.name} is a program", key="data")
+        if count > self.data.cols:
+            raise InputError(f"{key} is {count}, but {self.data.name} has {self.data.cols} columns", key=key)
 
     def table(self) -> Ball:
         """Return the preprocessed data, dense."""

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from harness.data.memory import MEGABYTE
 from harness.solvers import SOLVERS
 from harness.suite.plugins import installed_fingerprint
 
@@ -22,7 +23,6 @@ LIBRARIES = (
     "python-calamine", "python-flint",
 )  # fmt: skip
 CONTROL_GROUP = Path("/sys/fs/cgroup")
-MEGABYTE = 2**20
 
 
 @dataclass(frozen=True)

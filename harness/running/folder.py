@@ -14,13 +14,13 @@ from harness.errors import InputError
 from harness.proof.evidence import Outcome
 from harness.results import Results
 from harness.running.environment import describe, software
-from harness.running.publication import CERTIFICATES, PRIVATE, RESOLVED, STAGING, Publication
+from harness.running.publication import PRIVATE, RESOLVED, STAGING, Publication
 from harness.running.task import Task
 from harness.suite.instance import Instance, Suite
 
 DATABASE = f"{PRIVATE}/results.sqlite"
 OUTPUTS = (
-    results.VERDICTS, results.SOLVES, results.INFO, results.EXHIBITS, RESOLVED, CERTIFICATES,
+    results.VERDICTS, results.SOLVES, results.INFO, results.EXHIBITS, RESOLVED, results.CERTIFICATES,
     "report.html", "report.md", "report.tex", "tables", "figures",
 )  # fmt: skip
 

@@ -12,7 +12,7 @@ from harness.data.dataset import Dataset
 from harness.proof.certificate import write_certificate
 from harness.proof.evidence import Outcome, Role
 from harness.report import remove_report
-from harness.results import Panel, Results, RunInfo
+from harness.results import CERTIFICATES, Panel, Results, RunInfo
 from harness.running.codec import decode
 from harness.running.rows import Row, judge
 from harness.running.task import Task
@@ -20,7 +20,6 @@ from harness.suite.instance import Suite
 
 PRIVATE = ".store"
 STAGING = f"{PRIVATE}/certificates"
-CERTIFICATES = "certificates"
 LEDGER = f"{CERTIFICATES}/.written"
 RESOLVED = "suite.resolved.yaml"
 

@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from harness.data.memory import MEGABYTE
 from harness.proof.evidence import Status
-from harness.running.environment import MEGABYTE
 from harness.running.messages import Checkpoint, Job, Payload, Reply, Setup
 from harness.running.process import Process
 from harness.suite.instance import Limits

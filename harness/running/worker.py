@@ -10,11 +10,12 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from harness.data.dataset import Dataset
+from harness.data.memory import MEGABYTE
 from harness.errors import InputError
 from harness.proof.evidence import Status
 from harness.running import memory
 from harness.running.codec import decode_data
-from harness.running.environment import MEGABYTE, Software, software
+from harness.running.environment import Software, software
 from harness.running.messages import STAMP, Checkpoint, Job, Reply, Setup
 from harness.suite.plugins import activate
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.proof.evidence import Verdict
 from harness.report.numbers import counted, downward
+from harness.results import CERTIFICATES
 from harness.search.counterexample import FILENAME, chosen_parameters
 from harness.search.hunt import Findings, describe
 from harness.search.trials import Trial
@@ -42,7 +43,7 @@ def _counterexample(trial: Trial, folder: Path) -> Iterator[str]:
         width = max(len(f"{entry:.6g}") for line in matrix for entry in line)
         yield from ("  " + " ".join(f"{entry:{width}.6g}" for entry in line) for line in matrix)
     yield f"The relative gap is at least {downward(row['gap_at_least'])} ({row['proof']})."
-    certificate = f" and its certificate in {folder / 'certificates'}" if row["certificate"] else ""
+    certificate = f" and its certificate in {folder / CERTIFICATES}" if row["certificate"] else ""
     yield f"Wrote {folder / FILENAME}{certificate}."
 
 

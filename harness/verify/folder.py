@@ -13,11 +13,11 @@ from harness.forms.ball import UnprovedError
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.certificate import Certificate, read_certificate
+from harness.results import CERTIFICATES, VERDICTS
 from harness.suite.naming import cell
 from harness.tables import GUARD
 from harness.verify.claims import Proved, Statement, prove, rebuild
 
-VERDICTS, CERTIFICATES = "verdicts.csv", "certificates"
 DAMAGE = (
     OSError,
     EOFError,

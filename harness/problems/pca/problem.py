@@ -5,16 +5,14 @@ run apart and can only contradict it. A wide A has the same optimum on the small
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from harness.arrays import Array, Arrays
-from harness.data.dataset import Layout
-from harness.errors import InputError
 from harness.forms.ball import Ball
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
@@ -68,15 +66,13 @@ class Pca(SemidefiniteProblem[PcaParameters]):
         return self.form_of("sdp", {}).cost
 
     def validate(self) -> None:
-        if self.data.layout is Layout.PROGRAM:
-            raise InputError(f"pca needs a matrix, and {self.data.name} is a program", key="data")
-        if self.parameters.k > self.data.cols:
-            message = f"k is {self.parameters.k}, but {self.data.name} has {self.data.cols} columns"
-            raise InputError(message, key="k")
+        self.require_columns("k", self.parameters.k)
         super().validate()
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
-        return [SVD, PROJECTION, *super().routes(relaxations)]
+        library = "scipy.sparse.linalg" if few(self.rank, min(self.data.rows, self.data.cols)) else ""
+        checks = [replace(route, library=library) for route in (SVD, PROJECTION)]
+        return [*checks, *super().routes(relaxations)]
 
     def relax(self, relaxation: str) -> Semidefinite:
         return Semidefinite(self.gram(wide=self.wide), self.rank)
@@ -91,17 +87,14 @@ class Pca(SemidefiniteProblem[PcaParameters]):
         return point["basis"]
 
     def run(self, session: Session) -> None:
-        if session.route.cross_check and few(self.rank, min(self.data.rows, self.data.cols)):
-            with session.aside():
-                import_module("scipy.sparse.linalg")
-        if session.route == SVD:
+        if session.route.name == SVD.name:
             with session.timed():
                 found = truncated_svd(self.data, self.rank)
             basis = found.basis
             session.keep("energies", found.energies)
             if found.optimum is not None:
                 session.estimate(Kind.EXHAUSTIVE, *found.optimum, {})
-        elif session.route == PROJECTION:
+        elif session.route.name == PROJECTION.name:
             gram = self.build(session, "sdp").cost.mid
             with session.timed():
                 basis, steps = dominant_subspace(gram, self.rank, session.rng)

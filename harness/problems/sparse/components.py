@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array, Arrays
-from harness.data.dataset import Layout
 from harness.data.mixtures import LOADINGS
-from harness.errors import InputError
 from harness.forms.ball import Ball
 from harness.forms.spectrum import Spectrum
 from harness.problems.axes import explained, oriented, principal_axes
@@ -45,12 +43,6 @@ class SparseComponents(SemidefiniteProblem[P]):
     @cached_property
     def cost(self) -> Ball:
         return self.form_of("sdp", {}).cost
-
-    def require_columns(self, key: str, count: int) -> None:
-        if self.data.layout is Layout.PROGRAM:
-            raise InputError(f"{self.name} needs a matrix, and {self.data.name} is a program", key="data")
-        if count > self.data.cols:
-            raise InputError(f"{key} is {count}, but {self.data.name} has {self.data.cols} columns", key=key)
 
     def score(self, session: Session, relaxed: Spectrum, point: Arrays) -> None:
         self.measure(session, point)
