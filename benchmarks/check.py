@@ -18,8 +18,8 @@ from benchmarks.measure import Figure, best_time
 from harness.arrays import Array
 from harness.data.loading import load
 from harness.data.source import Source
+from harness.execution.memory import best_gauge
 from harness.report.numbers import upward
-from harness.running.memory import best_gauge
 from harness.suite.instance import Limits
 
 K = 5

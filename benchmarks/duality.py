@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import Figure, best_time
-from harness.running.check_request import request
-from harness.running.task import execute, plan, prepare
+from harness.checking.request import request
+from harness.engine.task import execute, plan, prepare
 
 SOLVERS = ["clarabel", "osqp", "scs", "highs"]
 FILES: list[tuple[str, str, dict[str, Any]]] = [

@@ -15,8 +15,8 @@ from benchmarks.solving import Case, race, timed_to_width
 from harness.data.dataset import Dataset
 from harness.data.loading import load
 from harness.data.source import Source
+from harness.plugins.loading import activate, read_plugin
 from harness.solvers import SOLVERS
-from harness.suite.plugins import activate, read_plugin
 from harness.suite.shipped import shipped_suites
 
 PEERS = ("sdpa", "mosek", "cvxopt", "scs", "clarabel")

@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.measure import Figure
 from benchmarks.solving import Case, Timing, generated, timed, timed_to_width
 from harness.data.dataset import Dataset
+from harness.plugins.loading import activate, read_plugin
 from harness.solvers import SOLVERS
-from harness.suite.plugins import activate, read_plugin
 from harness.suite.shipped import shipped_suites
 
 SEED = 31415

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.measure import best_time
-from harness.running.process import THREAD_VARIABLES
+from harness.execution.process import THREAD_VARIABLES
 
 ONE_THREAD = {**os.environ, **dict.fromkeys(THREAD_VARIABLES, "1")}
 TIGHTNESS = ("-c", "from harness.cli import main; main()")

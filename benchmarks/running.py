@@ -44,7 +44,7 @@ for n in {ORDERS}:
 """
 PARENT_MEMORY = """
 import sys
-from harness.running.memory import best_gauge
+from harness.execution.memory import best_gauge
 from harness.running.run import run
 import pandas
 

@@ -8,10 +8,10 @@ from benchmarks.measure import Figure
 from harness.data.dataset import Dataset
 from harness.data.loading import load
 from harness.data.source import Preprocess, Source
+from harness.engine.judge import judge
+from harness.engine.task import Task, execute, prepare
 from harness.problems import PROBLEMS
 from harness.proof.evidence import Role
-from harness.running.rows import judge
-from harness.running.task import Task, execute, prepare
 from harness.suite.instance import Instance, Limits, SolverChoice
 
 ACCURACIES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-9)
@@ -63,7 +63,7 @@ def timed(
     outcome = min(outcomes, key=lambda outcome: outcome.seconds or 0.0)
     if outcome.seconds is None:
         raise RuntimeError(outcome.message)
-    rows = judge(instance, (problem.data.rows, problem.data.cols), [(task, outcome)]).solves
+    rows = judge(instance, problem.data, [(task, outcome)]).solves
     width = max(float("inf") if row["relaxed_gap"] is None else row["relaxed_gap"] for row in rows)
     return Timing(outcome.seconds, outcome.certify_seconds or 0.0, width, accuracy, rows[0]["status"])
 

@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, digest
 from harness.data.loading import load
-from harness.forms.ball import UnprovedError
+from harness.engine.judge import judge
+from harness.engine.task import Task, execute, plan, prepare
+from harness.plugins.declarations import check_problem
+from harness.plugins.loading import culprit
 from harness.problems import PROBLEMS
 from harness.problems.modelled import ModelledProblem
 from harness.problems.protocol import Problem
 from harness.proof.bracket import best, end_of
 from harness.proof.evidence import GIVEN, Evidence, Kind, Outcome, Route, Status
-from harness.running.rows import judge
-from harness.running.task import Task, execute, plan, prepare
-from harness.suite.declarations import check_problem
 from harness.suite.instance import Instance
 from harness.suite.loading import load_suite
-from harness.suite.plugins import culprit
-from harness.verify.balls import ArbBall
 
 Solves = list[tuple[Task, Outcome]]
 
@@ -56,7 +56,7 @@ def breaches(instance: Instance) -> Iterator[str]:
         yield "two runs on the same data differ; draw from `rng` alone"
     if stamp != digest(problem.data.arrays()):
         yield "solving changes the data; work on a copy"
-    judged = judge(instance, (problem.data.rows, problem.data.cols), solves)
+    judged = judge(instance, problem.data, solves)
     yield from judged.failures({Status.WRONG, Status.FAILED, Status.MEMORY})
     for row in judged.verdicts:
         if row["verdict"] == "undecided" and not np.isfinite(row["gap"]):

@@ -4,13 +4,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.catalog import FORMATS, GENERATORS
 from harness.data.dataset import Dataset, Layout
 from harness.data.description import Generated, Stored, with_keywords
 from harness.data.graphs import as_graph
 from harness.errors import InputError
-from harness.forms.ball import Ball, UnprovedError
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum
@@ -23,17 +23,18 @@ from harness.forms.terms import (
     L1Penalty,
     Nonnegative,
 )
+from harness.plugins.declarations import check_problem, check_solver
+from harness.plugins.loading import blaming, marked
+from harness.plugins.returns import check_returns
 from harness.problems import PROBLEMS
 from harness.problems.modelled import ModelledProblem
-from harness.problems.protocol import Parameters, Problem, shaped
+from harness.problems.protocol import Parameters, Problem
 from harness.problems.semidefinite import SemidefiniteProblem
 from harness.problems.session import Session
+from harness.problems.statement import shaped
 from harness.proof.evidence import Kind, Role, Route, Sense, Verdict
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import NotApplicableError, Settings, Solver
-from harness.suite.declarations import check_problem, check_solver
-from harness.suite.plugins import blaming, marked
-from harness.suite.returns import check_returns
 
 __all__ = [
     "Array", "Arrays", "Ball", "Claim", "Dataset", "EqualDiagonal", "Equalities", "FixedVector",

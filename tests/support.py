@@ -4,10 +4,10 @@ import numpy as np
 
 from harness.data.dataset import Dataset
 from harness.data.source import Source
+from harness.engine.judge import judge
+from harness.engine.task import execute, plan, prepare
 from harness.problems import PROBLEMS
 from harness.proof.certificate import read_certificate, write_certificate
-from harness.running.rows import judge
-from harness.running.task import execute, plan, prepare
 from harness.suite.instance import Instance, Limits, SolverChoice
 from harness.verify.claims import Statement, prove, rebuild
 
@@ -35,7 +35,7 @@ def solve_case(
     )
     built, routes = prepare(instance, as_dataset(data))
     solves = [(task, execute(built, instance, task)) for task in plan(instance, routes)]
-    return judge(instance, (built.data.rows, built.data.cols), solves)
+    return judge(instance, built.data, solves)
 
 
 def row_of(judged, solver, program=None):

@@ -1,8 +1,8 @@
 import pytest
 
 from harness.contract import ContractError, check_contract
+from harness.plugins.loading import activate
 from harness.problems import PROBLEMS
-from harness.suite.plugins import activate
 from harness.suite.shipped import shipped_suites
 
 POINTS = {"generator": "gaussian", "rows": 8, "cols": 4}

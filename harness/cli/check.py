@@ -104,11 +104,11 @@ def _values_of(flag: str, args: Sequence[str]) -> list[str]:
 
 def _fields(args: Sequence[str]) -> dict[str, "FieldInfo"]:
     """Return the keys that these arguments may set: the problem's first, which win over any others."""
+    from harness.checking.request import case_fields, problem_named
     from harness.data.catalog import FORMATS, format_by_suffix
     from harness.data.description import Bundled, Generated, InlineMatrix, InlineProgram, model_for
+    from harness.plugins.loading import activate, read_plugin
     from harness.problems import PROBLEMS
-    from harness.running.check_request import case_fields, problem_named
-    from harness.suite.plugins import activate, read_plugin
 
     activate([read_plugin(path) for path in _values_of("--plugin", args)])
     known = {name.lower() for name in PROBLEMS.names()}
@@ -180,7 +180,7 @@ def _given(options: Sequence[KeyOption], values: Mapping[str, Any]) -> dict[str,
 def command(
     context: click.Context, /, problem: str, file: str | None, out: Path | None, **values: Any
 ) -> None:
-    from harness.running.check import check
+    from harness.checking.check import check
 
     options = context.meta[__name__]
     try:

@@ -24,9 +24,9 @@ NAME_WIDTH = 22
 @click.option("--schema", is_flag=True, help="Print a JSON Schema of suites, for editors.")
 def command(topics: tuple[str, ...], plugins: tuple[Path, ...], schema: bool) -> None:
     """List problems, generators, datasets, formats, suites and solvers."""
+    from harness.plugins.loading import activate, read_plugin
     from harness.suite.editor_schema import editor_schema
     from harness.suite.inventory import SECTIONS
-    from harness.suite.plugins import activate, read_plugin
 
     activate([read_plugin(path) for path in plugins])
     if schema:

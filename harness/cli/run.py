@@ -41,11 +41,11 @@ def command(
 
     The same command resumes a run that was interrupted.
     """
+    from harness.execution.progress import displayed
     from harness.report.comparison import compare
     from harness.report.junit import write_junit
     from harness.report.summary import print_summary
     from harness.results import load
-    from harness.running.progress import displayed
     from harness.running.run import run
 
     gc.freeze()  # the collector need not walk over the imports again and again

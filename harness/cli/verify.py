@@ -17,7 +17,7 @@ def command(path: Path, plugins: tuple[str, ...], verbose: bool) -> int:
     from harness.verify.folder import Result, verify
 
     if plugins:
-        from harness.suite.plugins import activate, read_plugin
+        from harness.plugins.loading import activate, read_plugin
 
         activate([read_plugin(plugin) for plugin in plugins])
     counts: Counter[Result] = Counter()

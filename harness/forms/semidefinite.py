@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball, Operand, UnprovedError
+from harness.arithmetic.ball import Ball, Operand, UnprovedError
+from harness.arrays import Array
 from harness.forms.spectrum import Spectrum, spectral_norm
 from harness.forms.terms import Term
 
@@ -71,12 +71,6 @@ class Semidefinite:
             share = term.share(multiplier, self.cost, self.k)
             constant, matrix = constant + share.constant, matrix - share.adjoint
         return constant, matrix
-
-    def bound(self, witness: Arrays) -> Ball:
-        """Return an upper bound on the optimum from `multiplier0`, `multiplier1`, ..., `level`, `factor`."""
-        multipliers = [witness[f"multiplier{index}"] for index in range(len(self.terms))]
-        constant, matrix = self.lagrangian(multipliers)
-        return constant + fantope_bound(matrix, self.k, float(witness["level"]), witness["factor"])
 
 
 def fantope_bound(matrix: Ball, k: int, level: float, factor: Array) -> Ball:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array
-from harness.forms.ball import power_of_two
 
 SMALL_ORDER = 96  # up to here a full decomposition is quicker than anything clever
 POWER_STEPS = 10

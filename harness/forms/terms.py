@@ -13,8 +13,8 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, Operand
 from harness.arrays import Array, Sparse
-from harness.forms.ball import Ball, Operand
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness.forms.ball import Ball, UnprovedError
+from harness.arithmetic.ball import Ball, UnprovedError
 
 MOST_SKEW = 1e-8  # any more would widen a value by more than can be called rounding error
 

@@ -7,9 +7,8 @@ from types import MappingProxyType
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball, UnprovedError
-from harness.forms.feasible import feasible_point
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum, spectrum_of
@@ -17,9 +16,11 @@ from harness.problems.magnitude import require_representable
 from harness.problems.protocol import P, Problem
 from harness.problems.session import Session
 from harness.proof.bracket import relative_width
-from harness.proof.eigenbound import bound_witnesses
+from harness.proof.candidates.eigenbound import bound_witnesses
+from harness.proof.candidates.repair import relaxed_witnesses
+from harness.proof.dual import dual_bound
 from harness.proof.evidence import Kind, Role, Route
-from harness.proof.repair import relaxed_witnesses
+from harness.proof.feasible import feasible_point
 
 ENUMERATION = Route("enumeration", Role.EXACT, method="enumeration")
 NOTHING: Arrays = MappingProxyType({})
@@ -84,7 +85,7 @@ class SemidefiniteProblem(Problem[P]):
             return self.enumerated[0]
         form = self.form_of(relaxation, witness)
         if kind is Kind.BOUND:
-            return self.signed(form.bound(witness))
+            return self.signed(dual_bound(form, witness))
         if kind is Kind.RELAXED:
             return self.signed(form.value(feasible_point(form, witness["relaxed"])))
         return super().evaluate(kind, relaxation, witness)
@@ -122,7 +123,7 @@ class SemidefiniteProblem(Problem[P]):
         basis = self.dual_basis(point) if feasible else None
         self.prove_bound(session, form, solution, basis, extra)
         width = relative_width(session.best(Kind.POINT), session.best(Kind.BOUND), self.sense)
-        if width > min(session.brief.tolerance, session.brief.accuracy):
+        if width > min(session.options.tolerance, session.options.accuracy):
             submit_first(session, Kind.RELAXED, relaxed_witnesses(form, relaxed.matrix), extra)
         if feasible:
             with session.aside():

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, Arrays, digest
-from harness.forms.ball import UnprovedError
 from harness.forms.solution import Solution
 from harness.problems.protocol import Problem
 from harness.proof.bracket import end_of, is_better, relative_width
@@ -21,7 +21,7 @@ QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this
 
 
 @dataclass(frozen=True)
-class Brief:
+class SolveOptions:
     """What a route is told. Only the `native` row may skip the solver, with multipliers in closed form.
 
     Measures that only compare routes may be left out unless `scored`.
@@ -35,6 +35,7 @@ class Brief:
     native: bool = False
     illustrate: bool = False
     scored: bool = True
+    absolute_tolerance: float = 0.0
 
 
 class Session:
@@ -43,11 +44,11 @@ class Session:
     def __init__(
         self,
         problem: Problem[Any],
-        brief: Brief,
+        options: SolveOptions,
         solver: Callable[[Any, float, float, Solution | None], Solution],
         checkpoint: Callable[[Outcome], None] | None = None,
     ) -> None:
-        self.problem, self.brief, self.route = problem, brief, brief.route
+        self.problem, self.options, self.route = problem, options, options.route
         self.rejected: dict[Kind, str] = {}
         self._solver, self._checkpoint = solver, checkpoint
         self._evidence: dict[tuple[Part, Kind], Evidence] = {}
@@ -64,11 +65,11 @@ class Session:
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.brief.seed)
+        return np.random.default_rng(self.options.seed)
 
     def remaining(self) -> float:
         """Return the seconds left before the limit."""
-        return self.brief.seconds - (time.perf_counter() - self._started)
+        return self.options.seconds - (time.perf_counter() - self._started)
 
     @contextmanager
     def timed(self) -> Iterator[None]:
@@ -93,7 +94,7 @@ class Session:
         """Call the solver. `accuracy` may loosen what is asked of it, for an early round."""
         self._report()
         with self.timed():
-            solution = self._solver(form, max(accuracy, self.brief.accuracy), self.remaining(), start)
+            solution = self._solver(form, max(accuracy, self.options.accuracy), self.remaining(), start)
         self.count(solution.iterations)
         return solution
 
@@ -130,7 +131,7 @@ class Session:
         point, bound = self.best(Kind.POINT), self.best(Kind.BOUND)
         if point is None or bound is None:
             return False
-        return relative_width(point, bound, self.problem.sense) <= self.brief.tolerance
+        return relative_width(point, bound, self.problem.sense) <= self.options.tolerance
 
     def end(self, evidence: Evidence) -> float:
         """Return the safe end of the evidence's interval."""
@@ -149,8 +150,8 @@ class Session:
         self._kept[name] = values
 
     def show(self, exhibit: Exhibit) -> None:
-        """Offer a picture to the report. Worth making only if `brief.illustrate`."""
-        if self.brief.illustrate:
+        """Offer a picture to the report. Worth making only if `options.illustrate`."""
+        if self.options.illustrate:
             self._exhibits[exhibit.topic] = exhibit
 
     def decline(self, message: str) -> None:

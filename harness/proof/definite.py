@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array
-from harness.forms.ball import power_of_two
 from harness.proof.rounding import gamma, rounded_up
 
 CHOLESKY_EXTRA = 3  # beyond n roundings: the square root, and BLAS multiplying by a rounded reciprocal

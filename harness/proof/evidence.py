@@ -67,6 +67,7 @@ class Kind(StrEnum):
     EXHAUSTIVE = "exhaustive"  # a bound on the hard problem alone, from an exact route
     INFEASIBLE = "infeasible"  # a checked Farkas certificate; its value means nothing
     UNBOUNDED = "unbounded"  # a checked ray from a feasible point; likewise
+    RELAXED_RAY = "relaxed_ray"  # the same for the route's relaxation alone, which then has no bound
 
 
 GIVEN = "given."  # the prefix of a witness's arrays that define its part

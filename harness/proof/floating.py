@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, Operand
 from harness.arrays import Array, Sparse
-from harness.forms.ball import Ball, Operand
 from harness.proof import definite, gram
 from harness.proof.rounding import LOG_ERROR, TINY, UNIT, gamma, rounded_up
 

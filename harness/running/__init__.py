@@ -1,1 +1,1 @@
-"""From instances to stored outcomes and rows."""
+"""A suite's run: from instances to stored outcomes and published rows."""

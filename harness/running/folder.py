@@ -10,12 +10,12 @@ from filelock import FileLock, Timeout
 
 from harness import results
 from harness.data.dataset import Dataset
+from harness.engine.task import Task
 from harness.errors import InputError
+from harness.execution.environment import describe, software
 from harness.proof.evidence import Outcome
 from harness.results import Results
-from harness.running.environment import describe, software
 from harness.running.publication import PRIVATE, RESOLVED, STAGING, Publication
-from harness.running.task import Task
 from harness.suite.instance import Instance, Suite
 
 DATABASE = f"{PRIVATE}/results.sqlite"

@@ -5,9 +5,9 @@ import json
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from harness.engine.task import Task
+from harness.execution.environment import Software, source_fingerprint
 from harness.proof.evidence import Status
-from harness.running.environment import Software, source_fingerprint
-from harness.running.task import Task
 from harness.suite.instance import Instance, Plugin
 
 # Workers run the code on disk, but rows are judged here, perhaps in a notebook that is older than that code.
@@ -26,7 +26,8 @@ class Keys:
 
     def solves(self, instance: Instance, data_key: str, tasks: Sequence[Task]) -> list[str]:
         """Return a key per task. Equal solves in one suite are numbered, so that each is timed by itself."""
-        question = (data_key, instance.problem, instance.parameters, instance.tolerance, instance.illustrated)
+        tolerances = instance.tolerance, instance.absolute_tolerance
+        question = (data_key, instance.problem, instance.parameters, tolerances, instance.illustrated)
         shared = _hash(self._common, question, instance.limits, instance.threads, instance.timing_repeats)
         return [self._numbered(_hash(shared, task.route, self._solver(task))) for task in tasks]
 

@@ -7,15 +7,15 @@ from importlib import import_module
 from itertools import groupby
 
 from harness.data.loading import fingerprint
+from harness.engine.task import located
 from harness.errors import InputError
+from harness.execution.codec import decode, encode
+from harness.execution.jobs import Prepare, outcome_of
+from harness.execution.messages import Reply
+from harness.execution.pool import Pool
 from harness.proof.evidence import Outcome, Role, Route
-from harness.running.codec import decode, encode
-from harness.running.jobs import Prepare, outcome_of
 from harness.running.keys import Keys
-from harness.running.messages import Reply
-from harness.running.pool import Pool
 from harness.running.store import Store
-from harness.running.task import located
 from harness.suite.instance import Instance
 
 

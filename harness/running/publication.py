@@ -9,13 +9,13 @@ from typing import Any, Self
 
 from harness import results
 from harness.data.dataset import Dataset
+from harness.engine.judge import Row, judge
+from harness.engine.task import Task
+from harness.execution.codec import decode
 from harness.proof.certificate import write_certificate
 from harness.proof.evidence import Outcome, Role
 from harness.report import remove_report
 from harness.results import CERTIFICATES, Panel, Results, RunInfo
-from harness.running.codec import decode
-from harness.running.rows import Row, judge
-from harness.running.task import Task
 from harness.suite.instance import Suite
 
 PRIVATE = ".store"
@@ -55,7 +55,7 @@ class Publication:
     def add(self, number: int, data: Dataset, solves: Sequence[tuple[Task, Outcome]]) -> Entry:
         """Judge the suite's instance with this number, and write its certificates."""
         instance = self._suite.instances[number]
-        judged = judge(instance, (data.rows, data.cols), solves)
+        judged = judge(instance, data, solves)
         paths = [
             path for each in judged.certificates for path in write_certificate(each, data, self._staging)
         ]

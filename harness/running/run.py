@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
+from harness.execution.environment import default_jobs, describe, software
+from harness.execution.messages import Setup
+from harness.execution.pool import LocalPool, Pool
+from harness.execution.progress import Progress
+from harness.plugins.loading import activate
 from harness.report import write_report
 from harness.results import Results
-from harness.running.environment import default_jobs, describe, software
 from harness.running.folder import DATABASE, abandon, claimed
 from harness.running.keys import Keys
-from harness.running.messages import Setup
-from harness.running.pool import LocalPool, Pool
 from harness.running.preparation import prepare_all
-from harness.running.progress import Progress
 from harness.running.publication import Publication
 from harness.running.solving import Solving
 from harness.running.store import Store
 from harness.suite.instance import Suite
 from harness.suite.loading import load_suite
-from harness.suite.plugins import activate
 
 
 def run(
@@ -75,7 +75,7 @@ def _run(
                 abandon(folder)
             raise
         if cluster is not None:
-            from harness.running.cluster import ClusterPool
+            from harness.execution.cluster import ClusterPool
 
             pool.close()
             pool = remote = stack.enter_context(closing(ClusterPool(cluster, suite.plugins)))

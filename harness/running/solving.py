@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 
 from harness.data.dataset import Dataset
+from harness.engine.task import Task, plan
+from harness.execution.codec import decode_data, decode_outcome, encode
+from harness.execution.jobs import Solve, outcome_of, worth_keeping
+from harness.execution.messages import Payload, Reply
+from harness.execution.pool import Pool
+from harness.execution.progress import Progress
 from harness.proof.evidence import Outcome
-from harness.running.codec import decode_data, decode_outcome, encode
-from harness.running.jobs import Solve, outcome_of, worth_keeping
 from harness.running.keys import Keys
-from harness.running.messages import Payload, Reply
-from harness.running.pool import Pool
 from harness.running.preparation import Prepared
-from harness.running.progress import Progress
 from harness.running.publication import Entry, Publication
 from harness.running.store import Store
-from harness.running.task import Task, plan
 from harness.suite.instance import Suite
 
 

@@ -10,11 +10,11 @@ from itertools import count, islice
 from pathlib import Path
 
 from harness.errors import InputError, unknown
+from harness.execution.messages import Setup
+from harness.execution.pool import Crew
 from harness.proof.evidence import Status, Verdict
 from harness.results import replace_text
 from harness.running.folder import claimed, publish
-from harness.running.messages import Setup
-from harness.running.pool import Crew
 from harness.search.counterexample import FILENAME, HEADER, alone, shrunk, suite_text
 from harness.search.trials import Judge, Trial, attempt
 from harness.suite.instance import Instance, Suite

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.data.dataset import Dataset
+from harness.engine.judge import Judged, judge
+from harness.engine.task import Task, located, plan
 from harness.errors import InputError
+from harness.execution.codec import decode_data
+from harness.execution.jobs import Prepare, Solve, outcome_of
+from harness.execution.messages import Setup
+from harness.execution.pool import Crew
 from harness.proof.evidence import Outcome, Verdict
-from harness.running.codec import decode_data
-from harness.running.jobs import Prepare, Solve, outcome_of
-from harness.running.messages import Setup
-from harness.running.pool import Crew
-from harness.running.rows import Judged, judge
-from harness.running.task import Task, located, plan
 from harness.suite.instance import Instance
 
 
@@ -49,7 +49,7 @@ def attempt(crew: Crew, setup: Setup, instance: Instance) -> Trial:
         solves += [
             (task, outcome_of(crew.perform(setup, Solve.of(instance, task), payload))) for task in turn
         ]
-        trial = Trial(instance, data, solves, judge(instance, (data.rows, data.cols), solves))
+        trial = Trial(instance, data, solves, judge(instance, data, solves))
         if trial.row(Verdict.UNDECIDED) is None:
             break
     return trial

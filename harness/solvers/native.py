@@ -10,7 +10,7 @@ from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.proof.definite import magnitude_of, root_of_scale
 from harness.proof.floating import FloatBall
-from harness.solvers import face, general
+from harness.solvers import chebyshev, general
 from harness.solvers.protocol import NotApplicableError, Settings, Solver
 from harness.solvers.purification import Budget, purify
 
@@ -37,8 +37,8 @@ class Native(Solver):
 def _without_terms(form: Semidefinite, settings: Settings) -> Solution:
     budget = Budget(general.iteration_limit(settings), time.perf_counter() + settings.seconds)
     cost = form.cost.mid * root_of_scale(magnitude_of(form.cost.mid)) ** -2
-    on_face = face.suits(form.order, form.k)
-    point = face.solve_on_face(cost, form.k, settings.accuracy, budget) if on_face else None
+    on_face = chebyshev.suits(form.order, form.k)
+    point = chebyshev.solve_on_face(cost, form.k, settings.accuracy, budget) if on_face else None
     point, optimal = purify(cost, form.k, budget) if point is None else (point, True)
     return Solution(Claim.OPTIMAL if optimal else Claim.LIMIT, point, (), form.estimate(point), budget.used)
 

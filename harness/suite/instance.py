@@ -55,6 +55,7 @@ class Instance:
     swept: tuple[str, ...] = ()
     places: Mapping[str, str] = field(default_factory=dict)
     illustrated: bool = False
+    absolute_tolerance: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 from harness.data.description import Common
 from harness.errors import InputError
+from harness.plugins.loading import activate, active, read_plugin
 from harness.suite import syntax
 from harness.suite.case import MOST_SOLVES, Case, read_case, solver_choices
 from harness.suite.document import Place, plain, read_document
 from harness.suite.expansion import expand
 from harness.suite.instance import Instance, Plugin, Suite
-from harness.suite.plugins import activate, active, read_plugin
 from harness.suite.schema import ANY, SharedKeys, SuiteKeys
 from harness.suite.shipped import find_suite
 from harness.suite.validation import validated

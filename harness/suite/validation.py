@@ -7,8 +7,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from harness.errors import unknown
+from harness.plugins.loading import blamed
 from harness.suite.document import Place
-from harness.suite.plugins import blamed
 
 M = TypeVar("M", bound=BaseModel)
 LONGEST_SHOWN = 40

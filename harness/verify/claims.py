@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import digest
 from harness.data.dataset import Dataset, Layout
-from harness.forms.ball import Ball, UnprovedError
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.certificate import Certificate, Witness
 from harness.proof.evidence import GIVEN, Kind, Verdict
-from harness.verify.balls import ArbBall
 
 ZERO_LEVEL = 2.0**-974  # about 6e-294: below every optimum that a run accepts, other than zero
 

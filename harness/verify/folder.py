@@ -7,9 +7,9 @@ from enum import Enum
 from pathlib import Path
 from typing import Any
 
+from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.forms.ball import UnprovedError
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.certificate import Certificate, read_certificate

@@ -5,8 +5,8 @@ import pytest
 
 import harness
 from harness.cli import main
+from harness.plugins.loading import activate
 from harness.problems import PROBLEMS
-from harness.suite.plugins import activate
 from harness.suite.shipped import find_suite
 
 

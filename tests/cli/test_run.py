@@ -9,7 +9,7 @@ import pytest
 
 import harness
 from harness.cli import main
-from harness.suite.plugins import activate
+from harness.plugins.loading import activate
 from tests.running.suites import case, faulty, suite, written
 
 
@@ -82,7 +82,7 @@ def test_help_imports_no_numerical_library():
 def test_a_terminal_is_shown_progress(tmp_path):
     screen, terminal = pty.openpty()
     code = (
-        "from harness.running.progress import displayed\n"
+        "from harness.execution.progress import displayed\n"
         "with displayed() as progress: progress.begin('solving', 9); progress.advance(2)"
     )
     subprocess.run(

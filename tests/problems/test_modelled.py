@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from harness.contract import check_contract
+from harness.plugins.loading import activate, read_plugin
 from harness.problems import PROBLEMS
 from harness.problems.modelled.cones import Exponential, Power
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import Solver
 from harness.suite.instance import SolverChoice
-from harness.suite.plugins import activate, read_plugin
 from tests.support import row_of, solve_case
 
 PLUGIN = Path(__file__).with_name("modelled_plugin.py")

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from harness.arithmetic.arb import ArbBall
 from harness.proof.floating import FloatBall
-from harness.verify.balls import ArbBall
 
 BALLS = pytest.mark.parametrize("ball", [FloatBall, ArbBall])
 SEEDS = st.integers(0, 2**32)

@@ -1,7 +1,7 @@
 import pytest
 
 import harness
-from harness.suite.plugins import activate
+from harness.plugins.loading import activate
 
 
 @pytest.fixture(autouse=True)

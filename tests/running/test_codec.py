@@ -5,10 +5,10 @@ import pytest
 from scipy.sparse import csr_array
 
 from harness.data.dataset import Dataset, Layout
+from harness.execution.codec import decode, decode_data, decode_outcome, encode, encode_data
 from harness.forms.solution import Claim
 from harness.proof.evidence import Evidence, Exhibit, Kind, Outcome, Part, Reading, Status, Style
 from harness.running import store
-from harness.running.codec import decode, decode_data, decode_outcome, encode, encode_data
 
 
 def test_an_outcome_comes_back_bit_for_bit():

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.running import environment
+from harness.execution import environment
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from harness.data.source import Source
+from harness.engine.task import Task
+from harness.execution.environment import Software
 from harness.proof.evidence import Role, Route
-from harness.running.environment import Software
 from harness.running.keys import Keys
-from harness.running.task import Task
 from harness.suite.instance import Instance, Limits, Plugin, SolverChoice
 
 SOFTWARE = Software("code", {"numpy": "2"}, {"scs": "3", "clarabel": "3"})

@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import harness
-from harness.running import environment, pool
+from harness.execution import environment, pool
 from harness.running.folder import DATABASE
 from tests.running.suites import (
     FAULTS,

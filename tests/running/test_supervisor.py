@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import harness
-from harness.running import jobs, supervisor, worker
+from harness.execution import jobs, supervisor, worker
 from tests.running.suites import case, faulty, has_ended, sdp_rows, start, suite, wait_for, written
 
 

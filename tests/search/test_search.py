@@ -7,11 +7,11 @@ from click.testing import CliRunner
 
 from harness.cli import tightness
 from harness.errors import InputError
+from harness.plugins.loading import activate
 from harness.search import counterexample
 from harness.search.shrinking import Shrinker
 from harness.search.specimen import Specimen
 from harness.suite.loading import load_suite
-from harness.suite.plugins import activate
 from harness.suite.shipped import shipped_suites
 
 MAXCUT = shipped_suites()["maxcut"].parent / "plugins/maxcut.py"

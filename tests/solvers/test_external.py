@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from harness.forms.feasible import feasible_point
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.terms import (
     EqualDiagonal,
@@ -14,9 +13,11 @@ from harness.forms.terms import (
     L1Penalty,
     Nonnegative,
 )
-from harness.proof.eigenbound import bound_witnesses
+from harness.proof.candidates.eigenbound import bound_witnesses
+from harness.proof.candidates.repair import relaxed_witnesses
+from harness.proof.dual import dual_bound
+from harness.proof.feasible import feasible_point
 from harness.proof.floating import FloatBall
-from harness.proof.repair import relaxed_witnesses
 from harness.solvers import SOLVERS, quirks
 from harness.solvers.external import External
 from harness.solvers.protocol import Settings
@@ -60,7 +61,7 @@ def solver(request):
 def test_the_point_and_multipliers_of_every_term_close_the_bracket(solver, name):
     form = forms(FloatBall)[name]
     solution = SOLVERS[solver].solve(form, Settings())
-    upper = form.bound(next(bound_witnesses(form, solution.multipliers))).upper
+    upper = dual_bound(form, next(bound_witnesses(form, solution.multipliers))).upper
     lower = form.value(feasible_point(form, next(relaxed_witnesses(form, solution.point))["relaxed"])).lower
     assert 0 <= upper - lower <= 1e-6 * upper
     assert solution.value == pytest.approx(upper, rel=1e-6)

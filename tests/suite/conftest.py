@@ -3,8 +3,8 @@ import textwrap
 import pytest
 
 from harness.errors import InputError
+from harness.plugins.loading import activate
 from harness.suite.loading import load_suite
-from harness.suite.plugins import activate
 
 
 @pytest.fixture(autouse=True)

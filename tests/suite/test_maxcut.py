@@ -6,7 +6,7 @@ import pytest
 from harness.data.loading import load
 from harness.data.source import Source
 from harness.errors import InputError
-from harness.suite.plugins import activate, read_plugin
+from harness.plugins.loading import activate, read_plugin
 from harness.suite.shipped import shipped_suites
 from tests.support import row_of, solve_case, verified
 

@@ -8,10 +8,10 @@ import harness
 from harness.data.catalog import GENERATORS
 from harness.data.loading import load as load_data
 from harness.errors import InputError
+from harness.plugins import loading as plugins
+from harness.plugins.loading import activate, installed_fingerprint
 from harness.problems import PROBLEMS
-from harness.suite import plugins
 from harness.suite.instance import Plugin
-from harness.suite.plugins import activate, installed_fingerprint
 from harness.suite.shipped import shipped_suites
 
 MAXCUT = (shipped_suites()["maxcut"].parent / "plugins/maxcut.py").read_text()

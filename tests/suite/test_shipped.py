@@ -1,15 +1,15 @@
 import pytest
 
 from harness.data.loading import load
-from harness.running.rows import judge
-from harness.running.task import execute, plan, prepare
+from harness.engine.judge import judge
+from harness.engine.task import execute, plan, prepare
 from harness.suite.loading import load_suite
 
 
 def verdict_of(instance):
     problem, routes = prepare(instance, load(instance.source, layout=None, memory_mb=1024))
     solves = [(task, execute(problem, instance, task)) for task in plan(instance, routes)]
-    judged = judge(instance, (problem.data.rows, problem.data.cols), solves)
+    judged = judge(instance, problem.data, solves)
     assert not judged.faults
     return judged.verdicts[0]
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.plugins.loading import activate
 from harness.suite.instance import Plugin
-from harness.suite.plugins import activate
 from tests.support import solve_case
 
 ROOT = Path(__file__).parents[2]

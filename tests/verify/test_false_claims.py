@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 import harness
 from harness.data.dataset import Dataset, Layout
+from harness.plugins.loading import activate, read_plugin
 from harness.proof.certificate import Certificate, Witness, write_certificate
 from harness.proof.evidence import Kind, Verdict
-from harness.suite.plugins import activate, read_plugin
 from harness.verify.folder import Result, verify
 from tests.support import solve_case
 

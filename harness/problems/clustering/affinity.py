@@ -4,12 +4,12 @@ from typing import Literal
 
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset, Layout
 from harness.data.graphs import as_graph, is_symmetric
 from harness.data.readers.edges import END_TITLES
 from harness.errors import InputError
-from harness.forms.ball import power_of_two
 
 Affinity = Literal["neighbors", "rbf", "precomputed"]
 

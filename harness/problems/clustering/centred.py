@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.forms.ball import Ball
 from harness.problems.clustering.labels import first_members
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array
-from harness.forms.ball import Ball, UnprovedError
 from harness.forms.terms import Inequalities
 from harness.proof.rounding import TINY, gamma
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.arrays import Array
-from harness.forms.feasible import restored
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum
@@ -14,8 +13,9 @@ from harness.problems.clustering.cuts import NO_CUTS, SUMMING, most_violated
 from harness.problems.semidefinite import submit_first
 from harness.problems.session import Session
 from harness.proof.bracket import relative_width
+from harness.proof.candidates.repair import relaxed_witnesses
 from harness.proof.evidence import Kind
-from harness.proof.repair import relaxed_witnesses
+from harness.proof.feasible import restored
 from harness.proof.status import SLACK
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ ACCURACY_PER_EXCESS = 1e-2  # while cuts are violated by e, a solve to this time
 def cut_until_done(problem: "Clustering[Any]", session: Session) -> Spectrum | None:
     """Stop when the bracket closes, no cut is violated, or time runs out. Every round proves a bound."""
     triples = dropped = NO_CUTS
-    solution, accuracy = None, max(FIRST_ACCURACY, session.brief.accuracy)
+    solution, accuracy = None, max(FIRST_ACCURACY, session.options.accuracy)
     for _ in range(MOST_ROUNDS):
         started = time.perf_counter()
         with session.timed():
@@ -46,8 +46,8 @@ def cut_until_done(problem: "Clustering[Any]", session: Session) -> Spectrum | N
         session.measure(cuts=len(triples))
         session.submit(Kind.POINT, problem.round(relaxed, session.rng))
         problem.prove_bound(session, form, solution, None, {"cuts": triples})
-        exact = accuracy <= session.brief.accuracy
-        if exact and _width(session) <= min(session.brief.tolerance, SLACK * accuracy):
+        exact = accuracy <= session.options.accuracy
+        if exact and _width(session) <= min(session.options.tolerance, SLACK * accuracy):
             return relaxed
         if session.remaining() < LAST_SHARE * (time.perf_counter() - started):
             break
@@ -62,7 +62,7 @@ def cut_until_done(problem: "Clustering[Any]", session: Session) -> Spectrum | N
         dropped = np.concatenate([dropped, triples[leaving]])
         triples = np.concatenate([triples[~leaving], fresh[: ADDED_PER_POINT * form.order]])
         wanted = ACCURACY_PER_EXCESS * (worst if len(fresh) else accuracy)
-        accuracy = max(session.brief.accuracy, 0.0 if session.closed() else min(accuracy, wanted))
+        accuracy = max(session.options.accuracy, 0.0 if session.closed() else min(accuracy, wanted))
     session.read(claimed=Claim.LIMIT)  # the solver spoke of the cuts so far, not of them all
     return relaxed
 

@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.forms.ball import Ball
 from harness.proof.rounding import TINY, gamma
 
 MOST_POINTS = 16

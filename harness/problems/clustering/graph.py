@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array, Sparse
-from harness.forms.ball import power_of_two
 from harness.forms.spectrum import leading_vectors
 
 DENSE_UP_TO = 1000

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, Operand, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
-from harness.forms.ball import Ball, Operand, UnprovedError
 from harness.forms.semidefinite import fantope_bound
 from harness.forms.spectrum import Spectrum, leading_vectors
 from harness.problems.clustering import enumeration, lloyd, pieces
@@ -25,10 +25,10 @@ from harness.problems.clustering.ladder import ALWAYS_TRIED, MOST_ORDER, Cluster
 from harness.problems.clustering.separation import Separation
 from harness.problems.magnitude import require_representable
 from harness.problems.projection import captured
-from harness.problems.protocol import shaped
 from harness.problems.semidefinite import submit_first
 from harness.problems.session import Session
-from harness.proof.eigenbound import levels_and_factors
+from harness.problems.statement import shaped
+from harness.proof.candidates.eigenbound import levels_and_factors
 from harness.proof.evidence import Kind, Role, Route
 
 MOST_ENTRIES = 2**25  # of the table: its offsets and their error bounds take about ten copies

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.ball import UnprovedError
-from harness.problems.protocol import shaped
+from harness.problems.statement import shaped
 
 LEAST_GAIN = 1e-12  # of a move, relative to the objective
 

@@ -16,11 +16,10 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from harness.arithmetic.ball import Ball, Operand
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
-from harness.forms.ball import Ball, Operand
-from harness.forms.feasible import feasible_point
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim
 from harness.forms.spectrum import Spectrum
@@ -32,6 +31,7 @@ from harness.problems.protocol import Parameters
 from harness.problems.semidefinite import SemidefiniteProblem
 from harness.problems.session import Session
 from harness.proof.evidence import Kind, Role, Route, Sense
+from harness.proof.feasible import feasible_point
 
 GIVEN_LABELS = Route("labels", Role.GIVEN, method="given")
 MOST_ORDER = 2500  # of a matrix that `native` builds: it holds dozens of them
@@ -198,13 +198,13 @@ class Clustering(SemidefiniteProblem[C]):
             relaxed = self._solve_rung(session)
         else:
             super().run(session)
-        if session.brief.scored and (point := session.best(Kind.POINT)) is not None:
+        if session.options.scored and (point := session.best(Kind.POINT)) is not None:
             with session.aside():
                 self._report(session, canonical(point.witness["labels"]), relaxed)
 
     def _solve_rung(self, session: Session) -> Spectrum | None:
         session.submit(Kind.BOUND, {})
-        if session.brief.native:
+        if session.options.native:
             if self._is_obvious(session) or self.shortcut(session):
                 return None
             if obstacle := self.obstacle(session):
@@ -244,7 +244,7 @@ class Clustering(SemidefiniteProblem[C]):
     def _report(self, session: Session, labels: Array, relaxed: Spectrum | None) -> None:
         measures = self._recovery(labels)
         session.measure(**measures)
-        if not session.brief.illustrate or session.route.relaxation not in ("sdp", "cuts"):
+        if not session.options.illustrate or session.route.relaxation not in ("sdp", "cuts"):
             return
         if (positions := self.positions()) is not None:
             missed = " that miss the planted ones" if measures.get("recovery", 1) < POOR_RECOVERY else ""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array
-from harness.forms.ball import power_of_two
 from harness.problems.clustering.labels import canonical, split_into
 
 MOST_STEPS = 300

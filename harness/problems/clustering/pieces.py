@@ -11,11 +11,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball, UnprovedError
 from harness.problems.semidefinite import SemidefiniteProblem
 from harness.problems.session import Session
-from harness.proof.eigenbound import bound_witnesses
+from harness.proof.candidates.eigenbound import bound_witnesses
+from harness.proof.dual import dual_bound
 from harness.proof.evidence import Kind
 
 Restriction: TypeAlias = Callable[[Array], SemidefiniteProblem[Any]]
@@ -49,7 +50,7 @@ def solve_pieces(session: Session, pieces: Array, restricted: Restriction) -> Ar
         multipliers = session.solve(form, accuracy=ACCURACY).multipliers
         for candidate in bound_witnesses(form, multipliers):
             with suppress(UnprovedError):
-                form.bound(candidate)
+                dual_bound(form, candidate)
                 witness |= {f"{piece}.{name}": values for name, values in candidate.items()}
                 break
     return witness

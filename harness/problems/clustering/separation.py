@@ -18,10 +18,10 @@ Y = U R' with |U|_2 <= 1. That leaves a matrix of order k d at most.
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball, UnprovedError
 from harness.problems.clustering.centred import Centred
-from harness.problems.protocol import shaped
+from harness.problems.statement import shaped
 
 MOST_ORDER = 2500
 LEVELS = (1 - 1e-6, 0.7, 0.4)  # shares of the largest level at which m >= 0

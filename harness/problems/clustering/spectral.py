@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from harness.arithmetic.ball import Ball, Operand
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset, Layout
 from harness.data.wording import listed, quoted
 from harness.errors import InputError
-from harness.forms.ball import Ball, Operand
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum, leading_vectors
 from harness.problems.clustering import enumeration, lloyd

@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 from scipy import sparse
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.errors import InputError
-from harness.forms.ball import Ball, UnprovedError
 from harness.forms.quadratic import Polyhedron, Quadratic
 from harness.problems.duality.kkt import Residuals
 from harness.problems.duality.routes import (
@@ -24,8 +24,9 @@ from harness.problems.duality.routes import (
     point_of,
     refutation,
 )
-from harness.problems.protocol import Parameters, shaped
+from harness.problems.protocol import Parameters
 from harness.problems.session import Session
+from harness.problems.statement import shaped
 from harness.proof.evidence import Exhibit, Kind, Role, Route, Sense, Style, Verdict
 
 FORMULA = Route("formula", Role.EXACT, relaxation="dual", method="formula")

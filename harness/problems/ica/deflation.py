@@ -11,17 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset
-from harness.forms.ball import Ball, UnprovedError
-from harness.forms.feasible import feasible_point
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
 from harness.problems.ica.moments import Pairs, mean_products
 from harness.problems.ica.rounding import rounded_direction
-from harness.problems.protocol import shaped
 from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.statement import shaped
+from harness.proof.dual import dual_bound
 from harness.proof.evidence import Sense
+from harness.proof.feasible import feasible_point
 
 TAILS = {"heavy": 1, "light": -1}  # the sign of the kurtosis that each side looks for
 MOST_DEFECT = 1e-4  # in a covariance that should be the identity
@@ -119,7 +120,7 @@ class Deflated(SemidefiniteProblem[Any]):
     def bound(self, witness: Arrays) -> Ball:
         """Return the larger of the two signs' bounds; their witnesses are named `heavy.*` and `light.*`."""
         bounds = [
-            form.bound({name.removeprefix(f"{tail}."): values for name, values in witness.items()})
+            dual_bound(form, {name.removeprefix(f"{tail}."): values for name, values in witness.items()})
             for tail, form in self.both_forms().items()
         ]
         larger = self.ball.concatenate([bound.reshape(1) for bound in bounds]).max()

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.forms.ball import Ball
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.terms import Equalities
 

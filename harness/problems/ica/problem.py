@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays, digest
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.forms.ball import Ball, UnprovedError
 from harness.problems.ica import scores
 from harness.problems.ica.deflation import Deflated, Moments, remaining_basis
 from harness.problems.ica.signs import solve_component
 from harness.problems.ica.whitening import WHITENING, centred, require_complete, whitened
-from harness.problems.protocol import Parameters, Problem, shaped
+from harness.problems.protocol import Parameters, Problem
 from harness.problems.session import Session
+from harness.problems.statement import shaped
 from harness.proof.evidence import GIVEN, Kind, Role, Route, Sense
 
 FAST_ICA = Route("fastica", Role.HEURISTIC, method="fastica", parts=1, library="sklearn.decomposition")
@@ -105,7 +106,7 @@ class Ica(Problem[IcaParameters]):
     def _follow_fast_ica(self, session: Session, samples: Array) -> None:
         """Its most extreme direction answers the first component's question."""
         with session.timed():
-            directions, iterations = scores.fast_ica(samples, session.brief.seed)
+            directions, iterations = scores.fast_ica(samples, session.options.seed)
         session.count(iterations)
         kurtoses = scores.kurtoses(samples, directions)
         extreme = np.abs(kurtoses).argmax()
@@ -127,7 +128,7 @@ class Ica(Problem[IcaParameters]):
             for number, kurtosis in enumerate(scores.kurtoses(samples, directions), start=1):
                 session.begin(number, givens[number - 1])
                 session.measure(kurtosis=float(kurtosis), **recovery)
-            if session.brief.illustrate and self.data.cols > 1:
+            if session.options.illustrate and self.data.cols > 1:
                 session.show(scores.axes_chart(self.data, samples, directions))
 
     def describe(self, witness: Arrays) -> dict[str, Any]:

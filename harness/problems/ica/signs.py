@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.ball import UnprovedError
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Solution
 from harness.problems.ica.deflation import Deflated
 from harness.problems.semidefinite import submit_first
 from harness.problems.session import Session
 from harness.proof.bracket import relative_width
-from harness.proof.eigenbound import bound_witnesses
+from harness.proof.candidates.eigenbound import bound_witnesses
+from harness.proof.candidates.repair import relaxed_witnesses
+from harness.proof.dual import dual_bound
 from harness.proof.evidence import Kind
-from harness.proof.repair import relaxed_witnesses
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ def solve_component(session: Session, question: Deflated) -> Array | None:
         question.read(session, forms[winner], solved[winner].solution)
     _prove_bound(session, question, {tail: found.solution for tail, found in solved.items()})
     width = relative_width(point, session.best(Kind.BOUND), question.sense)
-    if width > min(session.brief.tolerance, session.brief.accuracy):
+    if width > min(session.options.tolerance, session.options.accuracy):
         submit_first(session, Kind.RELAXED, relaxed_witnesses(forms[winner], solved[winner].relaxed))
     return point.witness["coordinates"]
 
@@ -86,6 +87,6 @@ def _bound_witness(form: Semidefinite, solution: Solution | None) -> Arrays:
     if len(multipliers) == len(form.terms):
         for witness in bound_witnesses(form, multipliers):
             with suppress(UnprovedError), np.errstate(all="ignore"):
-                form.bound(witness)
+                dual_bound(form, witness)
                 return witness
     raise UnprovedError("the solver's multipliers prove no bound")

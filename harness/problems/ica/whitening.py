@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
 from harness.data.moments import deviations, plain_means, refined_means
 from harness.data.wording import columns_titled, counted
 from harness.errors import InputError
-from harness.forms.ball import Ball, UnprovedError
 
 WHITENING = "whitening"  # in `extras`: a row per column of the data, and a column per dimension
 MOST_DIMENSIONS = 40  # the SDP then has order 820

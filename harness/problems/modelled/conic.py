@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array
-from harness.forms.ball import power_of_two
 from harness.problems.modelled.cones import cones_of
 
 MOST_RESIDUAL = 1e-4  # past this, x and y are too poor to stand in for the optimal ones

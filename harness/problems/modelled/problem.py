@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Arrays
-from harness.forms.ball import UnprovedError
 from harness.forms.solution import Solution
 from harness.problems.protocol import P, Problem
 from harness.problems.semidefinite import ENUMERATION

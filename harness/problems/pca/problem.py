@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
 from harness.problems.pca import scores
@@ -21,9 +21,10 @@ from harness.problems.pca.krylov import few
 from harness.problems.pca.subspace import dominant_subspace
 from harness.problems.pca.svd import truncated_svd
 from harness.problems.projection import captured
-from harness.problems.protocol import Parameters, shaped
+from harness.problems.protocol import Parameters
 from harness.problems.semidefinite import SemidefiniteProblem
 from harness.problems.session import Session
+from harness.problems.statement import shaped
 from harness.proof.evidence import Exhibit, Kind, Outcome, Role, Route, Sense, Style, Verdict
 
 SVD = Route("svd", Role.EXACT, method="svd", cross_check=True)
@@ -106,10 +107,10 @@ class Pca(SemidefiniteProblem[PcaParameters]):
                 self._measure(session, basis)
 
     def score(self, session: Session, relaxed: Spectrum, point: Arrays) -> None:
-        if not session.brief.scored:
+        if not session.options.scored:
             return
         self._measure(session, point["basis"])
-        if session.brief.illustrate:
+        if session.options.illustrate:
             shown = min(len(relaxed.matrix), self.rank + SHOWN_BEYOND_K)
             before = np.concatenate([relaxed.values, np.zeros(shown)])[:shown]
             series = {"before rounding": before, "after rounding": (np.arange(shown) < self.rank) * 1.0}

@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
-from harness.forms.ball import power_of_two
 from harness.problems.pca.krylov import Operator, few, leading, product_with
 from harness.problems.pca.matrix import times, transposed_times, upright_blocks
 from harness.proof.definite import magnitude_of

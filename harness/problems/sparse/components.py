@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array, Arrays
 from harness.data.mixtures import LOADINGS
-from harness.forms.ball import Ball
 from harness.forms.spectrum import Spectrum
 from harness.problems.axes import explained, oriented, principal_axes
 from harness.problems.protocol import P
@@ -46,7 +46,7 @@ class SparseComponents(SemidefiniteProblem[P]):
 
     def score(self, session: Session, relaxed: Spectrum, point: Arrays) -> None:
         self.measure(session, point)
-        if session.brief.illustrate:
+        if session.options.illustrate:
             _, axes = principal_axes(self.cost.mid, self.basis_of(point))
             session.show(self.loadings_chart(oriented(axes)))
 

@@ -7,18 +7,19 @@ tr X = 1, X semidefinite, sum |X_ij| <= s.
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball, UnprovedError
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
 from harness.forms.terms import L1Ball
 from harness.problems.projection import captured
-from harness.problems.protocol import Parameters, shaped
+from harness.problems.protocol import Parameters
 from harness.problems.semidefinite import ENUMERATION
 from harness.problems.session import Session
 from harness.problems.sparse.components import SparseComponents
 from harness.problems.sparse.search import leading_on, optimal_support, rounded_support
 from harness.problems.sparse.supports import is_enumerable, suspects
+from harness.problems.statement import shaped
 from harness.proof.evidence import Kind
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.forms.ball import Ball
 from harness.forms.spectrum import Spectrum
 from harness.problems.sparse.supports import suspects
 from harness.proof.definite import magnitude_of

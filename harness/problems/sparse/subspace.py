@@ -9,17 +9,18 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
-from harness.forms.ball import Ball, UnprovedError
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
 from harness.forms.terms import L1Penalty
 from harness.problems.magnitude import LARGEST, require_representable
 from harness.problems.projection import captured, skew_of
-from harness.problems.protocol import Parameters, shaped
+from harness.problems.protocol import Parameters
 from harness.problems.sparse.components import SparseComponents
+from harness.problems.statement import shaped
 from harness.proof.definite import magnitude_of
 from harness.proof.floating import FloatBall
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.forms.ball import Ball
 from harness.proof.rounding import rounded_up
 
 MOST_SUPPORTS = 10**8

@@ -5,7 +5,7 @@ from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Solution
 from harness.forms.terms import EqualDiagonal
 from harness.solvers.general.admm import run_admm
-from harness.solvers.general.oblique import run_oblique
+from harness.solvers.general.burer_monteiro import run_burer_monteiro
 from harness.solvers.general.progress import Progress
 from harness.solvers.general.scaled import Scaled
 from harness.solvers.protocol import Settings
@@ -23,7 +23,7 @@ def solve(form: Semidefinite, settings: Settings, start: Solution | None = None)
     scaled = Scaled(form)
     progress = Progress(scaled, settings, iteration_limit(settings))
     if form.k == 1 and form.terms == (EqualDiagonal(),):
-        run_oblique(scaled, progress)
+        run_burer_monteiro(scaled, progress)
         return progress.solution(None)
     state = run_admm(scaled, progress, start.state if start else None)
     return progress.solution(state)

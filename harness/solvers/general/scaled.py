@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array
-from harness.forms.ball import power_of_two
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.terms import EqualDiagonal, FixedVector, L1Ball, L1Penalty, Linear, Nonnegative
 from harness.solvers.protocol import NotApplicableError

@@ -8,9 +8,9 @@ from pytest import approx
 from scipy.sparse import csr_array
 
 import harness
+from harness.arithmetic.ball import UnprovedError
 from harness.data.clusters import balls, gaussian_mixture
 from harness.data.dataset import Dataset
-from harness.forms.ball import UnprovedError
 from harness.problems.clustering import ladder, lloyd
 from harness.problems.clustering.centred import Centred
 from harness.problems.clustering.separation import Separation

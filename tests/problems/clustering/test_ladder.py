@@ -6,16 +6,16 @@ import pytest
 from pytest import approx
 
 import harness
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.data.bundled import iris
 from harness.data.clusters import balls, rings
 from harness.data.dataset import Dataset
 from harness.data.graphs import karate
 from harness.errors import InputError
-from harness.forms.ball import UnprovedError
 from harness.problems.clustering import cutting
 from harness.problems.clustering.labels import recovery
 from harness.proof.evidence import Kind
-from harness.verify.balls import ArbBall
 from tests.problems.clustering.truth import (
     LADDER,
     built,

@@ -6,10 +6,11 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import kurtosis
 
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset, Layout
 from harness.data.mixtures import mixed_sources
 from harness.errors import InputError
-from harness.forms.ball import UnprovedError
 from harness.problems.ica import deflation
 from harness.problems.ica.moments import Pairs
 from harness.problems.ica.problem import Ica, IcaParameters
@@ -18,7 +19,6 @@ from harness.problems.ica.whitening import WHITENING, whitened
 from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
 from harness.suite.instance import SolverChoice
-from harness.verify.balls import ArbBall
 from tests.support import as_dataset, row_of, solve_case, verified
 
 

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset, Layout
 from harness.data.mixtures import sparse_spiked
 from harness.errors import InputError
-from harness.forms.ball import UnprovedError
 from harness.problems.sparse.components import support_recovery
 from harness.problems.sparse.pca import SparsePca, SparsePcaParameters
 from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
-from harness.verify.balls import ArbBall
 from tests.support import as_dataset, row_of, solve_case, verified
 
 ROW = [[1, 1, 2]]

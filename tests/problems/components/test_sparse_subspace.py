@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset, Layout
 from harness.data.mixtures import sparse_spiked
 from harness.errors import InputError
-from harness.forms.ball import UnprovedError
 from harness.problems.sparse.subspace import UNIT, SparseSubspace, SparseSubspaceParameters
 from harness.proof.floating import FloatBall
-from harness.verify.balls import ArbBall
 from tests.support import row_of, solve_case, verified
 
 SPIKED = sparse_spiked(np.random.default_rng(0), rows=200, cols=10, support=3, spikes=2)

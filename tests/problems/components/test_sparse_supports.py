@@ -3,11 +3,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from harness.arithmetic.arb import ArbBall
 from harness.problems.sparse import supports
 from harness.problems.sparse.search import optimal_support, swapped
 from harness.problems.sparse.supports import is_enumerable, suspects
 from harness.proof.floating import FloatBall
-from harness.verify.balls import ArbBall
 
 
 def awkward_matrices(order):

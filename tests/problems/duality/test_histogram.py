@@ -3,12 +3,12 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.errors import InputError
-from harness.forms.ball import UnprovedError
 from harness.problems.duality.histogram import Histogram, HistogramParameters
 from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
-from harness.verify.balls import ArbBall
 from tests.problems.duality.helpers import NO_DATA, statuses
 from tests.support import row_of, solve_case, verified
 

@@ -7,14 +7,14 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 import harness
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.data.clusters import rings
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.forms.ball import UnprovedError
 from harness.problems.duality.svm.problem import Svm, SvmParameters
 from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
-from harness.verify.balls import ArbBall
 from tests.problems.duality.helpers import statuses
 from tests.support import row_of, solve_case, verified
 

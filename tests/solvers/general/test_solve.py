@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from harness.errors import InputError
-from harness.forms.feasible import feasible_point
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.forms.terms import (
@@ -17,7 +16,8 @@ from harness.forms.terms import (
     Nonnegative,
     Term,
 )
-from harness.proof.repair import relaxed_witnesses
+from harness.proof.candidates.repair import relaxed_witnesses
+from harness.proof.feasible import feasible_point
 from harness.solvers.general import solve
 from harness.solvers.protocol import NotApplicableError, Settings
 from tests.solvers.general.forms import (

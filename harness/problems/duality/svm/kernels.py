@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.forms.ball import Ball
 from harness.proof.rounding import LOG_ERROR
 
 

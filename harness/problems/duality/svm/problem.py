@@ -11,10 +11,10 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Layout
 from harness.errors import InputError
-from harness.forms.ball import Ball, UnprovedError
 from harness.forms.solution import Claim
 from harness.problems.duality.kkt import score
 from harness.problems.duality.routes import DUAL, LagrangianProblem, multipliers_of, point_of, refutation
@@ -22,8 +22,9 @@ from harness.problems.duality.svm import summary
 from harness.problems.duality.svm.kernels import Features, Kernel, Space, gaussian, polynomial
 from harness.problems.duality.svm.programs import Machine
 from harness.problems.magnitude import require_representable
-from harness.problems.protocol import Parameters, shaped
+from harness.problems.protocol import Parameters
 from harness.problems.session import Session
+from harness.problems.statement import shaped
 from harness.proof.evidence import Evidence, Kind, Role, Route, Sense, Verdict
 
 SVC = Route("svc", Role.HEURISTIC, method="libsvm", library="sklearn.svm")
@@ -216,7 +217,7 @@ class Svm(LagrangianProblem[SvmParameters]):
                 assert isinstance(self.space, Kernel)
                 table, keys["kernel"] = self.space.matrix.mid, "precomputed"
             steps = min(SVC_STEPS_PER_ROW * rows, SVC_WORK // (rows * (10 + table.shape[1])))
-            fitted = Classifier(**keys, tol=session.brief.accuracy, max_iter=steps).fit(table, self.signs)
+            fitted = Classifier(**keys, tol=session.options.accuracy, max_iter=steps).fit(table, self.signs)
         session.count(int(fitted.n_iter_[0]))
         if fitted.fit_status_:
             session.read(claimed=Claim.LIMIT)
@@ -232,7 +233,7 @@ class Svm(LagrangianProblem[SvmParameters]):
         with session.aside():
             margins = self._margins(point.witness)
             session.measure(order=self.data.rows, **summary.counts(multipliers, margins))
-            if session.brief.illustrate and self.data.cols == 2:
+            if session.options.illustrate and self.data.cols == 2:
                 session.show(summary.picture(self.data, self.signs, multipliers))
 
     def _margins(self, witness: Arrays) -> Array:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from harness.arithmetic.ball import power_of_two
 from harness.arrays import Array
-from harness.forms.ball import power_of_two
 from harness.forms.quadratic import Polyhedron, Quadratic
 from harness.problems.duality.lagrangian import Lagrangian
 from harness.problems.duality.svm.kernels import Kernel, Space

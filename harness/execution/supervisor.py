@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from harness.data.memory import MEGABYTE
+from harness.execution.messages import Checkpoint, Job, Payload, Reply, Setup
+from harness.execution.process import Process
 from harness.proof.evidence import Status
-from harness.running.messages import Checkpoint, Job, Payload, Reply, Setup
-from harness.running.process import Process
 from harness.suite.instance import Limits
 
 POLL_SECONDS = 0.02

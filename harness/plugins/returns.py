@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.data.dataset import Dataset
-from harness.forms.ball import Ball
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.forms.terms import FixedVector, L1Ball, L1Penalty, Linear, Term

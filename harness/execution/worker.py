@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 from harness.data.dataset import Dataset
 from harness.data.memory import MEGABYTE
 from harness.errors import InputError
+from harness.execution import memory
+from harness.execution.codec import decode_data
+from harness.execution.environment import Software, software
+from harness.execution.messages import STAMP, Checkpoint, Job, Reply, Setup
+from harness.plugins.loading import activate
 from harness.proof.evidence import Status
-from harness.running import memory
-from harness.running.codec import decode_data
-from harness.running.environment import Software, software
-from harness.running.messages import STAMP, Checkpoint, Job, Reply, Setup
-from harness.suite.plugins import activate
 
 LARGE_MB = 16  # a smaller job is not worth tidying up after
 RESTING_MB = 512  # the interpreter with every library loaded stays well below this

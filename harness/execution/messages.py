@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from harness.execution.environment import Software
 from harness.proof.evidence import Status
-from harness.running.environment import Software
 from harness.suite.instance import Limits, Plugin
 
 if TYPE_CHECKING:
-    from harness.running.worker import Bench
+    from harness.execution.worker import Bench
 
 # Whenever the limits begin or end to hold: the monotonic time, whether they hold, and the resident bytes that
 # are not the job's own. These go down a pipe of their own, where they wake nobody.

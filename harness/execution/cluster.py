@@ -14,12 +14,12 @@ from statistics import fmean
 from typing import Any
 
 from harness.errors import InputError
+from harness.execution import dask_worker
+from harness.execution.environment import Software
+from harness.execution.jobs import Survey
+from harness.execution.messages import Job, Payload, Reply, Setup
+from harness.execution.pool import Pool
 from harness.proof.evidence import Status
-from harness.running import station
-from harness.running.environment import Software
-from harness.running.jobs import Survey
-from harness.running.messages import Job, Payload, Reply, Setup
-from harness.running.pool import Pool
 from harness.suite.instance import Plugin
 
 CONNECT_SECONDS = 10
@@ -49,7 +49,7 @@ class ClusterPool(Pool):
         self._setup = Setup(tuple(plugins))
         self._shared: tuple[str, Any] = ("", None)
         self._batch: list[Order] = []
-        self._recent_seconds = deque([station.BATCH_SECONDS], maxlen=MOST_IN_BATCH)
+        self._recent_seconds = deque([dask_worker.BATCH_SECONDS], maxlen=MOST_IN_BATCH)
         self._threads, self._counted = 0, -RECOUNT_SECONDS
 
     def survey(self, solvers: frozenset[str], code: str) -> tuple[Software, dict[str, Any]]:
@@ -74,7 +74,9 @@ class ClusterPool(Pool):
     def close(self) -> None:
         with suppress(Exception):  # a cluster that is gone has nothing left to stop
             self._executor.shutdown(wait=False)
-            self._client.run(station.dismiss, self._run, on_error="ignore", callback_timeout=CONNECT_SECONDS)
+            self._client.run(
+                dask_worker.dismiss, self._run, on_error="ignore", callback_timeout=CONNECT_SECONDS
+            )
         self._client.close()
 
     def _submit(self, job: Job, data: Payload | None) -> Future[Reply]:
@@ -85,7 +87,9 @@ class ClusterPool(Pool):
                 self._dispatch([Order(job, None, reply)], self._share(data))
             return reply
         self._batch.append(Order(job, data, reply))
-        if len(self._batch) >= min(MOST_IN_BATCH, station.BATCH_SECONDS / 2 / fmean(self._recent_seconds)):
+        if len(self._batch) >= min(
+            MOST_IN_BATCH, dask_worker.BATCH_SECONDS / 2 / fmean(self._recent_seconds)
+        ):
             self._flush()
         return reply
 
@@ -97,7 +101,7 @@ class ClusterPool(Pool):
     def _dispatch(self, batch: list[Order], shared: Any = None) -> None:
         jobs = pickle.dumps((self._setup, [(order.job, order.data) for order in batch]))
         try:
-            task = self._executor.submit(station.perform, self._run, jobs, shared)
+            task = self._executor.submit(dask_worker.perform, self._run, jobs, shared)
         except Exception as error:
             task = Future()
             task.set_exception(error)

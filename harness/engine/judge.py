@@ -5,13 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from harness.data.dataset import Dataset
+from harness.engine.task import Task
 from harness.problems import PROBLEMS
 from harness.proof.bracket import best, end_of, relative_width
 from harness.proof.certificate import Certificate, Witness
 from harness.proof.evidence import Evidence, Kind, Outcome, Part, Reading, Role, Sense, Status, Verdict
 from harness.proof.status import Judgement, judge_point, judge_solver
 from harness.proof.verdict import Finding, Pool, Ruling, ends, rule
-from harness.running.task import Task
 from harness.suite.instance import Instance
 
 Row: TypeAlias = dict[str, Any]
@@ -32,8 +33,9 @@ class Judged:
         return self.faults + [_solve_failure(row) for row in self.solves if row["status"] in fail_on]
 
 
-def judge(instance: Instance, shape: tuple[int, int], solves: Solves) -> Judged:
+def judge(instance: Instance, data: Dataset, solves: Solves) -> Judged:
     kind = PROBLEMS[instance.problem]
+    sense, shape = kind.sense_of(data), (data.rows, data.cols)
     findings: dict[Part, list[Finding]] = {}
     for task, outcome in solves:
         for evidence in outcome.evidence:
@@ -41,21 +43,21 @@ def judge(instance: Instance, shape: tuple[int, int], solves: Solves) -> Judged:
             findings.setdefault(evidence.part, []).append(finding)
 
     def pool(part: Part) -> Pool:
-        return Pool(findings.get(part, []), kind.sense)
+        return Pool(findings.get(part, []), sense)
 
     def identity(relaxation: str, part: Part) -> Row:
         row = {"instance": instance.name, "case": instance.case, "problem": instance.problem}
         row |= {"relaxation": relaxation}
         numbered = {"component": part.number} if part.number else {}
-        data = {"rows": shape[0], "cols": shape[1], "preprocess": instance.source.preprocess.value}
-        return {**row, "repeat": instance.source.repeat, **numbered, **instance.columns, **data}
+        size = {"rows": shape[0], "cols": shape[1], "preprocess": instance.source.preprocess.value}
+        return {**row, "repeat": instance.source.repeat, **numbered, **instance.columns, **size}
 
     judged = Judged()
     for relaxation in instance.relaxations:
         own = [(task, outcome) for task, outcome in solves if task.route.relaxation == relaxation]
-        for part in _leading_parts(own, kind.sense):
+        for part in _leading_parts(own, sense):
             ruling = rule(pool(part), relaxation, instance.tolerance)
-            _add_verdict(judged, identity(relaxation, part), instance, ruling, kind.sense)
+            _add_verdict(judged, identity(relaxation, part), instance, ruling, sense)
     others = {task.route.name: outcome for task, outcome in solves if task.solver is None}
     for task, outcome in solves:
         compared = kind.compare(outcome, others)

@@ -4,8 +4,8 @@ import pickle
 import threading
 import time
 
-from harness.running.messages import Payload, Reply
-from harness.running.pool import Crew
+from harness.execution.messages import Payload, Reply
+from harness.execution.pool import Crew
 
 BATCH_SECONDS = 0.25
 IDLE_SECONDS = 60.0

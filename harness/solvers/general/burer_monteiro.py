@@ -97,7 +97,7 @@ class Factor:
         return step / self.cost.roots, gain, sqrt(step_square)
 
 
-def run_oblique(scaled: Scaled, progress: Progress) -> None:
+def run_burer_monteiro(scaled: Scaled, progress: Progress) -> None:
     """Start with fewer than the sqrt(2n) columns that rule out false local optima; add more at one."""
     order, rng = scaled.order, np.random.default_rng(0)
     cost = Cost(scaled.cost)

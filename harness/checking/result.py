@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from harness.data.dataset import Dataset
+from harness.engine.judge import Judged, Row, Solves
 from harness.forms.solution import Claim
 from harness.problems.protocol import Problem
 from harness.proof.bracket import WIDTH_ROUNDING, best, end_of, relative_difference, relative_width
 from harness.proof.evidence import Evidence, Kind, Role, Sense, Status, Verdict
 from harness.results import SOLVE_COLUMNS, VERDICT_COLUMNS, tabulate
-from harness.running.rows import Judged, Row, Solves
 from harness.suite.instance import Instance, Suite
 
 if TYPE_CHECKING:
@@ -93,12 +93,12 @@ class Checked:
         return tabulate(self.solve_rows, SOLVE_COLUMNS).infer_objects()
 
     def __repr__(self) -> str:
-        from harness.running.check_display import as_text
+        from harness.checking.display import as_text
 
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from harness.running.check_display import as_html
+        from harness.checking.display import as_html
 
         return as_html(self)
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball, UnprovedError
-from harness.forms.feasible import restored, without_fixed_vector
 from harness.forms.semidefinite import Semidefinite
+from harness.proof.feasible import restored, without_fixed_vector
 from harness.proof.rounding import UNIT
 
 HEADROOM = (8.0, 1e3, 1e6)  # slack to aim for, in roundings per row

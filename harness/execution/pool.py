@@ -7,8 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
-from harness.running.messages import Job, Payload, Reply, Setup
-from harness.running.supervisor import Supervisor
+from harness.execution.messages import Job, Payload, Reply, Setup
+from harness.execution.supervisor import Supervisor
 
 GATHER_SECONDS = 0.02  # replies are taken in batches, since waking for each small solve slows the workers
 QUEUED_PER_SLOT = 32

@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 
 from harness.data.memory import MEGABYTE
+from harness.plugins.loading import installed_fingerprint
 from harness.solvers import SOLVERS
-from harness.suite.plugins import installed_fingerprint
 
 PACKAGE = Path(__file__).parent.parent
 LIBRARIES = (

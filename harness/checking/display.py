@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from harness.engine.judge import Row
 from harness.proof.evidence import Verdict
 from harness.report.numbers import bracket, downward, gap_at_most, nearest, upward
-from harness.running.rows import Row
 
 if TYPE_CHECKING:
-    from harness.running.check_result import Checked, Standing
+    from harness.checking.result import Checked, Standing
 
 MOST_ROWS = 40
 MOST_COLUMNS = 12

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 from harness.data.dataset import Dataset, Layout
 from harness.data.loading import fingerprint, load
 from harness.data.source import Source
+from harness.engine.task import Task, build, execute, prepare, warm_up, with_median_times
 from harness.errors import InputError
+from harness.execution.codec import decode_outcome, encode, encode_data
+from harness.execution.environment import Software, describe, software
+from harness.execution.messages import Job, Payload, Reply
 from harness.problems import PROBLEMS
 from harness.proof.evidence import Outcome, Status
-from harness.running.codec import decode_outcome, encode, encode_data
-from harness.running.environment import Software, describe, software
-from harness.running.messages import Job, Payload, Reply
-from harness.running.task import Task, build, execute, prepare, warm_up, with_median_times
 from harness.suite.instance import Instance, Limits
 
 if TYPE_CHECKING:
-    from harness.running.worker import Bench
+    from harness.execution.worker import Bench
 
 IMPORT_SECONDS = 5.0  # readers import their libraries as they go, so loading is allowed this much more
 IMPORT_MB = 256.0

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from flint import arb, ctx
 
+from harness.arithmetic import arb_matrices
+from harness.arithmetic.arb_matrices import entrywise
+from harness.arithmetic.ball import Ball, Operand
 from harness.arrays import Array, Sparse
-from harness.forms.ball import Ball, Operand
-from harness.verify import matrices
-from harness.verify.matrices import entrywise
 
 PRECISION = 128  # bits; Arb keeps numbers of up to this size without allocating
 ZERO = arb(0)
@@ -23,12 +23,12 @@ class ArbBall(Ball):
 
     @classmethod
     def exact(cls, values: Operand) -> Self:
-        return values if isinstance(values, cls) else cls(matrices.from_floats(np.asarray(values)))
+        return values if isinstance(values, cls) else cls(arb_matrices.from_floats(np.asarray(values)))
 
     @classmethod
     def gram(cls, matrix: Array | Sparse, means: Array | None, scales: Array | None, *, wide: bool) -> Self:
         ctx.prec = max(ctx.prec, PRECISION)
-        return cls(matrices.gram(matrix, means, scales, wide=wide))
+        return cls(arb_matrices.gram(matrix, means, scales, wide=wide))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Operand], axis: int = 0) -> Self:
@@ -36,7 +36,7 @@ class ArbBall(Ball):
 
     @property
     def mid(self) -> Array:
-        return matrices.to_floats(self.entries)
+        return arb_matrices.to_floats(self.entries)
 
     @property
     def lower(self) -> Array:
@@ -72,7 +72,7 @@ class ArbBall(Ball):
         return type(self)(self.entries / self.exact(other).entries)
 
     def __matmul__(self, other: Operand) -> Self:
-        return type(self)(matrices.product(self.entries, self.exact(other).entries))
+        return type(self)(arb_matrices.product(self.entries, self.exact(other).entries))
 
     def sum(self, axis: int | None = None) -> Self:
         return type(self)(self.entries.sum(axis, initial=ZERO))
@@ -101,7 +101,7 @@ class ArbBall(Ball):
         return (
             factor.ndim == 2
             and len(factor) == self.shape[0]
-            and matrices.is_below(self.entries, level, factor)
+            and arb_matrices.is_below(self.entries, level, factor)
         )
 
 

@@ -10,15 +10,15 @@ from typing import Any
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.forms.solution import Claim, Solution
+from harness.plugins.loading import blamed, culprit
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
-from harness.problems.session import Brief, Session
+from harness.problems.session import Session, SolveOptions
 from harness.proof.evidence import Kind, Outcome, Role, Route, Status
 from harness.proof.floating import FloatBall
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Settings, Solver
 from harness.suite.instance import Instance, SolverChoice
-from harness.suite.plugins import blamed, culprit
 
 NEAR_THE_LIMIT = 0.1  # a solver that gives up within this share of the time limit ran out of time
 
@@ -107,7 +107,7 @@ def execute(
         settings = Settings(accuracy, seconds, instance.threads, task.solver.options)
         return SOLVERS[task.solver.name].solve(form, settings, start)
 
-    brief = Brief(
+    options = SolveOptions(
         task.route,
         instance.tolerance,
         task.accuracy,
@@ -115,8 +115,9 @@ def execute(
         native=task.solver is not None and task.solver.name == "native",
         illustrate=instance.illustrated,
         scored=scored,
+        absolute_tolerance=instance.absolute_tolerance,
     )
-    session = Session(problem, brief, solve, checkpoint)
+    session = Session(problem, options, solve, checkpoint)
     try:
         problem.run(session)
     except NotApplicableError as error:

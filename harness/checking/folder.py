@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_info
 
+from harness.checking.display import as_frame, is_single, solutions_of
+from harness.checking.result import Checked
 from harness.data.dataset import Dataset
+from harness.engine.judge import Solves
 from harness.errors import InputError
 from harness.results import replace_text
-from harness.running.check_display import as_frame, is_single, solutions_of
-from harness.running.check_result import Checked
 from harness.running.folder import claimed, publish
-from harness.running.rows import Solves
 from harness.suite.instance import Instance
 from harness.tables import csv_text
 

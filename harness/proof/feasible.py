@@ -6,8 +6,8 @@ a formula in exact arithmetic, and that point is shown to be strictly inside eve
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array
-from harness.forms.ball import Ball, UnprovedError
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.terms import EqualDiagonal, Equalities, FixedVector
 

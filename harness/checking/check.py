@@ -9,15 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from harness.checking.request import request
+from harness.checking.result import Checked, conclude, leading_relaxation
 from harness.data.memory import memory_limit
+from harness.engine.judge import Judged, judge
+from harness.engine.task import Task, execute, plan, prepare, warm_up
+from harness.plugins.loading import activate, active, blamed, read_plugin
 from harness.problems.protocol import Problem
 from harness.proof.evidence import Outcome, Role, Route, Status, Verdict
-from harness.running.check_request import request
-from harness.running.check_result import Checked, conclude, leading_relaxation
-from harness.running.rows import Judged, judge
-from harness.running.task import Task, execute, plan, prepare, warm_up
 from harness.suite.instance import Instance
-from harness.suite.plugins import activate, active, blamed, read_plugin
 
 OPEN_VERDICTS = (Verdict.GAP, Verdict.UNDECIDED)
 LEAST_SECONDS = 1e-3  # what a route that always runs is given once the time is up
@@ -53,7 +53,7 @@ def check(
         prepared, routes = prepare(instance, loaded)
         folder = None if out is None else Path(out).expanduser()
         if folder is not None:
-            from harness.running.check_folder import require_writable, write
+            from harness.checking.folder import require_writable, write
 
             require_writable(folder)
         climb = _Climb(prepared, instance, routes)
@@ -99,7 +99,7 @@ class _Climb:
             self.instance = replace(self.instance, expect={leading: self.instance.expect[leading]})
 
     def judged(self) -> Judged:
-        return judge(self.instance, (self._problem.data.rows, self._problem.data.cols), self.solves)
+        return judge(self.instance, self._problem.data, self.solves)
 
     def is_late(self) -> bool:
         """A relaxation stops itself a little before the limit; a heuristic's stop does not end the climb."""

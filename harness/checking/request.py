@@ -16,13 +16,13 @@ from harness.data.labels import ranks
 from harness.data.loading import adopt, load
 from harness.data.wording import listed
 from harness.errors import InputError, unknown
+from harness.plugins.loading import activate, active
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.solvers import SOLVERS
 from harness.suite.document import Place, plain
 from harness.suite.instance import Instance
 from harness.suite.loading import single_instance
-from harness.suite.plugins import activate, active
 from harness.suite.schema import CaseKeys, LimitKeys, SuiteKeys
 from harness.suite.validation import keys_of, spelled
 

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array, Arrays
-from harness.forms.ball import Ball
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import leading_vectors
 from harness.proof import definite

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 
-from harness.forms.ball import UnprovedError
-from harness.forms.feasible import feasible_point, restored
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import UnprovedError
 from harness.forms.spectrum import spectrum_of
 from harness.forms.terms import EqualDiagonal, Equalities, FixedVector
-from harness.proof.eigenbound import bound_witnesses
+from harness.proof.candidates.eigenbound import bound_witnesses
+from harness.proof.dual import dual_bound
+from harness.proof.feasible import feasible_point, restored
 from harness.proof.floating import FloatBall
-from harness.verify.balls import ArbBall
 from tests.solvers.test_external import ORDER, forms
 
 BALLS = pytest.mark.parametrize("ball", [FloatBall, ArbBall])
@@ -59,7 +60,9 @@ def test_any_multipliers_give_a_bound_above_every_feasible_point(name):
         multipliers = [factor * found + 1e3 * rng.standard_normal(found.shape) for found in best.multipliers]
         witness = next(bound_witnesses(form, multipliers))
         assert (
-            form.bound(witness).upper >= forms(ArbBall)[name].bound(witness).upper >= best.value * (1 - 1e-7)
+            dual_bound(form, witness).upper
+            >= dual_bound(forms(ArbBall)[name], witness).upper
+            >= best.value * (1 - 1e-7)
         )
 
 
@@ -73,4 +76,4 @@ def test_a_negative_multiplier_of_nonnegativity_buys_nothing():
     """Taken as it is, it would lower the bound by a million times the sum of the entries."""
     form = forms(FloatBall)["clustering"]
     multipliers = [np.full(ORDER, -5e5 * ORDER), np.full((ORDER, ORDER), -1e6)]
-    assert form.bound(next(bound_witnesses(form, multipliers))).upper >= form.estimate(form.interior)
+    assert dual_bound(form, next(bound_witnesses(form, multipliers))).upper >= form.estimate(form.interior)

@@ -1,0 +1,1 @@
+"""Intervals that formulas are written against, and the arithmetics that `verify` evaluates them in."""

@@ -1,0 +1,1 @@
+"""`check`: one problem on one data set."""

@@ -1,0 +1,1 @@
+"""One instance: its routes are followed, and their evidence is judged."""

@@ -1,0 +1,1 @@
+"""Where work is done: in supervised processes or on a Dask cluster."""

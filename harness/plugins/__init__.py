@@ -1,0 +1,1 @@
+"""Loading plug-ins, and checking what they declare and return."""
