@@ -26,6 +26,7 @@ class Settings:
 
     solvers: tuple[SolverChoice, ...]
     tolerance: float
+    absolute_tolerance: float
     limits: Limits
     threads: int
     timing_repeats: int
@@ -98,7 +99,9 @@ def _settings(kind: type[Problem[Any]], layers: Sequence[SharedKeys], place: Pla
     keys = layers[0].model_copy(update=given)
     solvers = keys.solvers or [SolverKeys(name=name) for name in kind.default_solvers]
     choices = solver_choices(solvers, place / "solvers")
-    return Settings(choices, keys.tolerance, Limits(**limits), keys.threads, keys.timing_repeats)
+    return Settings(
+        choices, keys.tolerance, keys.absolute_tolerance, Limits(**limits), keys.threads, keys.timing_repeats
+    )
 
 
 def _relaxations(keys: CaseKeys, kind: type[Problem[Any]], place: Place) -> tuple[str, ...]:

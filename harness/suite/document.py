@@ -15,6 +15,7 @@ from harness.errors import InputError
 from harness.suite import syntax
 
 TEXT_KEYS = ("name", "label", "file")  # `name: 1.10` is not the number 1.1
+FORMULA_KEYS = ("minimize", "maximize")  # a decimal here is exact, so it must not become a float
 TYPING_SLIPS = {
     r"^```": "remove the Markdown fence",
     r"^ *\t": "this line is indented with a tab, and YAML takes spaces only",
@@ -126,10 +127,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, top: Place) -> InputError:
 
 def _value(node: yaml.Node) -> Any:
     if isinstance(node, yaml.MappingNode):
-        return {
-            key: item.value if key in TEXT_KEYS and _is_filled_scalar(item) else _value(item)
-            for key, (_, item) in _pairs(node).items()
-        }
+        pairs = _pairs(node).items()
+        return {key: item.value if _stays_text(key, item) else _value(item) for key, (_, item) in pairs}
     if isinstance(node, yaml.SequenceNode):
         _refuse_decimal_commas(node.value)
         return [_value(item) for item in node.value]
@@ -142,8 +141,10 @@ def _value(node: yaml.Node) -> Any:
     return value
 
 
-def _is_filled_scalar(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.ScalarNode) and node.tag != syntax.STANDARD + "null"
+def _stays_text(key: str, node: yaml.Node) -> bool:
+    if key in FORMULA_KEYS:
+        return bool(node.tag == syntax.STANDARD + "float")
+    return key in TEXT_KEYS and isinstance(node, yaml.ScalarNode) and node.tag != syntax.STANDARD + "null"
 
 
 def _pairs(node: yaml.Node) -> dict[str, tuple[yaml.Node, yaml.Node]]:

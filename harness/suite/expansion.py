@@ -1,15 +1,17 @@
 """From a case to its instances. Repeats share every object but their source."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from harness.data.description import PATH_KEYS
 from harness.data.source import Preprocess, Source
 from harness.suite.case import Case
 from harness.suite.instance import Instance
-from harness.suite.naming import suffix
+from harness.suite.naming import suffix, token
 from harness.suite.schema import RESULT_COLUMNS, CaseKeys
 from harness.suite.variants import Sweep, Variant, data_variants, parameter_variants, varying
 
@@ -64,8 +66,9 @@ def expand(case: Case, seed: int, folder: Path, *, real_data: bool = False) -> I
     for variant in data.variants:
         description = {key: value for key, value in variant.values.items() if key != "preprocess"}
         stem, where = head + suffix(variant.cells, data.named), places[id(variant.place)]
+        shown = without_absolute_paths(data.columns(variant), folder)
         points = [
-            (stem + suffix(one.cells, parameters.named), one, data.columns(variant) | parameters.columns(one))
+            (stem + suffix(one.cells, parameters.named), one, shown | parameters.columns(one))
             for one in parameters.variants
         ]
         for repeat in range(case.keys.repeats):
@@ -80,6 +83,19 @@ def expand(case: Case, seed: int, folder: Path, *, real_data: bool = False) -> I
                     illustrated=first,
                 )
                 first = False
+
+
+def without_absolute_paths(value: Any, folder: Path, is_path: bool = False) -> Any:
+    """Return keys fit to publish: an absolute path starts from `folder`, or else becomes its `token`."""
+    if isinstance(value, Mapping):
+        paths = (*PATH_KEYS, "plugins")
+        return {key: without_absolute_paths(item, folder, key in paths) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_absolute_paths(item, folder, is_path) for item in value]
+    if not (is_path and isinstance(value, str) and Path(value).is_absolute()):
+        return value
+    path, start = Path(os.path.normpath(value)), folder.resolve()
+    return path.relative_to(start).as_posix() if path.is_relative_to(start) else token(value)
 
 
 def _prepared_data(case: Case, folder: Path, real_data: bool) -> Iterator[Variant]:
@@ -103,6 +119,7 @@ def _own_settings(case: Case) -> str:
     cells = {
         "relaxation": None if case.relaxations == case.kind.default_relaxations else list(case.relaxations),
         "tolerance": changed.pop("tolerance", None),
+        "absolute_tolerance": changed.pop("absolute_tolerance", None),
         "settings": changed or None,
     }
     return suffix(cells, cells)

@@ -11,7 +11,7 @@ from harness.plugins.loading import activate, active, read_plugin
 from harness.suite import syntax
 from harness.suite.case import MOST_SOLVES, Case, read_case, solver_choices
 from harness.suite.document import Place, plain, read_document
-from harness.suite.expansion import expand
+from harness.suite.expansion import expand, without_absolute_paths
 from harness.suite.instance import Instance, Plugin, Suite
 from harness.suite.schema import ANY, SharedKeys, SuiteKeys
 from harness.suite.shipped import find_suite
@@ -36,7 +36,7 @@ def load_suite(suite: str | Path | Mapping[str, Any]) -> Suite:
     cases = list(_cases(keys, isinstance(values["cases"], list), place / "cases"))
     name = keys.name or (path.stem if path and path.stem.strip(". ") else "suite")
     instances = _instances(cases, keys.seed, folder)
-    resolved = syntax.dump(_resolved(name, keys, cases))
+    resolved = syntax.dump(without_absolute_paths(_resolved(name, keys, cases), folder))
     return Suite(name, instances, frozenset(keys.fail_on), plugins, keys.shift, resolved, path)
 
 

@@ -83,6 +83,8 @@ class SharedKeys(Keys):
     """Names, or mappings with a name. Each problem has its default."""
     tolerance: Fraction = DEFAULT_TOLERANCE
     """The widest relative bracket that counts as tight."""
+    absolute_tolerance: Annotated[float, Field(ge=0)] = 0.0
+    """A bracket this narrow is tight too; for optima at zero."""
     limits: LimitKeys = Field(default_factory=LimitKeys)
     """Limits on each solve."""
     threads: Annotated[int, Field(gt=0, le=1024)] = 1

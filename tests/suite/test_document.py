@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from harness.errors import InputError
 from harness.suite import syntax
-from harness.suite.document import read_document
+from harness.suite.document import read_document, read_value
 
 CASE = "cases:\n  - problem: pca\n    data: {dataset: iris}\n    k: 1\n"
 
@@ -36,6 +36,12 @@ def test_scalars_mean_what_they_look_like(read, text, value):
 
 def test_names_stay_text(read):
     assert read("{name: 1.10, label: 007, file: 2024}") == {"name": "1.10", "label": "007", "file": "2024"}
+
+
+def test_a_formula_that_is_one_decimal_keeps_every_digit(read):
+    digits = "0.10000000000000000000001"
+    assert read(f"program: {{minimize: {digits}}}") == {"program": {"minimize": digits}}
+    assert read_value("{maximize: 1e-400}") == {"maximize": "1e-400"}
 
 
 def test_merged_keys_give_way_to_own_ones(read):

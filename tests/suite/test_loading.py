@@ -128,9 +128,33 @@ def test_paths_start_from_the_suite_and_stay_out_of_the_tables(tmp_path):
     assert str(tmp_path) not in repr((one.name, one.case, one.columns, suite.resolved))
 
 
+def test_absolute_paths_are_not_published_but_still_tell_the_files_apart(tmp_path, monkeypatch):
+    files = [tmp_path / folder / "a.csv" for folder in ("here/in", "one", "two")]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.write_text("1\n2\n")
+    monkeypatch.chdir(tmp_path / "here")
+    plugin = shipped_suites()["maxcut"].parent / "plugins/maxcut.py"
+    suite = load_suite({"plugins": plugin, "cases": pca(data={"file": files, "labels": files[1]})})
+    assert [one.source.description["file"] for one in suite.instances] == list(map(str, files))
+    shown = [one.columns["file"] for one in suite.instances]
+    assert shown[0] == "in/a.csv" and shown[1].startswith("a.csv~") and len(set(shown)) == 3
+    assert all(name in suite.resolved for name in (*shown, "maxcut.py"))
+    published = repr([(one.name, one.case, one.columns) for one in suite.instances]) + suite.resolved
+    assert tmp_path.name not in published and str(plugin.parent) not in published
+
+
+def test_the_absolute_tolerance_is_zero_unless_the_suite_or_the_case_sets_it():
+    assert instances(pca())[0].absolute_tolerance == 0
+    found = instances(pca(), pca(absolute_tolerance=0), absolute_tolerance=1e-9)
+    assert [one.absolute_tolerance for one in found] == [1e-9, 0]
+    assert found[1].name == found[0].name + "-absolute_tolerance=0"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ("seed: 3", "absolute_tolerance: -1", "1: absolute_tolerance is `-1`, but must be greater than or"),
         ("tolerance:", "tolerence:", "2: unknown key `tolerence`; did you mean `tolerance`?"),
         ("memory_mb", "memory", "3: unknown key `memory`; did you mean `memory_mb`?"),
         ("accuracy", "acuracy", "6: unknown key `acuracy`; did you mean `accuracy`?"),
