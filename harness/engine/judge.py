@@ -9,7 +9,7 @@ from harness.data.dataset import Dataset
 from harness.engine.task import Task
 from harness.problems import PROBLEMS
 from harness.proof.bracket import best, end_of, relative_width
-from harness.proof.certificate import Certificate, Witness
+from harness.proof.certificate import Certificate
 from harness.proof.evidence import Evidence, Kind, Outcome, Part, Reading, Role, Sense, Status, Verdict
 from harness.proof.status import Judgement, judge_point, judge_solver
 from harness.proof.verdict import Finding, Pool, Ruling, ends, rule
@@ -136,12 +136,12 @@ def _certificate(row: Row, instance: Instance, ruling: Ruling) -> Certificate:
         end if math.isfinite(end) else None for end in (ruling.lower, ruling.upper, ruling.gap)
     )
     witnesses = {
-        name: Witness(finding.evidence.kind, finding.route.relaxation, finding.evidence.witness)
-        for name, finding in ruling.grounds.items()
+        name: finding.evidence.step(finding.route.relaxation) for name, finding in ruling.grounds.items()
     }
     return Certificate(
         instance.name, instance.problem, instance.parameters, row["relaxation"], row.get("component", 0),
         ruling.verdict, instance.tolerance, lower, upper, gap, ruling.gap_at_least, witnesses,
+        next(iter(ruling.grounds.values())).evidence.part.given,
     )  # fmt: skip
 
 

@@ -2,17 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Arrays
-from harness.data.dataset import Dataset
+from harness.data.dataset import Dataset, Layout
+from harness.problems.session import Session
 from harness.problems.statement import Statement
-from harness.proof.evidence import Outcome, Role, Route, Verdict
-
-if TYPE_CHECKING:
-    from harness.problems.session import Session
+from harness.proof.evidence import Outcome, Role, Route
+from harness.proof.tree import Verdict
 
 
 class Parameters(BaseModel):
@@ -39,11 +39,20 @@ class Problem(Statement[P], ABC):
         """Return the data that claims will be about, such as the graph made from points."""
         return data
 
+    @classmethod
+    def restore(cls, data: Dataset, stored: Mapping[str, Any], ball: type[Ball]) -> Self:
+        """A plug-in's class is its own statement."""
+        problem = cls(data, cls.parameter_model.model_validate(stored), ball)  # type: ignore[arg-type]
+        unprepared = cls.layout is Layout.GRAPH and data.layout is not Layout.GRAPH
+        if unprepared and cls.prepare(data, problem.parameters).layout is Layout.GRAPH:
+            raise UnprovedError("the data is not a graph")
+        return problem
+
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
         return [Route(name, Role.RELAXATION, relaxation=name) for name in relaxations]
 
     @abstractmethod
-    def run(self, session: "Session") -> None:
+    def run(self, session: Session) -> None:
         """Follow `session.route`, and submit each witness as it is found."""
 
     def describe(self, witness: Arrays) -> dict[str, Any]:

@@ -13,9 +13,10 @@ import numpy as np
 from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, Arrays, digest
 from harness.forms.solution import Solution
-from harness.problems.protocol import Problem
-from harness.proof.bracket import end_of, is_better, relative_width
-from harness.proof.evidence import GIVEN, Evidence, Exhibit, Kind, Outcome, Part, Reading, Route, Status
+from harness.problems.statement import Statement, value_of
+from harness.proof.bracket import end_of, is_better, is_narrow
+from harness.proof.evidence import GIVEN, Evidence, Exhibit, Outcome, Reading, Route, Status
+from harness.proof.tree import Kind, Part, Step
 
 QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this long
 
@@ -43,7 +44,7 @@ class Session:
 
     def __init__(
         self,
-        problem: Problem[Any],
+        problem: Statement[Any],
         options: SolveOptions,
         solver: Callable[[Any, float, float, Solution | None], Solution],
         checkpoint: Callable[[Outcome], None] | None = None,
@@ -56,7 +57,6 @@ class Session:
         self._kept: dict[str, Array] = {}
         self._exhibits: dict[str, Exhibit] = {}
         self._part = Part()
-        self._given: Arrays = {}
         self._unreported = False
         self._declined = ""
         self._iterations: int | None = None
@@ -103,21 +103,31 @@ class Session:
             self._iterations = (self._iterations or 0) + int(iterations)
 
     def begin(self, number: int, given: Arrays) -> None:
-        """Turn to part `number` (from 1), defined by arrays that join its witnesses as `given.NAME`."""
-        self._part = Part(number, digest(given))
-        self._given = {GIVEN + name: values for name, values in {**given, "number": np.array(number)}.items()}
+        """Turn to part `number` (from 1), whose statement is the problem's `part(number, given)`."""
+        self._part = Part(number, digest(given), given)
 
-    def submit(self, kind: Kind, witness: Arrays) -> Evidence | None:
+    def submit(self, kind: Kind, witness: Arrays, rule: str = "") -> Evidence | None:
         """Have the problem evaluate a witness. Return None, with the reason in `rejected`, if it fails."""
-        witness = {name: np.asarray(values) for name, values in {**witness, **self._given}.items()}
+        arrays = {name: np.asarray(values) for name, values in witness.items()}
+        if self._part.number and type(self.problem).part is Statement.part:
+            given = {**self._part.given, "number": np.array(self._part.number)}
+            arrays |= {GIVEN + name: values for name, values in given.items()}
+        return self.prove(Step(kind, self.route.relaxation, arrays, rule))
+
+    def prove(self, step: Step) -> Evidence | None:
+        """Submit a whole tree, whose root is about this route's relaxation."""
         try:
             with np.errstate(all="ignore"):
-                value = self.problem.evaluate(kind, self.route.relaxation, witness)
+                value = value_of(replace(step, relaxation=self.route.relaxation), self.problem, self._part)
                 low, high = value.lower.item(), value.upper.item()
         except UnprovedError as reason:
-            self.rejected[kind] = str(reason)
+            self.rejected[step.kind] = str(reason)
             return None
-        return self._record(Evidence(kind, low, high, True, witness, self._part))
+        return self._record(
+            Evidence(
+                step.kind, low, high, True, step.arrays, self._part, step.rule, step.method, step.children
+            )
+        )
 
     def estimate(self, kind: Kind, low: float, high: float, witness: Arrays) -> Evidence | None:
         """Record evidence that was checked in plain floating point; [low, high] allows for its errors."""
@@ -128,10 +138,8 @@ class Session:
 
     def closed(self) -> bool:
         """Return whether this solve's own bracket is within the tolerance."""
-        point, bound = self.best(Kind.POINT), self.best(Kind.BOUND)
-        if point is None or bound is None:
-            return False
-        return relative_width(point, bound, self.problem.sense) <= self.options.tolerance
+        point, bound, options = self.best(Kind.POINT), self.best(Kind.BOUND), self.options
+        return is_narrow(point, bound, self.problem.sense, options.tolerance, options.absolute_tolerance)
 
     def end(self, evidence: Evidence) -> float:
         """Return the safe end of the evidence's interval."""
@@ -171,6 +179,7 @@ class Session:
             cpu_seconds=self._cpu_seconds,
             certify_seconds=max(0.0, elapsed - self._seconds - self._aside_seconds),
             iterations=self._iterations,
+            rejected={kind: reason for kind, reason in self.rejected.items() if self.best(kind) is None},
         )
 
     def _reading(self) -> Reading:

@@ -1,17 +1,45 @@
 """What a witness proves: the part of a problem that `verify` trusts. A statement holds no search."""
 
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
+
+import numpy as np
 
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
 from harness.data.memory import require_bytes
 from harness.errors import InputError
-from harness.proof.evidence import Kind, Sense
+from harness.proof.tree import WHOLE, Kind, Method, Part, Sense, Step
 
 MATRICES_IN_A_PROOF = 10  # of the order of F, alive at one time
 
 P = TypeVar("P")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A statement whose `relaxation` is to be bounded; with none, any bound on its hard problem will do."""
+
+    statement: "Statement[Any]"
+    relaxation: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """Cases that cover a statement (a split), or pieces whose optima add up to a bound on it (a sum).
+
+    `finish` turns their joint bound into the statement's.
+    """
+
+    method: Method
+    cases: Mapping[str, Case]
+    finish: Callable[[Ball], Ball] = lambda bound: bound
+
+
+Rule: TypeAlias = Callable[[str, Arrays], Ball | Division]  # of a step's relaxation and arrays
 
 
 class Statement(Generic[P]):
@@ -25,12 +53,21 @@ class Statement(Generic[P]):
     sense: Sense
     relaxations: ClassVar[tuple[str, ...]] = ("sdp",)  # weakest first
     layout: ClassVar[Layout | None] = Layout.TABLE  # how to take a bare matrix; None if it needs no data
+    requirements: ClassVar[Mapping[str, Callable[[Any], bool]]] = {}  # a test of each parameter it reads
 
     def __init__(self, data: Dataset, parameters: P, ball: type[Ball]) -> None:
         self.data = data
         self.parameters = parameters
         self.ball = ball
         self.sense = self.sense_of(data)
+
+    @classmethod
+    def restore(cls, data: Dataset, stored: Mapping[str, Any], ball: type[Ball]) -> Self:
+        """Return the statement of a certificate, whose parameters are JSON and may be anything."""
+        for name, holds in cls.requirements.items():
+            if not holds(stored[name]):
+                raise UnprovedError(f"the parameter `{name}` cannot be {stored[name]!r}")
+        return cls(data, cast(P, SimpleNamespace(**{name: stored[name] for name in cls.requirements})), ball)
 
     @classmethod
     def sense_of(cls, data: Dataset) -> Sense:
@@ -43,6 +80,18 @@ class Statement(Generic[P]):
     def evaluate(self, kind: Kind, relaxation: str, witness: Arrays) -> Ball:
         """Return the value that `witness` proves, or raise UnprovedError."""
         raise UnprovedError(f"{self.name} has no rigorous evidence of kind `{kind}`")
+
+    def rules(self) -> Mapping[tuple[Kind, str], Rule]:
+        """Return the further ways to prove each kind, by name."""
+        return {}
+
+    def part(self, number: int, given: Arrays) -> "Statement[Any]":
+        """Return the statement of question `number`, from 1, or raise UnprovedError."""
+        raise UnprovedError(f"{self.name} has no component {number}")
+
+    def follows(self, given: Arrays, earlier: Arrays, point: Arrays) -> bool:
+        """Return whether `given` sets the question after the one that `earlier` set and `point` answers."""
+        return False
 
     def require_columns(self, key: str, count: int) -> None:
         """Refuse a parameter that asks for more columns than the data has."""
@@ -65,6 +114,45 @@ class Statement(Generic[P]):
         if self.data.layout is Layout.GRAM:
             return self.ball.exact(self.data.stored())
         return self.ball.gram(self.data.matrix, self.data.means, self.data.scales, wide=wide)
+
+
+def value_of(step: Step, statement: Statement[Any], part: Part = WHOLE) -> Ball:
+    """Return what a tree proves, or raise UnprovedError. A run and `verify` differ only in the arithmetic."""
+    if part.number and type(statement).part is Statement.part:
+        given = {f"given.{name}": a for name, a in {**part.given, "number": np.array(part.number)}.items()}
+        return statement.evaluate(step.kind, step.relaxation, {**step.arrays, **given})
+    if part.number:
+        statement = statement.part(part.number, part.given)
+    found: Ball | Division
+    if not step.rule:
+        found = statement.evaluate(step.kind, step.relaxation, step.arrays)
+    elif rule := statement.rules().get((step.kind, step.rule)):
+        found = rule(step.relaxation, step.arrays)
+    else:
+        raise UnprovedError(f"{statement.name} has no rule `{step.rule}` for the kind `{step.kind}`")
+    method, cases = (found.method, found.cases) if isinstance(found, Division) else (Method.LEAF, {})
+    if step.method is not method or step.children.keys() != cases.keys():
+        raise UnprovedError(f"it must be a {method} with the cases {list(cases)}")
+    if not isinstance(found, Division):
+        return found
+    bounds = [_bound_on(case, step.children[name], step.kind).reshape(1) for name, case in cases.items()]
+    signed = statement.ball.concatenate(bounds) * int(statement.sense)
+    return found.finish((signed.sum() if method is Method.SUM else signed.max()) * int(statement.sense))
+
+
+def _bound_on(case: Case, step: Step, parent: Kind) -> Ball:
+    is_bound = step.kind is Kind.BOUND and step.relaxation in case.statement.relaxations
+    if case.relaxation:
+        suits = is_bound and step.relaxation == case.relaxation and parent in (Kind.BOUND, Kind.EXHAUSTIVE)
+    else:
+        suits = (is_bound or step.kind is Kind.EXHAUSTIVE) and parent is Kind.EXHAUSTIVE
+    if not suits:
+        raise UnprovedError(f"a `{step.kind}` of `{step.relaxation}` does not bound its case")
+    return value_of(step, case.statement)
+
+
+def is_count(value: object) -> bool:
+    return type(value) is int and value > 0
 
 
 def shaped(witness: Arrays, name: str, *shape: int) -> Array:

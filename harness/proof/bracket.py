@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from fractions import Fraction
 
 from harness.proof.evidence import Evidence, Kind, Sense
 
@@ -60,3 +61,13 @@ def relative_width(point: Evidence | None, bound: Evidence | None, sense: Sense)
         return 0.0
     ends = end_of(bound, sense), end_of(point, sense)
     return abs(relative_difference(*ends)) * (1 + WIDTH_ROUNDING * all(ends))  # from zero it is exactly 1
+
+
+def is_narrow(
+    point: Evidence | None, bound: Evidence | None, sense: Sense, tolerance: float, absolute_tolerance: float
+) -> bool:
+    """Return whether the bracket is within either tolerance."""
+    if point is None or bound is None:
+        return False
+    width = abs(Fraction(end_of(bound, sense)) - Fraction(end_of(point, sense)))
+    return width <= absolute_tolerance or relative_width(point, bound, sense) <= tolerance

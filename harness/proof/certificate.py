@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -14,18 +14,11 @@ import numpy as np
 
 from harness.arrays import Array, Arrays, digest
 from harness.data.dataset import Dataset
-from harness.proof.evidence import Kind, Verdict
+from harness.proof.tree import Kind, Method, Step, Verdict
 
-FORMAT, VERSION = "tightness-certificate", 1
+FORMAT, VERSION = "tightness-certificate", 2
 INLINE_ENTRIES = 1024
 ARRAYS = "arrays"
-
-
-@dataclass(frozen=True, eq=False)
-class Witness:
-    kind: Kind
-    relaxation: str
-    arrays: Arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +36,8 @@ class Certificate:
     upper: float | None
     gap: float | None
     gap_at_least: float | None
-    witnesses: Mapping[str, Witness]
+    witnesses: Mapping[str, Step]
+    given: Arrays = field(default_factory=dict)
 
     @property
     def filename(self) -> str:
@@ -76,11 +70,12 @@ def write_certificate(certificate: Certificate, data: Dataset, folder: Path) -> 
             entries[name] = {"sha256": hashes[name]}
         return entries
 
-    claim = {field.name: getattr(certificate, field.name) for field in fields(certificate)}
-    claim["witnesses"] = {
-        name: {"kind": witness.kind, "relaxation": witness.relaxation, "arrays": encoded(witness.arrays, {})}
-        for name, witness in certificate.witnesses.items()
-    }
+    def written(step: Step) -> dict[str, Any]:
+        children = {name: written(child) for name, child in step.children.items()}
+        return vars(step) | {"arrays": encoded(step.arrays, {}), "children": children}
+
+    claim = vars(certificate) | {"given": encoded(certificate.given, {})}
+    claim["witnesses"] = {name: written(step) for name, step in certificate.witnesses.items()}
     stored = {**data.header(), "arrays": encoded(data.arrays(), _data_hashes.setdefault(data, {}))}
     text = json.dumps({"format": FORMAT, "version": VERSION, **claim, "data": stored}, allow_nan=False)
     folder.mkdir(parents=True, exist_ok=True)
@@ -110,7 +105,7 @@ def _loads(path: Path) -> bool:
 def read_certificate(path: Path) -> tuple[Certificate, Dataset]:
     """Read a certificate. A damaged one raises OSError, EOFError, ValueError, KeyError or TypeError."""
     stored = json.loads(path.read_bytes())
-    if stored["format"] != FORMAT or stored["version"] != VERSION:
+    if stored["format"] != FORMAT or stored["version"] not in (1, VERSION):
         raise ValueError(
             f"it is {stored['format']} {stored['version']}, and this is a reader of {FORMAT} {VERSION}"
         )
@@ -118,12 +113,18 @@ def read_certificate(path: Path) -> tuple[Certificate, Dataset]:
     def decoded(entries: Mapping[str, Any]) -> dict[str, Array]:
         return {name: _array(entries[name], path.parent) for name in entries}
 
+    def step(entry: Mapping[str, Any]) -> Step:
+        kind, method = Kind(entry["kind"]), Method(entry["method"])
+        children = {name: step(child) for name, child in entry["children"].items()}
+        return Step(kind, entry["relaxation"], decoded(entry["arrays"]), entry["rule"], method, children)
+
+    if stored["version"] == 1:
+        from harness.proof.version_1 import upgraded
+
+        stored = upgraded(stored)
     claim = {field.name: stored[field.name] for field in fields(Certificate)}
-    claim["verdict"] = Verdict(claim["verdict"])
-    claim["witnesses"] = {
-        name: Witness(Kind(witness["kind"]), witness["relaxation"], decoded(witness["arrays"]))
-        for name, witness in dict(claim["witnesses"]).items()
-    }
+    claim |= {"verdict": Verdict(claim["verdict"]), "given": decoded(claim["given"])}
+    claim["witnesses"] = {name: step(entry) for name, entry in claim["witnesses"].items()}
     return Certificate(**claim), Dataset.restore(stored["data"], decoded(stored["data"]["arrays"]))
 
 

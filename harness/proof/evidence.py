@@ -2,24 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum, StrEnum
+from enum import StrEnum
+from typing import Any, Self
 
 from harness.arrays import Arrays
 from harness.forms.solution import Claim
-
-
-class Sense(IntEnum):
-    MAXIMIZE = 1
-    MINIMIZE = -1
-
-
-class Verdict(StrEnum):
-    TIGHT = "tight"
-    GAP = "gap"
-    UNDECIDED = "undecided"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-    CONTRADICTION = "contradiction"
+from harness.proof.tree import WHOLE, Method, Step
+from harness.proof.tree import Kind as Kind
+from harness.proof.tree import Part as Part
+from harness.proof.tree import Sense as Sense
+from harness.proof.tree import Verdict as Verdict
 
 
 class Status(StrEnum):
@@ -60,29 +52,7 @@ class Route:
     library: str = ""
 
 
-class Kind(StrEnum):
-    POINT = "point"  # the objective at a feasible point of the hard problem
-    BOUND = "bound"  # a bound on the route's relaxation, and so on the hard problem
-    RELAXED = "relaxed"  # the objective at a feasible point of the route's relaxation
-    EXHAUSTIVE = "exhaustive"  # a bound on the hard problem alone, from an exact route
-    INFEASIBLE = "infeasible"  # a checked Farkas certificate; its value means nothing
-    UNBOUNDED = "unbounded"  # a checked ray from a feasible point; likewise
-    RELAXED_RAY = "relaxed_ray"  # the same for the route's relaxation alone, which then has no bound
-
-
 GIVEN = "given."  # the prefix of a witness's arrays that define its part
-
-
-@dataclass(frozen=True)
-class Part:
-    """One of several questions in an instance, as ICA has one per component; number 0 if there is one only.
-
-    Later questions depend on earlier answers. `setting` is the hash of those, and only evidence from equal
-    parts is ever combined.
-    """
-
-    number: int = 0
-    setting: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +64,25 @@ class Evidence:
     high: float
     rigorous: bool
     witness: Arrays
-    part: Part = Part()
+    part: Part = WHOLE
+    rule: str = ""
+    method: Method = Method.LEAF
+    children: Mapping[str, Step] = field(default_factory=dict)
+
+    def step(self, relaxation: str) -> Step:
+        """Return the root of the proof, for evidence from a route with this relaxation."""
+        method = self.method if self.rigorous else Method.ESTIMATE
+        return Step(self.kind, relaxation, self.witness, self.rule, Method(method), self.children)
+
+    @classmethod
+    def restore(cls, fields: Mapping[str, Any]) -> Self:
+        """Return the evidence whose dataclasses were stored as dictionaries."""
+        return cls(**_typed(fields) | {"part": Part(**fields["part"])})
+
+
+def _typed(fields: Mapping[str, Any]) -> dict[str, Any]:
+    children = {name: Step(**_typed(child)) for name, child in fields["children"].items()}
+    return {**fields, "kind": Kind(fields["kind"]), "method": Method(fields["method"]), "children": children}
 
 
 @dataclass(frozen=True)
@@ -113,7 +101,7 @@ class Reading:
     dual_residual: float | None = None
     scale: float = 0.0
     measures: Mapping[str, float | str | None] = field(default_factory=dict)
-    part: Part = Part()
+    part: Part = WHOLE
     refutation: str = ""
 
 
@@ -139,7 +127,10 @@ class Exhibit:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """One route on one solver, finished or as far as it got. `failure` is set if it did not finish."""
+    """One route on one solver, finished or as far as it got. `failure` is set if it did not finish.
+
+    `rejected` says, for each kind of evidence that was sought and is missing, why and what to try.
+    """
 
     evidence: tuple[Evidence, ...] = ()
     readings: tuple[Reading, ...] = ()
@@ -153,3 +144,4 @@ class Outcome:
     certify_seconds: float | None = None
     iterations: int | None = None
     peak_mb: float | None = None
+    rejected: Mapping[str, str] = field(default_factory=dict)

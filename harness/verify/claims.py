@@ -9,12 +9,12 @@ import numpy as np
 
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import Ball, UnprovedError
-from harness.arrays import digest
 from harness.data.dataset import Dataset, Layout
-from harness.problems import PROBLEMS
-from harness.problems.protocol import Problem
-from harness.proof.certificate import Certificate, Witness
-from harness.proof.evidence import GIVEN, Kind, Verdict
+from harness.problems import PROBLEMS, STATEMENTS
+from harness.problems.statement import Statement as Problem
+from harness.problems.statement import value_of
+from harness.proof.certificate import Certificate
+from harness.proof.tree import Kind, Part, Verdict
 
 ZERO_LEVEL = 2.0**-974  # about 6e-294: below every optimum that a run accepts, other than zero
 
@@ -83,12 +83,9 @@ class Proved:
 
 def rebuild(certificate: Certificate, data: Dataset) -> Problem[Any]:
     """Return the problem in Arb, once its data is seen to be what the formulas assume."""
-    kind = PROBLEMS[certificate.problem]
-    problem = kind(data, kind.parameter_model.model_validate(certificate.parameters), ArbBall)
+    kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
     _require_plain(data)
-    unprepared = kind.layout is Layout.GRAPH and data.layout is not Layout.GRAPH
-    if unprepared and kind.prepare(data, problem.parameters).layout is Layout.GRAPH:
-        raise UnprovedError("the data is not a graph")
+    problem = kind.restore(data, certificate.parameters, ArbBall)
     problem.validate()
     return problem
 
@@ -111,21 +108,16 @@ def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
     """Evaluate every witness afresh. No number that the certificate states is used."""
     if certificate.relaxation not in problem.relaxations:
         raise UnprovedError(f"{problem.name} has no relaxation `{certificate.relaxation}`")
-    if len({_setting(witness) for witness in certificate.witnesses.values()}) > 1:
-        raise UnprovedError("its witnesses speak of different subproblems")
+    part = Part(certificate.component, given=certificate.given)
     values: dict[str, Ball] = {}
     for name, witness in certificate.witnesses.items():
         same_relaxation = name in ("point", "hard") or witness.relaxation == certificate.relaxation
         if witness.kind not in KINDS[name] or not same_relaxation:
             raise UnprovedError(f"its `{name}` is a witness of another kind or relaxation")
-        if witness.arrays.get(f"{GIVEN}number", 0) != certificate.component:
-            raise UnprovedError(f"its `{name}` is about another component")
         if not all(np.isfinite(array).all() for array in witness.arrays.values()):
             raise UnprovedError(f"its `{name}` is not finite")
         try:
-            values[name] = problem.evaluate(witness.kind, witness.relaxation, witness.arrays) * int(
-                problem.sense
-            )
+            values[name] = value_of(witness, problem, part) * int(problem.sense)
         except UnprovedError as reason:
             raise UnprovedError(f"its `{name}` fails: {reason}") from reason
 
@@ -139,10 +131,6 @@ def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
     gap = 0 if max(abs(point), abs(bound)) <= ZERO_LEVEL else _relative(bound, point)
     lower, upper = (point, bound) if problem.sense > 0 else (-bound, -point)
     return Proved(lower, upper, gap, min(1, _relative(relaxed, hard)) if relaxed > hard else 0)
-
-
-def _setting(witness: Witness) -> str:
-    return digest({name: array for name, array in witness.arrays.items() if name.startswith(GIVEN)})
 
 
 def _relative(larger: float, smaller: float) -> Fraction | float:

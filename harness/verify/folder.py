@@ -11,7 +11,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.problems import PROBLEMS
-from harness.problems.protocol import Problem
+from harness.problems.statement import Statement as Problem
 from harness.proof.certificate import Certificate, read_certificate
 from harness.results import CERTIFICATES, VERDICTS
 from harness.suite.naming import cell
@@ -128,7 +128,7 @@ def _require_row(
     facts |= {"sense": "max" if problem.sense > 0 else "min"}
     parameters = {
         name: cell(value)
-        for name, value in problem.parameters.model_dump(mode="json", by_alias=True).items()
+        for name, value in certificate.parameters.items()
         if row.get(name) or not isinstance(value, list | Mapping)  # a list has a column only if it is swept
     }
     for name, value in (parameters | facts).items():

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 import harness
 from harness.data.dataset import Dataset, Layout
 from harness.plugins.loading import activate, read_plugin
-from harness.proof.certificate import Certificate, Witness, write_certificate
-from harness.proof.evidence import Kind, Verdict
+from harness.proof.certificate import Certificate, write_certificate
+from harness.proof.tree import Kind, Step, Verdict
 from harness.verify.folder import Result, verify
 from tests.support import solve_case
 
@@ -29,7 +29,7 @@ def holds(tmp_path):
 
 
 def claim(problem, parameters, *, verdict=Verdict.UNDECIDED, lower=None, upper=None, gap=None, **arrays):
-    witnesses = {name: Witness(Kind(name), "sdp", found) for name, found in arrays.items()}
+    witnesses = {name: Step(Kind(name), "sdp", found) for name, found in arrays.items()}
     return Certificate(
         "case", problem, parameters, "sdp", 0, verdict, 1e-6, lower, upper, gap, None, witnesses
     )
@@ -47,8 +47,8 @@ def test_a_piece_counts_once(holds):
     twice = {f"{2**53 + extra}.{name}": values for extra in (0, 1) for name, values in bound.items()}
     relaxed = 0.999 * np.kron(np.eye(2), np.full((2, 2), 0.5)) + 0.001 * (1 / 6 + np.eye(4) / 3)
     witnesses = {
-        "hard": Witness(Kind.EXHAUSTIVE, "sdp", {"pieces": np.full(4, 2.0**53), **twice}),
-        "relaxed": Witness(Kind.RELAXED, "sdp", {"relaxed": relaxed}),
+        "hard": Step(Kind.EXHAUSTIVE, "sdp", {"pieces": np.full(4, 2.0**53), **twice}),
+        "relaxed": Step(Kind.RELAXED, "sdp", {"relaxed": relaxed}),
     }
     forged = replace(honest, verdict=Verdict.GAP, lower=None, upper=None, gap=None, witnesses=witnesses)
     assert honest.verdict is Verdict.TIGHT and not holds(forged, data)
