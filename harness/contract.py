@@ -22,8 +22,9 @@ from harness.plugins.loading import culprit
 from harness.problems import PROBLEMS
 from harness.problems.modelled import ModelledProblem
 from harness.problems.protocol import Problem
+from harness.problems.statement import value_of
 from harness.proof.bracket import best, end_of
-from harness.proof.evidence import GIVEN, Evidence, Kind, Outcome, Route, Status
+from harness.proof.evidence import Evidence, Kind, Outcome, Route, Status
 from harness.suite.instance import Instance
 from harness.suite.loading import load_suite
 
@@ -88,11 +89,11 @@ def _other_arithmetic(problem: Problem[Any], route: Route, evidence: Evidence) -
     what = f"the {evidence.kind} of `{route.name}`"
     try:
         twin = type(problem)(problem.data, problem.parameters, ArbBall)
-        value = twin.evaluate(evidence.kind, route.relaxation, evidence.witness)
+        value = value_of(evidence.step(route.relaxation), twin, evidence.part)
     except Exception as error:
         yield f"`verify` cannot evaluate {what}: {culprit(error)}{type(error).__name__}: {error}"
         return
-    if evidence.kind in (Kind.INFEASIBLE, Kind.UNBOUNDED):
+    if evidence.kind in (Kind.INFEASIBLE, Kind.UNBOUNDED, Kind.RELAXED_RAY):
         return
     exact = replace(evidence, low=value.lower.item(), high=value.upper.item())
     if best([exact, evidence], problem.sense) is not exact:
@@ -105,9 +106,9 @@ def _damaged_points(problem: Problem[Any], point: Evidence, others: list[Evidenc
     bounds = [one for one in others if one.kind in (Kind.BOUND, Kind.EXHAUSTIVE) and one.part == point.part]
     if (bound := best(bounds, problem.sense)) is None:
         return
-    for name in (name for name in point.witness if not name.startswith(GIVEN)):
+    for name in (name for name in point.witness if not name.startswith("given.")):
         for damage, values in _damages(point.witness[name]):
-            value = _least_claim(problem, {**point.witness, name: values})
+            value = _least_claim(problem, point, {**point.witness, name: values})
             if problem.sense * (value - end_of(bound, problem.sense)) > 0:
                 yield f"with `{name}` {damage}, a point beats the bound; `objective` must refuse it"
                 return
@@ -122,13 +123,13 @@ def _damages(values: Array) -> Iterator[tuple[str, Array]]:
         yield "perturbed", values + rng.standard_normal(values.shape) * (np.abs(values).max(initial=0) or 1)
 
 
-def _least_claim(problem: Problem[Any], witness: dict[str, Array]) -> float:
+def _least_claim(problem: Problem[Any], point: Evidence, witness: dict[str, Array]) -> float:
     """Return the objective's safe end, or NaN for a point that is refused."""
     try:
         with np.errstate(all="ignore"):
             if isinstance(problem, ModelledProblem):
                 return float(problem.objective(witness))
-            value = problem.evaluate(Kind.POINT, "", witness)
+            value = value_of(replace(point.step(""), arrays=witness), problem, point.part)
             return float((value.lower if problem.sense > 0 else value.upper).item())
     except (UnprovedError, IndexError, TypeError, ValueError):
         return np.nan

@@ -11,7 +11,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.dataset import Dataset
 from harness.forms.solution import Claim
-from harness.proof.evidence import Evidence, Exhibit, Kind, Outcome, Part, Reading, Status, Style
+from harness.proof.evidence import Evidence, Exhibit, Outcome, Part, Reading, Status, Style
 
 ARRAY = "\0"  # the key that marks a JSON object as an array's type, shape and offset
 
@@ -60,10 +60,7 @@ def decode_data(stored: bytes) -> Dataset:
 
 def decode_outcome(stored: bytes) -> Outcome:
     fields = decode(stored)
-    fields["evidence"] = tuple(
-        Evidence(**each | {"kind": Kind(each["kind"]), "part": Part(**each["part"])})
-        for each in fields["evidence"]
-    )
+    fields["evidence"] = tuple(map(Evidence.restore, fields["evidence"]))
     fields["readings"] = tuple(
         Reading(
             **each | {"claimed": each["claimed"] and Claim(each["claimed"]), "part": Part(**each["part"])}
