@@ -14,8 +14,8 @@ from pandas.testing import assert_frame_equal
 import harness
 from benchmarks.loopback import LoopbackCluster
 from harness.cli import tightness
-from harness.execution.environment import PACKAGE
 from harness.execution import cluster as door
+from harness.execution.environment import PACKAGE
 from tests.running.suites import case, faulty, has_ended, sdp_rows, suite, unmeasured, wait_for
 
 pytest.importorskip("distributed")

@@ -17,6 +17,7 @@ from harness.arrays import Array, Arrays
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
 from harness.problems.pca import scores
+from harness.problems.pca.components import components_of, describe
 from harness.problems.pca.krylov import few
 from harness.problems.pca.subspace import dominant_subspace
 from harness.problems.pca.svd import truncated_svd
@@ -117,7 +118,7 @@ class Pca(SemidefiniteProblem[PcaParameters]):
             session.show(Exhibit("Eigenvalues of P", Style.MARKERS, series, "index", "eigenvalue"))
 
     def _measure(self, session: Session, basis: Array) -> None:
-        components = scores.components_of(self.data, basis, self.parameters.k)
+        components = components_of(self.data, basis, self.parameters.k)
         session.keep("components", components)
         session.measure(reconstruction_error=scores.reconstruction_error(self.data, components))
 
@@ -126,4 +127,4 @@ class Pca(SemidefiniteProblem[PcaParameters]):
         return scores.against_svd(outcome, others.get(SVD.name))
 
     def describe(self, witness: Arrays) -> dict[str, Any]:
-        return scores.describe(self.data, self.cost.mid, witness["basis"], self.parameters.k)
+        return describe(self.data, self.cost.mid, witness["basis"], self.parameters.k)

@@ -1,24 +1,13 @@
-"""What PCA reports beside the captured energy."""
-
-from typing import Any
+"""The columns that compare PCA's three routes."""
 
 import numpy as np
 
 from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
-from harness.problems.axes import explained, principal_axes
-from harness.problems.pca.matrix import row_blocks, transposed_times
+from harness.problems.pca.matrix import row_blocks
 from harness.proof.evidence import Outcome
 
 TIE = 1e-12  # a gap after eigenvalue k below this share of the largest leaves the subspace undefined
-
-
-def components_of(data: Dataset, basis: Array, k: int) -> Array:
-    """Return k orthonormal directions among the columns. A wide matrix's basis is among its rows."""
-    if data.rows >= data.cols:
-        return basis
-    padding = np.zeros((data.cols, k - basis.shape[1]))  # Householder's QR completes the basis
-    return np.linalg.qr(np.hstack([transposed_times(data, basis), padding])).Q
 
 
 def reconstruction_error(data: Dataset, components: Array) -> float:
@@ -50,12 +39,3 @@ def subspace_error(components: Array, reference: Array, energies: Array) -> floa
         return None
     outside = components - reference @ (reference.T @ components)
     return min(1.0, float(np.sqrt(abs(np.linalg.eigvalsh(outside.T @ outside)[-1]))))
-
-
-def describe(data: Dataset, gram: Array, basis: Array, k: int) -> dict[str, Any]:
-    """Return the principal axes within the proved subspace, completed to k for a wide matrix."""
-    energies, axes = principal_axes(gram, basis)
-    energies = np.concatenate([energies, np.zeros(k - len(energies))])
-    if data.layout is not Layout.GRAM:
-        energies = np.maximum(energies, 0.0)
-    return explained(data, gram, energies, components_of(data, axes, k))
