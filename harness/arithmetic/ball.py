@@ -128,6 +128,19 @@ class Ball(ABC):
     def __getitem__(self, index: Any) -> Self:
         return self.rearranged(lambda entries: entries[index])
 
+    def replaced(self, places: Array, values: Operand) -> Self:
+        """Return this vector with other values at some places."""
+        sources = np.arange(self.shape[0])
+        sources[places] = np.arange(self.exact(values).shape[0]) + len(sources)
+        return self.concatenate([self, values])[sources]
+
+    def is_zero(self) -> Array:
+        """Mark the entries that are exactly zero."""
+        return np.asarray((self.lower == 0) & (self.upper == 0))
+
+    def is_nonnegative(self) -> Array:
+        return np.asarray(self.lower >= 0)
+
     @property
     def T(self) -> Self:
         """The transpose of a matrix, or of each in a stack."""

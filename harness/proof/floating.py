@@ -50,8 +50,10 @@ class FloatBall(Ball):
     @classmethod
     def concatenate(cls, parts: Sequence[Operand], axis: int = 0) -> Self:
         balls = [cls.exact(part) for part in parts]
-        mids, radii = [ball.mid for ball in balls], [ball.radii for ball in balls]
-        return cls(np.concatenate(mids, axis), np.concatenate(radii, axis))
+        mid = np.concatenate([ball.mid for ball in balls], axis)
+        if all(ball.rad is None for ball in balls):
+            return cls(mid)
+        return cls(mid, np.concatenate([ball.radii for ball in balls], axis))
 
     @property
     def mid(self) -> Array:
@@ -63,11 +65,18 @@ class FloatBall(Ball):
 
     @property
     def lower(self) -> Array:
-        return self._mid if self.rad is None else np.nextafter(self._mid - self.rad, -np.inf)
+        if self.rad is None:
+            return self._mid
+        return np.where(self.rad == 0, self._mid, np.nextafter(self._mid - self.rad, -np.inf))
 
     @property
     def upper(self) -> Array:
-        return self._mid if self.rad is None else np.nextafter(self._mid + self.rad, np.inf)
+        if self.rad is None:
+            return self._mid
+        return np.where(self.rad == 0, self._mid, np.nextafter(self._mid + self.rad, np.inf))
+
+    def is_zero(self) -> Array:
+        return np.asarray(self._mid == 0 if self.rad is None else (self._mid == 0) & (self.rad == 0))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -28,7 +28,7 @@ def bound_witnesses(
     form: Semidefinite, multipliers: Sequence[Array], basis: Array | None = None
 ) -> Iterator[Arrays]:
     """Yield witnesses for `form.bound`, the strongest first; the caller stops at the first that holds."""
-    _, matrix = form.lagrangian(multipliers)
+    _, matrix = form.shares(multipliers)
     if not np.isfinite(matrix.mid).all():
         return
     named = {f"multiplier{index}": multiplier for index, multiplier in enumerate(multipliers)}

@@ -95,8 +95,11 @@ def optimum(form):
 
 
 def bound(form, solution):
-    constant, matrix = form.lagrangian(solution.multipliers)
-    return float(constant.mid + np.linalg.eigvalsh(matrix.mid)[-form.k :].sum())
+    constants, matrix = form.shares(solution.multipliers)
+    return float(
+        sum(exact(constant).mid for constant in (form.offset, *constants))
+        + np.linalg.eigvalsh(matrix.mid)[-form.k :].sum()
+    )
 
 
 def error(form, solution):

@@ -1,0 +1,161 @@
+"""Exact rational arithmetic as a `Ball`, and the storing of numbers that float64 does not hold."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from flint import arb, fmpq
+
+from harness.arithmetic.arb import ArbBall
+from harness.arithmetic.ball import Ball, Operand, UnprovedError
+from harness.arithmetic.elimination import is_semidefinite
+from harness.arrays import Array, Arrays, Sparse
+
+ZERO = fmpq(0)
+B = TypeVar("B", bound=Ball)
+
+
+class ExactBall(ArbBall):
+    """Entries are rationals (`fmpq`). One that a root, a logarithm or a radius enters is an Arb interval."""
+
+    @classmethod
+    def exact(cls, values: Operand) -> Self:
+        if isinstance(values, cls):
+            return values
+        floats = np.asarray(values, dtype=np.float64)
+        if not np.isfinite(floats).all():
+            raise UnprovedError("a number is not finite")
+        distinct, places = np.unique(floats, return_inverse=True)
+        rationals = objects(fmpq(*value.as_integer_ratio()) for value in distinct.tolist())
+        return cls(rationals[places].reshape(floats.shape) if floats.ndim else rationals[0])
+
+    @classmethod
+    def gram(cls, matrix: Array | Sparse, means: Array | None, scales: Array | None, *, wide: bool) -> Self:
+        return cls(ArbBall.gram(matrix, means, scales, wide=wide).entries)
+
+    def intervals(self) -> ArbBall:
+        return ArbBall(objects(map(arb, self.entries.flat)).reshape(self.shape))
+
+    def is_rational(self) -> Array:
+        return np.array([type(entry) is fmpq for entry in self.entries.flat], bool).reshape(self.shape)
+
+    @property
+    def mid(self) -> Array:
+        return np.array([_nearest(entry) for entry in self.entries.flat]).reshape(self.shape)
+
+    @property
+    def lower(self) -> Array:
+        return np.array([_floor(entry) for entry in self.entries.flat]).reshape(self.shape)
+
+    def is_zero(self) -> Array:
+        return np.asarray(self.entries == ZERO, dtype=bool)
+
+    def is_nonnegative(self) -> Array:
+        return np.asarray(self.entries >= ZERO, dtype=bool)
+
+    def __truediv__(self, other: Operand) -> Self:
+        try:
+            return super().__truediv__(other)
+        except ZeroDivisionError:
+            raise UnprovedError("a formula divides by zero") from None
+
+    def __matmul__(self, other: Operand) -> Self:
+        return type(self)(self.entries @ self.exact(other).entries)
+
+    def sum(self, axis: int | None = None) -> Self:
+        return type(self)(self.entries.sum(axis, initial=ZERO))
+
+    def max(self, axis: int | None = None) -> Self:
+        return type(self)(
+            self.entries.max(axis) if self.is_rational().all() else self.intervals().max(axis).entries
+        )
+
+    def sqrt(self) -> Self:
+        return type(self)(self.intervals().sqrt().entries)
+
+    def log(self) -> Self:
+        return type(self)(self.intervals().log().entries)
+
+    def widened(self, radius: Operand) -> Self:
+        return type(self)(self.intervals().widened(self.exact(radius).intervals()).entries)
+
+    def accumulate(self, index: Array, size: int) -> Self:
+        sums = np.full(size, ZERO, dtype=object)
+        np.add.at(sums, index, self.entries)
+        return type(self)(sums)
+
+    def is_below(self, level: float, factor: Array | None = None) -> bool:
+        if factor is not None or not self.is_rational().all():
+            return self.intervals().is_below(level, factor)
+        matrix = (np.eye(self.shape[0]) * level - self.symmetrized()).entries
+        return is_semidefinite({i: {j: x for j, x in enumerate(row) if x} for i, row in enumerate(matrix)})
+
+
+def objects(entries: Iterable[Any]) -> Array:
+    return np.fromiter(entries, dtype=object)
+
+
+def _nearest(entry: Any) -> float:
+    try:
+        return float(entry)
+    except OverflowError:
+        return math.inf if entry > 0 else -math.inf
+
+
+def _floor(entry: Any) -> float:
+    if type(entry) is not fmpq:
+        return float(ArbBall(entry).lower)
+    nearest = min(_nearest(entry), np.finfo(float).max.item())
+    is_below = nearest == -math.inf or fmpq(*nearest.as_integer_ratio()) <= entry
+    return nearest if is_below else math.nextafter(nearest, -math.inf)
+
+
+def as_text(rationals: Iterable[Any]) -> Array:
+    """Return `p/q p/q ...` as an array of bytes, which a witness or a Dataset can hold."""
+    return np.frombuffer(" ".join(map(str, rationals)).encode("ascii"), np.uint8)
+
+
+def from_text(text: Array) -> ExactBall:
+    try:
+        return ExactBall(objects(map(fmpq, text.astype(np.uint8).tobytes().decode("ascii").split())))
+    except (ValueError, TypeError, ZeroDivisionError):
+        raise UnprovedError("a text of rational numbers holds something else") from None
+
+
+def stored(name: str, floats: Array, inexact: Array, others: ExactBall) -> dict[str, Array]:
+    """Return a vector as plain arrays: `floats`, but for the places `inexact`, which hold `others`.
+
+    NAME has a float64 for every entry. NAME.text replaces those at NAME.rational, and those at NAME.enclosed
+    are only known to within NAME.radius.
+    """
+    values, is_rational = np.array(floats, dtype=np.float64), others.is_rational()
+    values[inexact] = others.mid
+    enclosed = others[~is_rational]
+    return {
+        name: values,
+        f"{name}.rational": inexact[is_rational],
+        f"{name}.text": as_text(others.entries[is_rational]),
+        f"{name}.enclosed": inexact[~is_rational],
+        f"{name}.radius": abs(enclosed - enclosed.mid).upper,
+    }
+
+
+def restored(name: str, arrays: Arrays, ball: type[B]) -> B:
+    """Undo `stored`, in any arithmetic."""
+    vector = ball.exact(arrays[name])
+    if len(places := arrays[f"{name}.enclosed"]):
+        vector = vector.replaced(places, vector[places].widened(arrays[f"{name}.radius"]))
+    if len(places := arrays[f"{name}.rational"]):
+        vector = vector.replaced(places, converted(from_text(arrays[f"{name}.text"]), ball))
+    return vector
+
+
+def converted(rationals: ExactBall, ball: type[B]) -> B:
+    """Enclose rational numbers in another arithmetic."""
+    if isinstance(rationals, ball) and ball is not ArbBall:
+        return rationals
+    if issubclass(ball, ArbBall):
+        return ball(rationals.intervals().entries)
+    nearest = rationals.mid
+    return ball.exact(nearest).widened(np.spacing(nearest))

@@ -1,0 +1,79 @@
+"""What a witness proves about a conic program in a vector. Each proof is a member of some region.
+
+point        a feasible point of the program                  its value is at most the optimum
+bound        a feasible point of the dual                     its value is at least the optimum
+infeasible   multipliers that bound the objective zero below zero (Farkas)
+unbounded    a feasible point, and a ray along which the objective rises
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import pairwise
+
+import numpy as np
+
+from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arrays import Arrays
+from harness.forms.cones import Constraint, VectorProgram
+from harness.forms.region import Region, curved, without_objective
+from harness.proof.convexity import tangent_gap
+from harness.proof.member import Member, enclosed_member, rational_member
+from harness.proof.tree import Kind
+
+RAY = "ray."  # the prefix of the ray's arrays in a witness of unboundedness
+
+
+class Rule(StrEnum):
+    RATIONAL = "rational"  # the witness is exactly feasible, and is checked in exact arithmetic
+    ENCLOSED = "enclosed"  # the witness is near an exactly feasible point
+
+
+@dataclass(frozen=True, eq=False)
+class Prover:
+    """`rounded` returns the program in the caller's arithmetic, and `exact` in `ExactBall`."""
+
+    rounded: Callable[[], VectorProgram]
+    exact: Callable[[], VectorProgram]
+
+    def evaluate(self, kind: Kind, rule: str, witness: Arrays) -> Ball:
+        """Return the value that the witness proves, in the program's terms; zero where it proves a ray."""
+        if rule not in set(Rule):
+            raise UnprovedError(f"a conic program has no rule `{rule}`")
+        program = self.exact() if rule == Rule.RATIONAL else self.rounded()
+
+        def member(region_of: Callable[[VectorProgram], Region], arrays: Arrays = witness) -> Member:
+            if rule == Rule.RATIONAL:
+                return rational_member(region_of(program), arrays)
+            return enclosed_member(region_of(program), arrays, lambda: region_of(self.exact()))
+
+        match kind:
+            case Kind.POINT | Kind.RELAXED:
+                return program.value(member(Region.primal).point)
+            case Kind.BOUND:
+                linear, tangent = _dual_value(program, member(Region.dual))
+                return linear + tangent_gap(program, tangent, float(witness["convexity_shift"]), self.exact)
+            case Kind.INFEASIBLE:
+                rise = -_dual_value(without_objective(program), member(Region.farkas))[0]
+            case Kind.UNBOUNDED | Kind.RELAXED_RAY:
+                member(Region.primal)
+                ray = {
+                    name.removeprefix(RAY): values for name, values in witness.items() if name.startswith(RAY)
+                }
+                rise = (program.cost * member(Region.rays, ray).point).sum()
+            case _:
+                raise UnprovedError(f"a conic program has no evidence of kind `{kind}`")
+        if not rise.lower > 0:
+            raise UnprovedError("the ray is not shown to lead anywhere")
+        return rise.exact(0.0)
+
+
+def _dual_value(program: VectorProgram, dual: Member) -> tuple[Ball, Ball]:
+    """Return the bound on the objective with its quadratic cost replaced by -w'Hx, and w."""
+    ends = np.cumsum([0, *(term.cone.size for term in program.terms)])
+    multipliers = (dual.point[start:stop] for start, stop in pairwise(ends))
+    constants = map(Constraint.constant, program.terms, multipliers)
+    tangent = dual.point.exact(np.zeros(program.domain.size)).replaced(
+        curved(program), dual.point[ends[-1] :]
+    )
+    return program.bound(constants, dual.values[0], {}), tangent

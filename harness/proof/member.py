@@ -1,0 +1,91 @@
+"""Proof that a vector lies in a region, not nearly so.
+
+A float64 point cannot satisfy equations exactly. It stands for an exact solution nearby, which is enclosed and
+then shown to be inside everything else. A rational point stands for itself.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.exact import from_text
+from harness.arithmetic.sparse import SparseBall
+from harness.arrays import Array, Arrays
+from harness.forms.cones import Cone, Constraint, Limits
+from harness.forms.region import Region
+from harness.proof.correction import Equations, Plan, corrected
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A point of a region, with the value of each constraint there."""
+
+    point: Ball
+    values: tuple[Ball, ...]
+
+
+def rational_member(region: Region, witness: Arrays) -> Member:
+    """Check the rational numbers in the text `point` against a region in exact arithmetic."""
+    point = from_text(witness["point"])
+    return _checked(region, point, np.zeros(sum(_sizes(region)), np.int8))
+
+
+def enclosed_member(region: Region, witness: Arrays, exactly: Callable[[], Region]) -> Member:
+    """Enclose a member near `point`. `exactly` returns the region in exact arithmetic.
+
+    `held` has an entry for each variable and then each row of a constraint. It is -1 or 1 for one that is made
+    to equal its lower or upper limit, or zero, by the correction that the witness plans.
+    """
+    start, held = witness["point"], witness["held"]
+    if start.shape != (region.domain.size,) or held.shape != (sum(_sizes(region)),):
+        raise UnprovedError("the point does not fit the program")
+    point = corrected(
+        held_equations(region, held), start, Plan.of(witness), lambda: held_equations(exactly(), held)
+    )
+    return _checked(region, point, held)
+
+
+def held_equations(region: Region, held: Array) -> Equations:
+    domain = region.domain
+    identity = Constraint.linear(SparseBall.diagonal(domain.lower.exact(np.ones(domain.size))), domain)
+    matrices, shifts = [], []
+    for constraint, own in zip((identity, *region.constraints), _split(region, held), strict=True):
+        matrices.append(constraint.matrix.rows(own != 0))
+        shifts.append(constraint.shift[own != 0] - _anchors(constraint.cone, own, constraint.shift))
+    return Equations(SparseBall.stacked(matrices), domain.lower.concatenate(shifts))
+
+
+def _checked(region: Region, point: Ball, held: Array) -> Member:
+    if point.shape != (region.domain.size,):
+        raise UnprovedError("the point does not fit the program")
+    variables, *rows = _split(region, held)
+    point = _inside(region.domain, point, variables, "the limits of the variables")
+    values = (
+        _inside(each.cone, each.matrix @ point + each.shift, own, f"the {each.cone.name} constraints")
+        for each, own in zip(region.constraints, rows, strict=True)
+    )
+    return Member(point, tuple(values))
+
+
+def _inside(cone: Limits | Cone, values: Ball, held: Array, what: str) -> Ball:
+    if held.any():
+        values = values.replaced(held != 0, _anchors(cone, held, values))
+    if not (cone.holds(values, held) if isinstance(cone, Limits) else cone.contains(values)):
+        raise UnprovedError(f"it is not shown to satisfy {what}")
+    return values
+
+
+def _anchors(cone: Limits | Cone, held: Array, like: Ball) -> Ball:
+    if isinstance(cone, Limits):
+        return cone.anchors(held)[held != 0]
+    return like.exact(np.zeros(np.count_nonzero(held)))
+
+
+def _sizes(region: Region) -> list[int]:
+    return [region.domain.size, *(constraint.cone.size for constraint in region.constraints)]
+
+
+def _split(region: Region, held: Array) -> list[Array]:
+    return np.split(held, np.cumsum(_sizes(region))[:-1])
