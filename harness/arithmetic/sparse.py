@@ -25,9 +25,8 @@ class SparseBall:
         from scipy.sparse import coo_array
 
         entries = coo_array(matrix)
-        return cls(
-            *(axis.astype(np.intp) for axis in entries.coords), ball.exact(entries.data), entries.shape
-        )
+        row, col = (axis.astype(np.intp) for axis in entries.coords)
+        return cls(row, col, ball.exact(entries.data), entries.shape)
 
     @classmethod
     def diagonal(cls, values: Ball) -> Self:

@@ -151,7 +151,7 @@ class PositiveSemidefinite(Cone):
 
     @property
     def sizes(self) -> Array:
-        return self.orders * (self.orders + 1) // 2
+        return np.asarray(self.orders * (self.orders + 1) // 2)
 
     def squares(self) -> Iterator[Array]:
         """Yield for each matrix the places of its entries."""
@@ -179,7 +179,8 @@ class PositiveSemidefinite(Cone):
 def is_semidefinite(matrix: Ball) -> bool:
     """Test a congruent matrix whose diagonal is about 1, so that the units of the rows do not matter."""
     halves = np.frexp(matrix.diagonal().upper)[1].clip(-500, 500) // 2
-    return (matrix * -np.ldexp(1.0, -np.add.outer(halves, halves))).is_below(0.0)
+    scaled: Ball = matrix * -np.ldexp(1.0, -np.add.outer(halves, halves))
+    return scaled.is_below(0.0)
 
 
 @dataclass(frozen=True, eq=False)

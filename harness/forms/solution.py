@@ -23,9 +23,9 @@ class Claim(StrEnum):
 class Solution:
     """A raw point, with one multiplier per term and the solver's own objective, in the form's units.
 
-    `value` includes the form's offset. `state` is the solver's own, for a later `start`. A program in a vector
-    has one more multiplier, the last, for its domain. With a claim of infeasible the multipliers are a Farkas
-    ray, and with one of unbounded `ray` is a direction, if the solver has them.
+    `value` includes the form's offset. `state` is the solver's own, for a later `start`. A program in a
+    vector has one more multiplier, the last, for its domain. With a claim of infeasible the multipliers are a
+    Farkas ray, and with one of unbounded `ray` is a direction, if the solver has them.
     """
 
     claim: Claim

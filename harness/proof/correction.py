@@ -1,7 +1,7 @@
 """Proof that an exact solution of linear equations Mz + r = 0 lies near a float64 vector.
 
-The equations are solved in stages. Each stage moves unknowns of its own, which no earlier stage involves. With
-scales D for its equations and C for its unknowns, let B = DMC. If BB' - I is positive semidefinite, the
+The equations are solved in stages. Each stage moves unknowns of its own, which no earlier stage involves.
+With scales D for its equations and C for its unknowns, let B = DMC. If BB' - I is positive semidefinite, the
 shortest correction moves unknown j by at most C_j |D(Mz + r)|, and the norm need only take in the equations
 that are connected with j. An equation in no stage must be an exact combination of the others.
 """

@@ -1,7 +1,7 @@
 """Proof that a vector lies in a region, not nearly so.
 
-A float64 point cannot satisfy equations exactly. It stands for an exact solution nearby, which is enclosed and
-then shown to be inside everything else. A rational point stands for itself.
+A float64 point cannot satisfy equations exactly. It stands for an exact solution nearby, which is enclosed
+and then shown to be inside everything else. A rational point stands for itself.
 """
 
 from collections.abc import Callable
@@ -35,11 +35,11 @@ def rational_member(region: Region, witness: Arrays) -> Member:
 def enclosed_member(region: Region, witness: Arrays, exactly: Callable[[], Region]) -> Member:
     """Enclose a member near `point`. `exactly` returns the region in exact arithmetic.
 
-    `held` has an entry for each variable and then each row of a constraint. It is -1 or 1 for one that is made
-    to equal its lower or upper limit, or zero, by the correction that the witness plans.
+    `held` has an entry for each variable and then each row of a constraint. It is -1 or 1 for one that is
+    made to equal its lower or upper limit, or zero, by the correction that the witness plans.
     """
     start, held = witness["point"], witness["held"]
-    if start.shape != (region.domain.size,) or held.shape != (sum(_sizes(region)),):
+    if start.shape != (region.domain.size,) or held.shape != (sum(_sizes(region)),) or held.dtype.kind != "i":
         raise UnprovedError("the point does not fit the program")
     point = corrected(
         held_equations(region, held), start, Plan.of(witness), lambda: held_equations(exactly(), held)
