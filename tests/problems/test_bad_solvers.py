@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tests.problems.test_pca import true_optimum
 
 from harness.forms.solution import Claim, Solution
 from harness.problems.pca import Pca
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import Solver
+from tests.problems.pca.test_problem import true_optimum
 from tests.support import row_of, solve_case
 
 MATRIX = np.random.default_rng(0).standard_normal((12, 6))
