@@ -10,6 +10,7 @@ from harness.errors import InputError
 MEGABYTE = 2**20
 ENTRY_BYTES = 8
 SPARSE_ENTRY_BYTES = 12  # a value and its column
+SPARSE_LINE_BYTES = 44  # for each row and column: an index, and five dense vectors such as the means
 
 _limit_mb: ContextVar[float] = ContextVar("memory_mb", default=math.inf)
 
@@ -29,7 +30,7 @@ def require_room(*shape: int, nonzeros: float | None = None) -> None:
     if nonzeros is None:
         size: float = ENTRY_BYTES * math.prod(int(length) for length in shape)
     else:
-        size = SPARSE_ENTRY_BYTES * nonzeros + ENTRY_BYTES * sum(shape)
+        size = SPARSE_ENTRY_BYTES * nonzeros + SPARSE_LINE_BYTES * sum(map(int, shape))
     require_bytes(size, f"a {' x '.join(f'{length:,}' for length in shape)} matrix")
 
 

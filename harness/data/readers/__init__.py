@@ -48,7 +48,7 @@ def read_file(path: Path, format: str | None, options: Mapping[str, Any], layout
 def _format_by_contents(path: Path, layout: Layout | None) -> str:
     if layout is Layout.PROGRAM:
         return "mps"
-    with opened(path) as stream:
+    with opened(path, expansion=1) as stream:
         opening = stream.read(OPENING_BYTES)
     if layout is Layout.GRAPH and re.match(COUNTED_EDGES, opening):
         return "edgelist"

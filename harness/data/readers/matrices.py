@@ -25,7 +25,7 @@ MATLAB_WITH_HDF5 = 2
 
 def read_npy(path: Path) -> Array:
     """A NumPy array, mapped into memory."""
-    with opened(path) as stream:
+    with opened(path, expansion=1) as stream:
         require_room(*_npy_shape(stream))
         stream.seek(0)
         array: Array = np.load(stream) if is_compressed(path) else np.load(path, mmap_mode="r")

@@ -13,44 +13,46 @@ from harness.data.memory import require_bytes
 from harness.errors import InputError
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-USUAL_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 CHUNK_BYTES = 2**24
-PARSING_OVERHEAD = 3  # the bytes, the cells as text and the numbers are in memory together
-
-
-def opened(path: Path) -> IO[bytes]:
-    stream: IO[bytes] = OPENERS.get(path.suffix.lower(), open)(path, "rb")
-    return stream
+TEXT_EXPANSION = 3  # the bytes, the cells as text and the numbers are in memory together
 
 
 def is_compressed(path: Path) -> bool:
     return path.suffix.lower() in OPENERS
 
 
-def text_lines(path: Path, encoding: str | None = None) -> io.TextIOWrapper:
-    """Return the file as text with plain line ends. Digits read the same in all the 8-bit encodings."""
-    import chardet
+def opened(path: Path, expansion: float = TEXT_EXPANSION) -> IO[bytes]:
+    """Open a file, unless `expansion` times its uncompressed size is past the memory limit."""
+    if not is_compressed(path):
+        require_bytes(expansion * path.stat().st_size, "reading a file of this size")
+        return path.open("rb")
+    contents = io.BytesIO()
+    with OPENERS[path.suffix.lower()](path) as stream:
+        while contents.write(stream.read(CHUNK_BYTES)):
+            require_bytes(expansion * contents.tell(), "reading even a part of this file")
+    contents.seek(0)
+    return contents
 
-    contents = _contents(path)
-    name = encoding or chardet.detect(
-        contents, max_bytes=len(contents) + 1, include_encodings=USUAL_ENCODINGS, no_match_encoding="latin-1"
+
+def text_lines(
+    path: Path, encoding: str | None = None, expansion: float = TEXT_EXPANSION
+) -> io.TextIOWrapper:
+    """Return a file as text with plain line ends."""
+    with opened(path, expansion) as stream:
+        return decoded(stream.read(), encoding)
+
+
+def decoded(contents: bytes, encoding: str | None = None) -> io.TextIOWrapper:
+    """Return UTF-8, UTF-16 or Windows-1252 as text. Digits read the same in any other 8-bit code page."""
+    from chardet import detect
+
+    name = encoding or detect(
+        contents, max_bytes=len(contents) + 1, include_encodings=ENCODINGS, no_match_encoding="latin-1"
     ).get("encoding")
     if name is None:
         raise InputError("it is not a text file; name its `format`, or its `encoding` if it is text")
     try:
-        codec = codecs.lookup(name).name
-        return io.TextIOWrapper(io.BytesIO(contents), "utf-8-sig" if codec == "utf-8" else codec)
+        return io.TextIOWrapper(io.BytesIO(contents.removeprefix(codecs.BOM_UTF8)), codecs.lookup(name).name)
     except LookupError:
         raise InputError(f"unknown `encoding` `{name}`; try utf-8, cp1252 or cp1251", "encoding") from None
-
-
-def _contents(path: Path) -> bytes:
-    require_bytes(PARSING_OVERHEAD * path.stat().st_size, "parsing this much text")
-    if not is_compressed(path):
-        return path.read_bytes()
-    contents = io.BytesIO()
-    with opened(path) as stream:
-        while chunk := stream.read(CHUNK_BYTES):
-            contents.write(chunk)
-            require_bytes(PARSING_OVERHEAD * contents.tell(), "parsing this much text")
-    return contents.getvalue()
