@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.report.figures.process import DrawingProcess
 from harness.report.files import remove_report
-from harness.report.painter import Painter
 
 if TYPE_CHECKING:
     from harness.results import Results
@@ -14,7 +14,7 @@ __all__ = ["remove_report", "write_report"]
 
 def write_report(results: "Results", folder: Path) -> None:
     """Write report.html, report.md, report.tex, tables/ and figures/, in place of any earlier report."""
-    with Painter() as painter:
+    with DrawingProcess() as drawing:
         from harness.report.publishing import publish
 
-        publish(results, folder, painter)
+        publish(results, folder, drawing)

@@ -1,14 +1,13 @@
 """A report as plain text in sections, before any format's markup and escaping."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Generic, TypeVar
 
-from harness.report.charts import Chart
+from harness.report.figures.charts import Chart
 from harness.report.findings import printable
 
-T = TypeVar("T")
+Cells = Mapping[str, str]  # one row of a table, by heading
 
 
 class Content(StrEnum):
@@ -18,23 +17,30 @@ class Content(StrEnum):
     PROSE = "prose"  # long enough to need line breaks
 
 
-@dataclass(frozen=True)
-class Column(Generic[T]):
-    title: str
-    cell: Callable[[T], str]
-    content: Content = Content.NUMBER
+HEADINGS = {  # a column under any other heading holds numbers
+    Content.TEXT: (
+        "Problem", "Relaxation", "Program", "Solver", "Method", "Measure", "Parameter", "Expected", "Claimed",
+        "Proof", "Mostly tight", "Item",
+    ),
+    Content.JUDGEMENT: ("Verdict", "Status"),
+    Content.PROSE: ("Instance", "Case", "Reason", "Value"),
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """`name` becomes the name of its LaTeX file; a table without one is for the web page alone."""
 
     name: str
     title: str
     caption: str
     header: Sequence[str]
-    contents: Sequence[Content]
     rows: Sequence[Sequence[str]]
+
+    @property
+    def contents(self) -> list[Content]:
+        known = {heading: content for content, headings in HEADINGS.items() for heading in headings}
+        return [known.get(heading, Content.NUMBER) for heading in self.header]
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,7 @@ class Bullets:
     items: Sequence[str]
 
 
-Block = str | Bullets | Table | Chart
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    blocks: Sequence[Block]
+Block = str | Bullets | ReportTable | Chart
 
 
 @dataclass(frozen=True)
@@ -57,28 +57,19 @@ class Document:
     headline: str
     outcome: str
     failed: bool
-    sections: Sequence[Section]
-
-    @property
-    def blocks(self) -> list[Block]:
-        return [block for section in self.sections for block in section.blocks]
+    sections: Mapping[str, Sequence[Block]]
 
 
-def table(
-    name: str, title: str, caption: str, columns: Sequence[Column[T]], items: Sequence[T]
-) -> list[Table]:
-    """Return a table with a row for each item and without its empty columns; none if there is no item."""
-    filled = [(column, [printable(column.cell(item)) for item in items]) for column in columns]
-    kept = [(column, cells) for column, cells in filled if any(cells)]
-    if not kept:
+def table(name: str, title: str, caption: str, rows: Iterable[Cells]) -> list[ReportTable]:
+    """Return a table without its empty columns; none if there is no row."""
+    listed = list(rows)
+    if not listed:
         return []
-    header = [column.title for column, _ in kept]
-    contents = [column.content for column, _ in kept]
-    rows = list(zip(*(cells for _, cells in kept), strict=True))
-    return [Table(name, title, caption, header, contents, rows)]
+    header = [heading for heading in listed[0] if any(row[heading] for row in listed)]
+    cells = [[printable(row[heading]) for heading in header] for row in listed]
+    return [ReportTable(name, title, caption, header, cells)]
 
 
-def bullets(items: Iterable[str], most: int = 20) -> list[Bullets]:
-    listed = list(items)
-    rest = [f"... and {len(listed) - most:,} more"] if len(listed) > most else []
-    return [Bullets([*listed[:most], *rest])] if listed else []
+def bullets(items: Sequence[str], most: int = 20) -> list[Bullets]:
+    rest = [f"... and {len(items) - most:,} more"] if len(items) > most else []
+    return [Bullets([*items[:most], *rest])] if items else []

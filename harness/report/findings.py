@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.proof.evidence import Role, Status, Verdict
 from harness.report import numbers
-from harness.report.rows import Row, Run, grouped, having, largest, numbers_in, tally
+from harness.report.rows import Row, Run, grouped, having, numbers_in, tally
 
 
 def headline(verdicts: Sequence[Row]) -> str:
@@ -25,10 +25,38 @@ def headline(verdicts: Sequence[Row]) -> str:
 
 def widest_gap(verdicts: Sequence[Row]) -> str:
     """Return a bound on the gap of every instance that has an optimum."""
-    solvable = [row for row in verdicts if row["verdict"] not in (Verdict.INFEASIBLE, Verdict.UNBOUNDED)]
-    if len(numbers_in(solvable, "gap")) < len(solvable) or having(solvable, "verdict", Verdict.CONTRADICTION):
+    relative = [row for row in verdicts if has_bracket(row) and not is_absolutely_tight(row)]
+    if len(numbers_in(relative, "gap")) < len(relative) or having(relative, "verdict", Verdict.CONTRADICTION):
         return numbers.upward(math.inf)
-    return numbers.gap_at_most(largest(solvable, "gap"))
+    widest = sorted(relative, key=lambda row: (row["gap"], not _is_exact(row)))[-1:]
+    widest += sorted(filter(is_absolutely_tight, verdicts), key=_width)[-1:]
+    return " or ".join(map(gap_of, widest))
+
+
+def gap_of(row: Row) -> str:
+    """Return what follows the words "gap at most", for a verdict or a solve."""
+    if not has_bracket(row):
+        return ""
+    if is_absolutely_tight(row):
+        return f"{numbers.upward(_width(row))} absolute"
+    return "0" if _is_exact(row) else numbers.gap_at_most(row["gap"])
+
+
+def has_bracket(row: Row) -> bool:
+    return row.get("verdict") not in (Verdict.INFEASIBLE, Verdict.UNBOUNDED)
+
+
+def is_absolutely_tight(row: Row) -> bool:
+    """Return whether only `absolute_tolerance` makes it tight, so that its relative gap says nothing."""
+    return row.get("verdict") == Verdict.TIGHT and bool(row["gap"] > row["tolerance"])
+
+
+def _is_exact(row: Row) -> bool:
+    return bool(row["gap"] == 0 and row["lower"] == row["upper"] and row.get("proof") == "rigorous")
+
+
+def _width(row: Row) -> float:
+    return math.nextafter(row["upper"] - row["lower"], math.inf)
 
 
 def misses_expectation(row: Row) -> bool:
@@ -55,7 +83,8 @@ def printable(text: str) -> str:
 
 
 def shortened(text: str, length: int) -> str:
-    """Cut out the middle, since names tend to differ at their ends."""
+    """Return it printable and without its middle, since names tend to differ at their ends."""
+    text = printable(text)
     if len(text) <= length:
         return text
     head = (length - 3) // 2
@@ -69,6 +98,12 @@ def span(rows: Sequence[Row], name: str, unit: str = "") -> str:
         return "not recorded"
     ends = dict.fromkeys(numbers.nearest(end, digits=6) for end in (min(values), max(values)))
     return f"{' to '.join(ends)} {unit}".rstrip()
+
+
+def tolerances(verdicts: Sequence[Row]) -> str:
+    absolute = [row for row in verdicts if row.get("absolute_tolerance", 0) > 0]
+    either = f", or {span(absolute, 'absolute_tolerance', 'absolute')}" if absolute else ""
+    return span(verdicts, "tolerance") + either
 
 
 def conditions(solves: Sequence[Row]) -> str:

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from harness.report.charts import Chart
-from harness.report.document import Block, Bullets, Content, Document, Table
+from harness.report.document import Block, Bullets, Content, Document, ReportTable
+from harness.report.figures.charts import Chart
 from harness.report.findings import printable, shortened
 
 SYMBOLS = {
@@ -65,7 +65,7 @@ def _breakable(text: str) -> str:
     )
 
 
-def latex_table(table: Table) -> str:
+def latex_table(table: ReportTable) -> str:
     """Return one float, or one for each page of a long table."""
     rows = [[shortened(cell, LONGEST_CELL) for cell in row] for row in table.rows[:MOST_ROWS]]
     widths = _wrapped_widths(table, rows)
@@ -78,7 +78,7 @@ def latex_table(table: Table) -> str:
     )
 
 
-def _wrapped_widths(table: Table, rows: Sequence[Sequence[str]]) -> dict[int, int]:
+def _wrapped_widths(table: ReportTable, rows: Sequence[Sequence[str]]) -> dict[int, int]:
     """Return, in letters, the widths of the text columns that must wrap for the table to fit the line."""
     natural = [
         max(*map(len, _heading_lines(title)), *(len(row[index]) for row in rows))
@@ -111,7 +111,7 @@ def _heading_lines(title: str) -> list[str]:
     return title.split(" ", 1) if title.startswith("Gap at") else title.rsplit(" ", 1)
 
 
-def _float(table: Table, rows: Sequence[Sequence[str]], widths: Mapping[int, int], caption: str) -> str:
+def _float(table: ReportTable, rows: Sequence[Sequence[str]], widths: Mapping[int, int], caption: str) -> str:
     def cell(index: int, text: str) -> str:
         if index not in widths:
             return escaped(text)
@@ -139,8 +139,8 @@ def latex_document(document: Document, figures: Mapping[Chart, str]) -> str:
         f"\\section*{{{escaped(document.title)}}}",
         f"\\textbf{{{escaped(document.headline)}}} {escaped(document.outcome)}",
     ]
-    for section in document.sections:
-        parts += [f"\\subsection*{{{section.title}}}", *(_block(block, figures) for block in section.blocks)]
+    for title, blocks in document.sections.items():
+        parts += [f"\\subsection*{{{title}}}", *(_block(block, figures) for block in blocks)]
     return "\n".join([*filter(None, parts), r"\end{document}", ""])
 
 
@@ -149,7 +149,7 @@ def _block(block: Block, figures: Mapping[Chart, str]) -> str:
         case Bullets():
             items = (f"\\item {_breakable(shortened(item, 2 * LONGEST_CELL))}" for item in block.items)
             return "\n".join([r"\begin{itemize}\raggedright", *items, r"\end{itemize}"])
-        case Table():
+        case ReportTable():
             return f"\\input{{tables/{block.name}}}" if block.name else ""
         case Chart():
             return "\n".join([

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from harness.report.charts import Chart
-from harness.report.document import Block, Bullets, Content, Document, Table
+from harness.report.document import Block, Bullets, Content, Document, ReportTable
+from harness.report.figures.charts import Chart
 from harness.report.findings import printable, shortened
 
 # A job summary may hold 1 MiB; these keep a report of any run well below it.
@@ -33,8 +33,8 @@ def _line(text: str) -> str:
 def markdown(document: Document, figures: Mapping[Chart, str]) -> str:
     """`figures` gives each chart's path without its suffix."""
     parts = [f"# {escaped(document.title)}", f"**{escaped(document.headline)}**", escaped(document.outcome)]
-    for section in document.sections:
-        parts += [f"## {section.title}", *(_block(block, figures) for block in section.blocks)]
+    for title, blocks in document.sections.items():
+        parts += [f"## {title}", *(_block(block, figures) for block in blocks)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -42,7 +42,7 @@ def _block(block: Block, figures: Mapping[Chart, str]) -> str:
     match block:
         case Bullets():
             return "\n".join(f"- {_line(shortened(item, 2 * LONGEST_CELL))}" for item in block.items)
-        case Table():
+        case ReportTable():
             return _table(block) if block.name else ""
         case Chart():
             title = escaped(block.title)
@@ -51,7 +51,7 @@ def _block(block: Block, figures: Mapping[Chart, str]) -> str:
             return _line(block)
 
 
-def _table(table: Table) -> str:
+def _table(table: ReportTable) -> str:
     rule = "|" + "|".join("--:" if content is Content.NUMBER else ":--" for content in table.contents) + "|"
     body = "\n".join([_row(table.header), rule, *map(_row, table.rows[:MOST_ROWS])])
     if len(table.rows) > MOST_ROWS:

@@ -1,137 +1,117 @@
 """How solvers compare. Only those on the same problem and program are ever set against each other."""
 
-import math
-import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from harness.arrays import Array
 from harness.proof.evidence import Role, Status
-from harness.report.rows import Row, Run, grouped, having, is_number, numbers_in
-
-FINISHED = (Status.SOLVED, Status.SUBOPTIMAL)  # a heuristic that stops short has still done its job
+from harness.report.document import Cells, ReportTable, table
+from harness.report.findings import conditions
+from harness.report.numbers import megabytes, nearest, percent
+from harness.report.rows import FINISHED, Row, Run, grouped, having, largest, median
 
 
 @dataclass(frozen=True)
-class Standing:
-    """One solver on one program.
+class Ranking:
+    """The `solves` of one program by solver, best first.
 
-    `mean` is over all its solves, and `shared_mean` over the instances that all its rivals ran too, which
-    alone decide `rank`. There is no rank without a rival or without such instances.
+    `means` are over the `shared` instances, which all the solvers ran, and alone decide the order.
     """
-
-    solver: str
-    solves: Sequence[Row]
-    mean: float
-    shared_mean: float
-    rank: int | None
-
-    @property
-    def solved(self) -> list[Row]:
-        return having(self.solves, "status", Status.SOLVED)
-
-    @property
-    def false_claims(self) -> int:
-        return len(having(self.solves, "status", Status.WRONG))
-
-
-@dataclass(frozen=True)
-class Contest:
-    """The solvers of one program, best first, and the instances that all of them ran."""
 
     problem: str
     program: str
     role: str
-    standings: Sequence[Standing]
+    solves: Mapping[str, Sequence[Row]]
     shared: Sequence[str]
+    means: Mapping[str, float]
+
+    @property
+    def is_ranked(self) -> bool:
+        return bool(self.shared) and len(self.solves) > 1
+
+    def names(self, solver: str) -> dict[str, str]:
+        return {"Problem": self.problem, "Program": self.program, "Solver": solver}
 
 
-def contests(run: Run) -> list[Contest]:
-    """Skipped solves take no part. Within a problem, the relaxations come first."""
-    attempted = [row for row in run.solves if row["status"] != Status.SKIPPED]
-    attempted.sort(key=lambda row: row["role"] != Role.RELAXATION)
+def attempted(run: Run) -> list[Row]:
+    """Return the solves that were not skipped, those of relaxations first."""
+    rows = [row for row in run.solves if row["status"] != Status.SKIPPED]
+    return sorted(rows, key=lambda row: row["role"] != Role.RELAXATION)
+
+
+def rankings(run: Run) -> list[Ranking]:
     return [
-        _contest(rows, run.info.shift)
-        for of_problem in grouped(attempted, "problem").values()
+        _ranking(rows, run.info.shift)
+        for of_problem in grouped(attempted(run), "problem").values()
         for rows in grouped(of_problem, "program").values()
     ]
 
 
-def _contest(rows: Sequence[Row], shift: float) -> Contest:
-    by_solver = {solver: own for (solver,), own in grouped(rows, "solver").items()}
-    shared = {name for (name,), own in grouped(rows, "instance").items() if len(own) == len(by_solver)}
-    shared_means = {
-        solver: shifted_geometric_mean([charged(row) for row in own if row["instance"] in shared], shift)
-        for solver, own in by_solver.items()
+def _ranking(rows: Sequence[Row], shift: float) -> Ranking:
+    solves = {solver: own for (solver,), own in grouped(rows, "solver").items()}
+    shared = {name for (name,), own in grouped(rows, "instance").items() if len(own) == len(solves)}
+    means = {
+        solver: mean_seconds([row for row in own if row["instance"] in shared], shift)
+        for solver, own in solves.items()
     }
-    standings = [
-        Standing(
-            solver,
-            own,
-            mean=shifted_geometric_mean([charged(row) for row in own], shift),
-            shared_mean=shared_means[solver],
-            rank=1 + sum(other < shared_means[solver] for other in shared_means.values())
-            if shared and len(by_solver) > 1
-            else None,
-        )
-        for solver, own in by_solver.items()
-    ]
-    standings.sort(key=lambda standing: standing.rank or 0)
-    return Contest(rows[0]["problem"], rows[0]["program"], rows[0]["role"], standings, sorted(shared))
+    ordered = {solver: solves[solver] for solver in sorted(solves, key=means.__getitem__)}
+    return Ranking(rows[0]["problem"], rows[0]["program"], rows[0]["role"], ordered, sorted(shared), means)
 
 
-def charged(row: Row) -> float:
-    """Return the seconds that a solve counts for: the time limit, unless it finished."""
-    return float(row["seconds"] if row["status"] in FINISHED else row["limit_seconds"])
-
-
-def shifted_geometric_mean(seconds: Sequence[float], shift: float) -> float:
-    """Return exp(mean(log(t + shift))) - shift."""
+def mean_seconds(solves: Sequence[Row], shift: float) -> float:
+    """Return exp(mean(log(t + shift))) - shift, where t is the time limit unless the solve finished."""
+    seconds = [row["seconds"] if row["status"] in FINISHED else row["limit_seconds"] for row in solves]
     if not seconds:
-        return math.nan
+        return np.nan
     with np.errstate(divide="ignore"):
-        mean = float(np.exp(np.mean(np.log(np.add(seconds, shift))))) - shift
-    return min(max(mean, min(seconds)), max(seconds))  # taking off the shift leaves rounding error
+        mean = np.exp(np.mean(np.log(np.add(seconds, shift)))) - shift
+    return float(np.clip(mean, min(seconds), max(seconds)))  # taking off the shift leaves rounding error
 
 
-def performance_ratios(contest: Contest) -> dict[str, Array]:
-    """Return each solver's time over the best time on every shared instance; infinite unless `solved`."""
-    solved = [{row["instance"]: row["seconds"] for row in standing.solved} for standing in contest.standings]
-    times = np.array([[own.get(name, math.inf) for name in contest.shared] for own in solved])
-    times = np.maximum(times, np.finfo(float).eps)  # a coarse clock can read zero
-    ratios = np.divide(times, times.min(axis=0), out=np.full_like(times, math.inf), where=np.isfinite(times))
-    return {standing.solver: own for standing, own in zip(contest.standings, ratios, strict=True)}
+def ranking_table(run: Run, ranked: Sequence[Ranking]) -> list[ReportTable]:
+    uneven = any(len(rows) != len(ranking.shared) for ranking in ranked for rows in ranking.solves.values())
+
+    def cells(ranking: Ranking, solver: str) -> Cells:
+        rows, mean = ranking.solves[solver], ranking.means[solver]
+        rank = 1 + sum(other < mean for other in ranking.means.values())
+        return ranking.names(solver) | {
+            "Rank": str(rank) if ranking.is_ranked else "",
+            "Solves": f"{len(rows):,}",
+            "Solved": percent(len(having(rows, "status", Status.SOLVED)) / len(rows)),
+            "False claims": f"{len(having(rows, 'status', Status.WRONG)):,}",
+            "Mean (s)": nearest(mean_seconds(rows, run.info.shift), 3),
+            "Shared mean (s)": nearest(mean, 3) if uneven else "",
+            "Peak MB": megabytes(largest(rows, "peak_mb")),
+        }
+
+    basis = "the shared mean, over the instances that all of them ran" if uneven else "this mean"
+    caption = (
+        "Solved is our judgement, not the solver's; a false claim is one that the evidence refutes. "
+        f"Times are shifted geometric means with shift {run.info.shift:g} s, in which a solve that is "
+        "inaccurate or failed counts as its time limit. "
+        f"The solvers of one program are ranked by {basis}. Skipped solves are left out. "
+        f"{conditions(run.solves)}"
+    )
+    rows = (cells(ranking, solver) for ranking in ranked for solver in ranking.solves)
+    return table("solvers", "Solver ranking", caption, rows)
 
 
-def times_by_order(solves: Sequence[Row]) -> tuple[Array, Array]:
-    """Return the distinct sizes, and the median time of the finished solves at each."""
-    timed = [
-        row for row in having(solves, "status", *FINISHED)
-        if is_number(row["order"]) and row["order"] > 0 and row["seconds"] > 0
-    ]  # fmt: skip
-    groups = sorted(grouped(timed, "order").items())
-    orders = np.array([order for (order,), _ in groups], dtype=float)
-    return orders, np.array([median(rows, "seconds") for _, rows in groups])
-
-
-def larger_sizes(orders: Array) -> int:
-    """Return where the upper half of the sizes' logarithmic range begins, or at least a factor of four."""
-    if len(orders) == 0:
-        return 0
-    start = min(math.sqrt(orders[0] * orders[-1]), orders[-1] / 4)
-    return max(0, int(np.searchsorted(orders, start, side="right")) - 1)
-
-
-def power_law(orders: Array, seconds: Array) -> tuple[float, float] | None:
-    """Fit seconds = factor * order^exponent in the logarithms, if the sizes span a factor of two."""
-    if len(orders) < 2 or orders.max() < 2 * orders.min():
-        return None
-    exponent, intercept = np.polyfit(np.log(orders), np.log(seconds), 1)
-    return math.exp(intercept), float(exponent)
-
-
-def median(rows: Sequence[Row], name: str) -> float:
-    values = numbers_in(rows, name)
-    return statistics.median(values) if values else math.nan
+def accuracy_table(run: Run, ranked: Sequence[Ranking]) -> list[ReportTable]:
+    cells = (
+        {
+            **ranking.names(solver),
+            "Median error": nearest(median(rows, "error")),
+            "Worst error": nearest(largest(rows, "error")),
+            "Primal residual": nearest(largest(rows, "infeasibility")),
+            "Dual residual": nearest(largest(rows, "dual_residual")),
+            "Median iterations": nearest(median(rows, "iterations"), 6),
+        }
+        for ranking in ranked
+        for solver, rows in ranking.solves.items()
+    )
+    caption = (
+        "The error is the relative distance of a solve's objective from the optimum of its program. "
+        f"Residuals are recomputed and relative; the worst is shown. {conditions(run.solves)}"
+    )
+    return table("accuracy", "Accuracy", caption, cells)

@@ -1,6 +1,7 @@
 """The two tables as plain records, which are far quicker than frames to group into many small parts."""
 
 import math
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ WORST_FIRST = (
     Status.WRONG, Status.CRASHED, Status.FAILED, Status.MEMORY, Status.TIMEOUT, Status.SKIPPED,
     Status.INACCURATE, Status.SUBOPTIMAL, Status.SOLVED,
 )  # fmt: skip
+FINISHED = (Status.SOLVED, Status.SUBOPTIMAL)  # a heuristic that stops short has still done its job
 ERRORS = ("error", "infeasibility", "dual_residual")
 
 
@@ -95,6 +97,10 @@ def numbers_in(rows: Iterable[Row], name: str) -> list[float]:
 
 def largest(rows: Iterable[Row], name: str) -> float:
     return max((row[name] for row in rows if not math.isnan(row[name])), default=math.nan)
+
+
+def median(rows: Iterable[Row], name: str) -> float:
+    return statistics.median(numbers_in(rows, name) or [math.nan])
 
 
 def tally(rows: Iterable[Row], name: str) -> str:

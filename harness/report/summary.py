@@ -6,10 +6,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.proof.evidence import Role, Status
-from harness.report import numbers
 from harness.report.findings import headline, printable, skips, widest_gap
-from harness.report.ranking import charged, shifted_geometric_mean
+from harness.report.numbers import nearest
+from harness.report.ranking import attempted, mean_seconds
 from harness.report.rows import Run, grouped, largest, read, tally
 from harness.results import Results
 
@@ -56,13 +55,15 @@ def _print_verdicts(console: Console, run: Run) -> None:
 
 
 def _print_solvers(console: Console, run: Run) -> None:
-    attempted = [row for row in run.solves if row["status"] != Status.SKIPPED]
-    attempted.sort(key=lambda row: row["role"] != Role.RELAXATION)
     rows = [
-        (solver, tally(own, "status"), numbers.nearest(largest(own, "error")),
-         numbers.nearest(shifted_geometric_mean([charged(row) for row in own], run.info.shift)))
-        for (solver,), own in grouped(attempted, "solver").items()
-    ]  # fmt: skip
+        (
+            solver,
+            tally(own, "status"),
+            nearest(largest(own, "error")),
+            nearest(mean_seconds(own, run.info.shift)),
+        )
+        for (solver,), own in grouped(attempted(run), "solver").items()
+    ]
     _table(console, ("solver", "statuses", "worst error", "seconds*"), rows, MOST_SOLVERS)
     if rows:
         penalty = "an inaccurate or failed solve counts as its time limit"

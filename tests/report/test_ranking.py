@@ -1,23 +1,21 @@
-import math
-
 import numpy as np
 import pytest
 from scipy.stats import gmean
 
-from harness.report import heuristics, solver_tables
-from harness.report.ranking import contests, performance_ratios
+from harness.report import tables
+from harness.report.figures.solvers import solver_charts
+from harness.report.ranking import accuracy_table, ranking_table, rankings
 from harness.report.rows import read
-from harness.report.solver_charts import solver_charts
 from tests.report.made import results, solve, verdict
 
 
-def standings(*solves, **info):
-    (contest,) = contests(read(results(solves=solves, **info)))
-    return {standing.solver: standing for standing in contest.standings}
+def standings(*solves, table=ranking_table, **info):
+    run = read(results(solves=solves, **info))
+    return {row["Solver"]: row for row in cells(table(run, rankings(run)))}
 
 
-def cells(tables):
-    (table,) = tables
+def cells(found):
+    (table,) = found
     return [dict(zip(table.header, row, strict=True)) for row in table.rows]
 
 
@@ -29,37 +27,38 @@ def test_a_failure_counts_as_the_time_limit_and_a_skip_not_at_all():
         solve("a", "mosek", status="skipped"),
     )
     assert list(found) == ["scs"]
-    assert found["scs"].mean == pytest.approx(gmean([0.21, 60.01]) - 0.01)
-    assert (len(found["scs"].solved), found["scs"].false_claims) == (1, 1)
+    assert float(found["scs"]["Mean (s)"]) == pytest.approx(gmean([0.21, 60.01]) - 0.01, abs=0.005)
+    assert (found["scs"]["Solved"], found["scs"]["False claims"]) == ("50%", "1")
 
 
 @pytest.mark.parametrize(("shift", "winner"), [(0.01, "uneven"), (10.0, "even")])
 def test_the_shift_is_the_runs_own(shift, winner):
     times = {"uneven": (0.001, 1.0), "even": (0.3, 0.3)}
     solves = [solve(str(i), name, seconds=t) for name, own in times.items() for i, t in enumerate(own)]
-    assert standings(*solves, shift=shift)[winner].rank == 1
+    assert standings(*solves, shift=shift)[winner]["Rank"] == "1"
 
 
 def test_a_solver_loses_no_rank_by_also_running_the_large_instances():
     found = standings(
         solve("small", seconds=0.1), solve("large", seconds=50), solve("small", "slow", seconds=1)
     )
-    assert (found["scs"].rank, found["slow"].rank) == (1, 2)
-    assert found["scs"].mean > found["slow"].mean
+    assert (found["scs"]["Rank"], found["slow"]["Rank"]) == ("1", "2")
+    assert float(found["scs"]["Mean (s)"]) > float(found["slow"]["Mean (s)"])
 
 
 def test_solvers_with_no_instance_in_common_are_not_ranked():
-    assert [own.rank for own in standings(solve("a"), solve("b", "other")).values()] == [None, None]
+    assert "Rank" not in standings(solve("a"), solve("b", "other"))["scs"]
 
 
 def test_programs_and_problems_are_ranked_apart():
     solves = [solve("a"), solve("a", "native", program="cuts"), solve("b", "native", problem="kmeans")]
-    assert [len(contest.standings) for contest in contests(read(results(solves=solves)))] == [1, 1, 1]
+    assert [len(ranking.solves) for ranking in rankings(read(results(solves=solves)))] == [1, 1, 1]
 
 
 def test_a_solve_with_components_counts_once_and_as_its_worst():
-    found = standings(solve("a", component=1), solve("a", component=2, status="inaccurate", error=1e-3))
-    assert [(row["status"], row["error"]) for row in found["scs"].solves] == [("inaccurate", 1e-3)]
+    parts = solve("a", component=1), solve("a", component=2, status="inaccurate", error=1e-3)
+    assert [standings(*parts)["scs"][heading] for heading in ("Solves", "Solved")] == ["1", "0%"]
+    assert standings(*parts, table=accuracy_table)["scs"]["Median error"] == "0.001"
 
 
 def test_a_profile_levels_off_at_the_share_solved():
@@ -69,10 +68,8 @@ def test_a_profile_levels_off_at_the_share_solved():
         *(solve("c", status="timeout"), solve("c", "other", status="crashed")),
     ]
     run = read(results(solves=solves))
-    ratios = performance_ratios(contests(run)[0])
-    assert ratios["scs"].tolist() == [1, math.inf, math.inf]
-    assert ratios["other"].tolist() == [4, 1, math.inf]
-    profile = solver_charts(run, contests(run))[0].plots[0]
+    profile = solver_charts(run, rankings(run))[0].plots[0]
+    assert {series.label: series.x[1:-1] for series in profile.series} == {"scs": [1], "other": [1, 4]}
     assert {series.label: series.y[-1] for series in profile.series} == {"scs": 1 / 3, "other": 2 / 3}
 
 
@@ -81,13 +78,13 @@ def test_the_exponent_is_that_of_the_large_sizes_despite_a_fixed_cost():
     run = read(
         results(solves=[solve(str(n), order=int(n), seconds=1e-5 + 1e-9 * float(n) ** 3) for n in orders])
     )
-    scaling = next(chart for chart in solver_charts(run, contests(run)) if chart.name == "time-against-size")
+    scaling = next(chart for chart in solver_charts(run, rankings(run)) if chart.name == "time-against-size")
     assert float(scaling.plots[0].series[-1].label.removeprefix("scs, p = ")) == pytest.approx(3, abs=0.02)
 
 
 def test_the_ranking_states_shift_accuracy_and_limits():
     run = read(results(solves=[solve("a"), solve("a", "loose", accuracy=1e-5)], shift=0.5))
-    (table,) = solver_tables.ranking(run, contests(run))
+    (table,) = ranking_table(run, rankings(run))
     assert all(fact in table.caption for fact in ("shift 0.5 s", "1e-8 to 1e-5", "60 s", "4096 MB"))
 
 
@@ -110,12 +107,12 @@ def test_a_heuristic_is_short_of_the_optimum_only_where_one_is_proved():
     ]
     listed = solve("listed", "enumeration", program="enumeration", role="exact")
     solves = [lloyd("hit", 0), lloyd("miss", 0.02), lloyd("listed", 0.04), lloyd("open", 0.5), listed]
-    (row,) = cells(heuristics.shortfalls(read(results(verdicts, solves))))
+    (row,) = cells(tables.heuristics(read(results(verdicts, solves))))
     assert (row["Short of the optimum"], row["Beaten elsewhere"]) == ("2 of 3", "1 of 1")
     assert (row["Median shortfall"], row["Worst shortfall"]) == ("0.03", "0.04")
 
 
 def test_a_plugins_measure_is_summarised_and_a_parameter_is_not():
     solves = [{"k": 2} | solve(str(index), wobble=index, active="x, y") for index in (1, 2, 9)]
-    (row,) = cells(solver_tables.measures(read(results([{"k": 2} | verdict("1")], solves))))
+    (row,) = cells(tables.measures(read(results([{"k": 2} | verdict("1")], solves))))
     assert [row[name] for name in ("Measure", "Least", "Median", "Largest")] == ["wobble", "1", "2", "9"]

@@ -17,6 +17,10 @@ from tests.report.made import results, solve, verdict
             {"proof": "numerical"},
             "All 2 verdicts are tight: gap at most 2.1e-13, 1 of them proved rigorously.",
         ),
+        (
+            {"lower": -1e-10, "upper": 1.95e-10, "gap": 1.5},
+            "All 2 verdicts are tight: gap at most 2.1e-13 or 3e-10 absolute, proved rigorously.",
+        ),
         ({"verdict": "undecided"}, "2 verdicts: 1 tight, 1 undecided."),
     ],
 )

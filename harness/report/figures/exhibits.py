@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.proof.evidence import Exhibit, Style
-from harness.report.charts import GREY, Axis, Chart, Mark, Plot, Series, chart
+from harness.report.figures.charts import GREY, Axis, Chart, Mark, Plot, Series, chart
 from harness.results import Panel
 
 MOST_PANELS = 4
@@ -66,20 +66,22 @@ def _interest(exhibit: Exhibit) -> tuple[bool, int]:
 
 
 def _plot(title: str, exhibit: Exhibit) -> Plot:
-    x_axis, y_axis = Axis(exhibit.x_label, names=exhibit.ticks), Axis(exhibit.y_label)
+    x_axis = Axis(exhibit.x_label, names=exhibit.ticks, whole=exhibit.style is not Style.SCATTER)
+    y_axis = Axis(exhibit.y_label)
     if exhibit.style is Style.HEATMAP:
         label, cells = next(iter(exhibit.series.items()))
-        y_axis = Axis(exhibit.y_label, names=exhibit.ticks if len(exhibit.ticks) == len(cells) else ())
+        y_axis = Axis(
+            exhibit.y_label, names=exhibit.ticks if len(exhibit.ticks) == len(cells) else (), whole=True
+        )
         return Plot(title, x_axis, y_axis, cells=cells, shade=Axis(label))
     if exhibit.style is Style.SCATTER:
         return Plot(title, x_axis, y_axis, _scatter(exhibit), equal_scales=bool(exhibit.arrows))
-    first = 0 if exhibit.ticks else 1
     marks = [Mark.BARS] if exhibit.style is Style.BARS else [Mark.RINGS, Mark.POINTS]
     series = [
-        Series(marks[min(look, len(marks) - 1)], np.arange(len(values)) + float(first), values, label, look)
+        Series(marks[min(look, len(marks) - 1)], np.arange(len(values)) + 1.0, values, label, look)
         for look, (label, values) in enumerate(exhibit.series.items())
     ]
-    return Plot(title, Axis(exhibit.x_label, names=exhibit.ticks, whole=True), y_axis, series)
+    return Plot(title, x_axis, y_axis, series)
 
 
 def _scatter(exhibit: Exhibit) -> list[Series]:

@@ -41,7 +41,7 @@ class Series:
 
 @dataclass(frozen=True)
 class Axis:
-    """`names` label the positions 0, 1, ...; an axis of `shares` runs from 0% to 100%."""
+    """`names` label the positions 1, 2, ...; an axis of `shares` runs from 0% to 100%."""
 
     label: str = ""
     log: bool = False

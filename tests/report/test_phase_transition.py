@@ -5,11 +5,10 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binomtest
 
-from harness.report.breaking import crossings_table, sweep_charts
-from harness.report.charts import Mark
-from harness.report.crossing import crossing, wilson
+from harness.report.figures.charts import Mark
+from harness.report.figures.sweeps import sweep_charts
+from harness.report.phase_transition import crossing, crossings_table, swept_cases, wilson
 from harness.report.rows import read
-from harness.report.sweeps import sweeps
 from tests.report.made import results, transition, verdict
 
 X = np.arange(8.0)
@@ -18,7 +17,7 @@ TEN = np.full(8, 10.0)
 
 def swept(name, rows):
     verdicts = [{name: value} | verdict(str(index)) | changes for index, (value, changes) in enumerate(rows)]
-    return sweeps(read(results(verdicts, swept={"case": (name,)})))
+    return swept_cases(read(results(verdicts, swept={"case": (name,)})))
 
 
 @pytest.mark.parametrize(("successes", "trials"), [(0, 5), (3, 10), (20, 20)])
@@ -62,8 +61,8 @@ def test_an_interval_that_reaches_the_end_of_the_sweep_is_open():
 
 
 def test_the_crossing_is_found_and_moves_with_the_tolerance():
-    (sweep,) = sweeps(read(transition(repeats=60)))
-    (line,) = sweep.lines
+    (sweep,) = swept_cases(read(transition(repeats=60)))
+    (line,) = sweep.curves
     for tolerance, truth in ((1e-6, 2.3), (1e-2, 2.3 - math.sqrt(0.2))):
         assert line.crossings[tolerance].estimate == pytest.approx(truth, abs=0.08)
     (table,) = crossings_table([sweep])
@@ -72,7 +71,7 @@ def test_the_crossing_is_found_and_moves_with_the_tolerance():
 
 def test_two_parameters_give_heat_maps_of_the_counted_shares():
     made = transition(sizes=(20, 80))
-    (chart,) = sweep_charts(sweeps(read(made)))
+    (chart,) = sweep_charts(swept_cases(read(made)))
     for plot, judged in zip(chart.plots, ("tight", "undecided"), strict=False):
         rows = made.verdicts.assign(hit=made.verdicts.verdict == judged)
         assert plot.cells == pytest.approx(rows.pivot_table("hit", "size", "separation").to_numpy(float))
@@ -88,14 +87,19 @@ def test_a_sweep_without_repeats_gives_both_gap_curves():
 def test_a_geometric_sweep_is_fitted_in_the_logarithm():
     rows = [(10.0**power, {"gap": 0.5, "verdict": "gap"} if power > -2 else {}) for power in range(-4, 2)]
     (sweep,) = swept("penalty", 5 * rows)
-    assert sweep.lines[0].crossings[1e-6].estimate == pytest.approx(10**-1.5, rel=0.05)
+    assert sweep.curves[0].crossings[1e-6].estimate == pytest.approx(10**-1.5, rel=0.05)
 
 
 def test_an_instance_is_tight_only_if_all_its_components_are():
     first = {"instance": "a", "component": 1}
     second = {"instance": "a", "component": 2, "verdict": "undecided", "gap": 0.1}
     (sweep,) = swept("rows", [(10, first), (10, second), (20, {"component": 1})])
-    assert sweep.lines[0].tight_within(1e-6).tolist() == [0, 1]
+    assert sweep.curves[0].tight_within(1e-6).tolist() == [0, 1]
+
+
+def test_the_absolute_tolerance_makes_tight_and_infeasibility_does_not():
+    (case,) = swept("k", [(1, {"gap": 1.0}), (2, {"verdict": "infeasible", "gap": 0.0})])
+    assert case.curves[0].tight_within(1e-6).tolist() == [1, 0]
 
 
 def test_what_a_theorem_makes_tight_has_no_breaking_point_unless_it_breaks():

@@ -6,12 +6,11 @@ from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from harness.proof.evidence import Style
-from harness.report.axes import placed, scale_for
-from harness.report.charts import Axis
-from harness.report.contents import analyse
-from harness.report.drawing import STYLE, draw
-from harness.report.exhibits import exhibits, telling
-from harness.report.gap_charts import ladders
+from harness.report.contents import Contents
+from harness.report.figures.charts import Axis, Chart, Mark, Plot, Series
+from harness.report.figures.drawing import STYLE, draw
+from harness.report.figures.exhibits import exhibits, telling
+from harness.report.figures.gaps import ladders
 from harness.report.rows import read
 from tests.report.made import panel, results, solve, transition, verdict
 
@@ -48,13 +47,26 @@ def test_only_an_instance_with_several_relaxations_has_a_ladder():
 
 
 @pytest.mark.parametrize(
-    "values", [[1e-250, 1e250], [3e-7], [31.0, 32.0], [1e-17, 0.5], [0.0, 2.0, math.inf]]
+    "values",
+    [[1e-250, 1e250], [3e-7], [31.0, 32.0], [10, 14], [1e-17, 1e308], [1e-17, 0.5], [0.0, 2.0, math.inf]],
 )
+@pytest.mark.filterwarnings("ignore:overflow")  # of ticks beyond the axis
 def test_logarithmic_ticks_stand_where_their_labels_say(values):
-    axis = Axis(log=True)
-    scale = scale_for(axis, placed(values, axis), longest_name=10)
-    assert len(scale.ticks) >= 2
-    assert np.log10([float(label) for label in scale.labels]) == pytest.approx(scale.ticks)
+    plot = Plot("", Axis(), Axis(log=True), [Series(Mark.POINTS, range(len(values)), values)])
+    (axes,) = draw(Chart("", "", "", [plot])).axes
+    low, high = axes.get_ylim()
+    ticks = {tick.get_position()[1]: float(tick.get_text()) for tick in axes.get_yticklabels()}
+    shown = [place for place in ticks if low <= place <= high]
+    assert len(shown) >= 2 and all(
+        0.999 * low <= value <= 1.001 * high for value in values if 0 < value < math.inf
+    )
+    assert [ticks[place] for place in shown] == pytest.approx(shown, rel=1e-9, abs=0)
+
+
+def test_a_legend_names_each_series_that_shows_even_with_a_leading_underscore():
+    series = [Series(Mark.POINTS, [1], [y], name) for name, y in (("_a", 1), ("none", math.nan), ("zero", 0))]
+    (axes,) = draw(Chart("", "", "", [Plot("", Axis(), Axis(log=True), series)])).axes
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_a"]
 
 
 def awkward():
@@ -78,7 +90,7 @@ def awkward():
 )
 def test_nothing_is_drawn_outside_its_figure(made):
     with rc_context(STYLE):
-        for chart in analyse(read(made)).charts:
+        for chart in Contents(read(made)).charts:
             figure = draw(chart)
             inked = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer())
             assert min(inked.min) >= 0 and np.all(inked.max <= figure.get_size_inches()), chart.name

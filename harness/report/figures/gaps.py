@@ -1,24 +1,33 @@
 """Figures of gaps: every certified gap, and the ladder of relaxations."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from harness.arrays import Array
-from harness.report.charts import GREY, SMALLEST, Axis, Chart, Mark, Plot, Series, chart
-from harness.report.findings import span
+from harness.report.figures.charts import GREY, SMALLEST, Axis, Chart, Mark, Plot, Series, chart
+from harness.report.figures.solvers import solver_looks
+from harness.report.findings import has_bracket, is_absolutely_tight, tolerances
 from harness.report.rows import Row, Run, grouped, is_number, subject
-from harness.report.solver_charts import solver_looks
 
 GAP_AXIS = Axis("relative gap", log=True)
-FLOOR = f"Gaps below {SMALLEST:g} are drawn there."
 MOST_RUNGS = 12
 
 
 def gaps(rows: Sequence[Row], name: str = "gap") -> Array:
     """Return a column for a logarithmic axis; what is missing or infinite is not drawn."""
-    return np.array([row[name] for row in rows], dtype=float).clip(min=SMALLEST)
+    return np.array([row[name] if has_bracket(row) else np.nan for row in rows], dtype=float).clip(
+        min=SMALLEST
+    )
+
+
+def how_drawn(verdicts: Iterable[Row]) -> str:
+    """Return the last words of a caption."""
+    floor = f"Gaps below {SMALLEST:g} are drawn there."
+    if any(map(is_absolutely_tight, verdicts)):
+        return f"{floor} A bracket within the absolute tolerance is tight whatever its relative gap."
+    return floor
 
 
 def certified_gaps(run: Run) -> list[Chart]:
@@ -31,13 +40,17 @@ def certified_gaps(run: Run) -> list[Chart]:
     caption = (
         "The true gap of each instance lies at or below the line, which is the width of the verdict's "
         "bracket, and at or above the ring, where a gap is proved. Points show what each solver proves by "
-        f"itself. Tolerance: {span(run.verdicts, 'tolerance')}. {FLOOR}"
+        f"itself. Tolerance: {tolerances(run.verdicts)}. {how_drawn(run.verdicts)}"
     )
     return chart("certified-gaps", "Certified gaps", caption, plots)
 
 
+def _bounded(verdicts: Sequence[Row]) -> list[Row]:
+    return [row for row in verdicts if has_bracket(row) and is_number(row["gap"])]
+
+
 def _certified(title: str, verdicts: Sequence[Row], solves: Sequence[Row], looks: Mapping[str, int]) -> Plot:
-    ordered = sorted((row for row in verdicts if is_number(row["gap"])), key=lambda row: row["gap"])
+    ordered = sorted(_bounded(verdicts), key=lambda row: row["gap"])
     place = {subject(row): number for number, row in enumerate(ordered, start=1)}
     series = []
     for (solver,), own in grouped(solves, "solver").items():
@@ -59,12 +72,11 @@ def ladders(run: Run) -> list[Chart]:
     """One figure a problem, since the names of instances need the whole width."""
     caption = (
         "How far each relaxation's bound lies from the best feasible point, relative to the larger of the "
-        f"two. Left of the dashed tolerance, the relaxation is tight. {FLOOR}"
+        f"two. Left of the dashed tolerance, the relaxation is tight. {how_drawn(run.verdicts)}"
     )
     charts = []
     for (problem,), rows in grouped(run.verdicts, "problem").items():
-        bounded = [row for row in rows if is_number(row["gap"])]
-        climbs = [own for own in grouped(bounded, "instance", "component").values() if len(own) > 1]
+        climbs = [own for own in grouped(_bounded(rows), "instance", "component").values() if len(own) > 1]
         if climbs:
             shown = _varied(climbs)
             choice = f" Shown: {len(shown)} of {len(climbs):,} instances." if len(shown) < len(climbs) else ""
@@ -85,14 +97,14 @@ def _varied(climbs: Sequence[list[Row]]) -> list[list[Row]]:
 
 
 def _ladder(problem: str, climbs: Sequence[list[Row]]) -> Plot:
-    height = {subject(rows[0]): number for number, rows in enumerate(reversed(climbs))}
+    height = {subject(rows[0]): number for number, rows in enumerate(reversed(climbs), start=1)}
     rungs = grouped((row for rows in climbs for row in rows), "relaxation")
     offsets = np.linspace(0.15, -0.15, len(rungs))  # equal bounds must not hide each other
     series = [
         Series(Mark.POINTS, gaps(rows), [height[subject(row)] + offsets[look] for row in rows], name, look)
         for look, ((name,), rows) in enumerate(rungs.items())
     ]
-    tolerances = gaps([rows[0] for rows in reversed(climbs)], "tolerance").repeat(2)
-    edges = np.add.outer(np.arange(len(climbs)), [-0.5, 0.5]).ravel()
-    series.append(Series(Mark.DASHES, tolerances, edges, "tolerance", GREY))
+    limits = gaps([rows[0] for rows in reversed(climbs)], "tolerance").repeat(2)
+    edges = np.add.outer(np.arange(len(climbs)), [0.5, 1.5]).ravel()
+    series.append(Series(Mark.DASHES, limits, edges, "tolerance", GREY))
     return Plot(problem, Axis("gap at most", log=True), Axis(names=list(height)), series)

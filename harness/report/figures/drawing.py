@@ -1,0 +1,205 @@
+"""Charts as PNG and PDF."""
+
+import io
+import math
+from importlib import import_module
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.transforms import offset_copy
+
+from harness.arrays import Array
+from harness.report import numbers
+from harness.report.figures.charts import GREY, Axis, Chart, Mark, Plot, Series
+from harness.report.findings import shortened
+
+# The first six are Okabe and Ito's, which stay apart in colour blindness; markers do so in black and white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6B4C9A", "#8C8C3C")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1)), (0, (5, 1.5, 1, 1.5)))
+INK = "#333333"
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a dollar sign in a name is a dollar sign
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "font.size": 8, "axes.titlesize": 8.5, "axes.linewidth": 0.6, "axes.edgecolor": INK,
+    "axes.spines.top": False, "axes.spines.right": False, "axes.axisbelow": True, "grid.color": "#E6E6E6",
+    "grid.linewidth": 0.5, "xtick.major.size": 2.5, "ytick.major.size": 2.5, "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6, "legend.frameon": False, "legend.handlelength": 1.8, "legend.borderpad": 0,
+    "legend.handletextpad": 0.5, "legend.columnspacing": 1.2, "legend.labelspacing": 0.35,
+    "legend.borderaxespad": 0, "axes.titley": 1.0,
+}  # fmt: skip
+DOTS_PER_INCH = 160
+SINGLE_PLOT = (6.0, 3.4)  # inches, like the next three; without the legend and upright names
+PAIRED_PLOT = (3.5, 2.7)
+LETTER = 0.068
+LINE = 0.155
+LONGEST_UPRIGHT = 20  # letters of a name under an axis
+MOST_NAMES = 20
+MOST_LEGEND_ENTRIES = 16
+MOST_LABELLED_CELLS = 10
+CROWD = 300  # points beyond which markers shrink
+BAR_ROOM = 0.8
+
+
+def prepare() -> None:
+    """Set the style, whatever the user's matplotlibrc says, and load what every figure will need."""
+    matplotlib.rcdefaults()
+    matplotlib.rcParams.update(STYLE)
+    for name in ("matplotlib.backends.backend_pdf", "fontTools.subset"):
+        import_module(name)
+
+
+def files_of(chart: Chart) -> dict[str, bytes]:
+    """Return the same bytes for the same chart, whatever the date."""
+    figure, png, pdf = draw(chart), io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}
+
+
+def draw(chart: Chart) -> Figure:
+    columns = min(len(chart.plots), 2)
+    rows = math.ceil(len(chart.plots) / columns)
+    width, height = SINGLE_PLOT if columns == 1 else PAIRED_PLOT
+    figure = FigureCanvasAgg(Figure(dpi=DOTS_PER_INCH)).figure
+    grid = figure.add_gridspec(rows, columns)
+    extra = [_draw_plot(figure.add_subplot(grid[at]), plot, width) for at, plot in enumerate(chart.plots)]
+    heights = [height + max(extra[row * columns : (row + 1) * columns]) for row in range(rows)]
+    figure.set_size_inches(columns * width, sum(heights))
+    ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.1).execute(figure)  # once, not again for each format
+    return figure
+
+
+def _draw_plot(axes: Axes, plot: Plot, width: float) -> float:
+    """Return the inches that its legend and any upright names add to its height."""
+    letters = int(0.8 * width / LETTER)
+    axes.set_title(shortened(plot.title, letters), loc="left")
+    axes.set(xlabel=shortened(plot.x.label, letters), ylabel=shortened(plot.y.label, 32))
+    if plot.x.log:
+        axes.set_xscale("log", nonpositive="mask")
+    if plot.y.log:
+        axes.set_yscale("log", nonpositive="mask")
+    for series in plot.series:
+        _draw_series(axes, plot, series)
+    if plot.cells is not None:
+        _draw_cells(axes, plot, plot.cells)
+    if plot.equal_scales:
+        axes.set_aspect("equal", adjustable="datalim")
+    if axes.dataLim.max.max() > 1e250:  # a margin could overflow
+        axes.margins(0)
+    axes.grid(plot.cells is None)
+    _set_ticks(axes.yaxis, plot.y, letters // 2 + 4)
+    names = _set_ticks(axes.xaxis, plot.x, LONGEST_UPRIGHT)
+    longest = max(map(len, names), default=0)
+    upright = LETTER * longest if (longest + 0.5) * len(names) > 0.9 * letters else 0
+    axes.tick_params("x", labelrotation=90 if upright else 0)
+    return upright + _draw_legend(axes, letters, below=0.42 + upright)
+
+
+def _draw_series(axes: Axes, plot: Plot, series: Series) -> None:
+    x, y = np.array(series.x, dtype=float), np.array(series.y, dtype=float)
+    if not np.any(np.isfinite(x + y) & ((y > 0) | (not plot.y.log))):
+        return
+    colour = INK if series.look == GREY else COLOURS[series.look % len(COLOURS)]
+    own: dict[str, Any] = {"color": colour, "gid": series.label}  # `label` would hide a name such as _a
+    match series.mark:
+        case Mark.BAND:
+            axes.fill_between(x, y, series.top, alpha=0.16, linewidth=0, **own)
+        case Mark.WHISKERS:
+            axes.vlines(x, y, series.top, linewidth=1, **own)
+        case Mark.BARS:  # one artist, since `bar` takes a millisecond for each
+            width = BAR_ROOM / len(plot.series)
+            left = x - BAR_ROOM / 2 + width * plot.series.index(series)
+            corners = np.array([(left, 0 * y), (left, y), (left + width, y), (left + width, 0 * y)])
+            axes.add_collection(PolyCollection(list(corners.transpose(2, 0, 1)), linewidths=0, **own))
+            axes.autoscale_view()
+        case Mark.ARROWS:
+            arrow = {"arrowstyle": "-|>", "color": colour, "linewidth": 1.5, "shrinkA": 0, "shrinkB": 0}
+            for tip in zip(x, y, strict=True):
+                axes.annotate("", tip, (0, 0), arrowprops=arrow)
+            axes.update_datalim(np.column_stack((x, y)))
+            axes.plot([0], [0], linewidth=1.5, **own)
+        case _:
+            axes.plot(x, y, **_line_style(series), **own)
+
+
+def _line_style(series: Series) -> dict[str, Any]:
+    marker = "o" if series.look == GREY else MARKERS[series.look % len(MARKERS)]
+    size = 4.0 if len(series.x) <= CROWD else 1.8
+    dots = {"linestyle": "none", "marker": marker, "markersize": size, "markeredgewidth": 0}
+    dashes = DASHES[series.look % len(DASHES)]
+    styles: dict[Mark, dict[str, Any]] = {
+        Mark.POINTS: {**dots, "alpha": 0.85},
+        Mark.CLOUD: {**dots, "alpha": 0.3 if series.look == GREY else 0.7},
+        Mark.RINGS: {**dots, "markersize": 1.8 * size, "markerfacecolor": "none", "markeredgewidth": 0.8},
+        Mark.LINE: {"linewidth": 1},
+        Mark.CURVE: {**dots, "linestyle": "-", "linewidth": 1.2},
+        Mark.DASHES: {"linestyle": (0, (4, 2.5)), "linewidth": 0.8},
+        Mark.STEPS: {"drawstyle": "steps-post", "linewidth": 1.5, "linestyle": dashes},
+    }
+    return styles[series.mark]
+
+
+def _draw_cells(axes: Axes, plot: Plot, cells: Array) -> None:
+    """A small map of shares prints them in its cells; any other has a colour bar."""
+    finite = cells[np.isfinite(cells)]
+    reach = 1.0 if plot.shade.shares else float(np.abs(finite).max(initial=0)) or 1.0
+    colours, low = ("RdBu", -reach) if finite.min(initial=0) < -0.01 * reach else ("Blues", 0)
+    extent = (0.5, cells.shape[1] + 0.5, len(cells) + 0.5, 0.5)
+    image = axes.imshow(
+        cells, colours, vmin=low, vmax=reach, aspect="auto", interpolation="none", extent=extent
+    )
+    if plot.shade.shares:
+        axes.invert_yaxis()
+    if not plot.shade.shares or max(cells.shape) > MOST_LABELLED_CELLS:
+        labels = ticker.PercentFormatter(1) if plot.shade.shares else "{x:g}"
+        axes.figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), format=labels)
+        return
+    for (row, column), share in np.ndenumerate(cells):
+        label, colour = numbers.percent(share) if share >= 0 else "", "white" if share > 0.55 else INK
+        axes.text(column + 1, row + 1, label, color=colour, size=6.5, ha="center", va="center")
+
+
+def _set_ticks(drawn: XAxis | YAxis, axis: Axis, letters: int) -> list[str]:
+    """Return the names that label the axis, if any. Numbers read as in the tables, and need no mathtext."""
+    low, high = sorted(drawn.get_view_interval())
+    if axis.names:
+        step = math.ceil(len(axis.names) / MOST_NAMES)
+        names = [shortened(name, letters) for name in axis.names[::step]]
+        drawn.set_ticks(range(1, len(axis.names) + 1, step), names)
+        return names
+    if axis.shares:
+        drawn.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
+        drawn.set_view_interval(-0.04, 1.04)
+        return []
+    if axis.log and (decades := math.log10(high) - math.log10(low)) > 0.7:
+        leads = (1, 2, 5) if decades < 1.7 else (1, 3) if decades < 2.7 else (1,)
+        drawn.set_major_locator(ticker.LogLocator(subs=leads, numticks=6))
+    else:
+        drawn.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.whole, min_n_ticks=1))
+    drawn.set_minor_locator(ticker.NullLocator())
+    noise = 0 if axis.log else 1e-9 * (high - low)
+    drawn.set_major_formatter(lambda tick, _: numbers.nearest(tick if abs(tick) > noise else 0, 6))
+    return []
+
+
+def _draw_legend(axes: Axes, letters: int, below: float) -> float:
+    """Return its height. It starts `below` inches under the axes."""
+    handles = [artist for artist in axes.get_children() if artist.get_gid()][:MOST_LEGEND_ENTRIES]
+    if not handles:
+        return 0
+    labels = [shortened(str(handle.get_gid()), letters - 8) for handle in handles]
+    columns = max(1, letters // (max(map(len, labels)) + 5))
+    anchor = offset_copy(axes.transAxes, axes.get_figure(root=True), y=-below)
+    axes.legend(
+        handles, labels, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=anchor, ncols=columns
+    )
+    return LINE * math.ceil(len(handles) / columns)

@@ -1,0 +1,168 @@
+"""The tables that list or count a run's rows."""
+
+from collections.abc import Sequence
+
+from harness.proof.evidence import Role, Status, Verdict
+from harness.report import numbers
+from harness.report.document import Cells, ReportTable, table
+from harness.report.findings import gap_of, misses_expectation, tolerances, widest_gap
+from harness.report.numbers import downward, nearest
+from harness.report.rows import (
+    FINISHED,
+    WORST_FIRST,
+    Row,
+    Run,
+    grouped,
+    having,
+    is_number,
+    largest,
+    median,
+    numbers_in,
+    subject,
+    text,
+)
+
+OUTWARD = "Bounds are rounded outward. Gaps are relative to the larger end of the bracket."
+ENVIRONMENT_NAMES = {"cpu": "CPU", "blas": "BLAS"}
+
+
+def copied(row: Row, *names: str) -> dict[str, str]:
+    """Return text columns under their own names."""
+    return {name.capitalize(): subject(row) if name == "instance" else row[name] for name in names}
+
+
+def verdict_counts(run: Run, name: str, title: str, by: str) -> list[ReportTable]:
+    """A row for each relaxation and value of the column `by`."""
+    present = {row["verdict"] for row in run.verdicts} | {Verdict.TIGHT}
+    shown = [verdict for verdict in Verdict if verdict in present]
+    cells = (
+        {
+            **copied(rows[0], by, "relaxation"),
+            "Verdicts": f"{len(rows):,}",
+            **{verdict.capitalize(): f"{len(having(rows, 'verdict', verdict)):,}" for verdict in shown},
+            "Rigorous": f"{len(having(rows, 'proof', 'rigorous')):,}",
+            "Gap at most": widest_gap(rows),
+            "Largest proved gap": downward(largest(rows, "gap_at_least")),
+        }
+        for rows in grouped(run.verdicts, by, "relaxation").values()
+    )
+    caption = (
+        f"Tight: the bracket is no wider than the tolerance, {tolerances(run.verdicts)}. "
+        f"Rigorous: rounding errors are bounded too. {OUTWARD}"
+    )
+    return table(name, title, caption, cells)
+
+
+def doubtful_verdicts(run: Run) -> list[ReportTable]:
+    doubtful = [row for row in run.verdicts if misses_expectation(row) or row["verdict"] == Verdict.UNDECIDED]
+    cells = (
+        copied(row, "instance", "relaxation", "verdict")
+        | {"Expected": row["expect"], "Gap at most": gap_of(row), "Reason": row["message"]}
+        for row in sorted(doubtful, key=misses_expectation, reverse=True)
+    )
+    caption = "An undecided verdict proves nothing: the rounding or the bound may just be poor."
+    return table("doubtful-verdicts", "Unexpected and undecided verdicts", caption, cells)
+
+
+def unsolved(run: Run) -> list[ReportTable]:
+    rows = [row for row in run.solve_rows if row["status"] not in (*FINISHED, Status.SKIPPED)]
+    cells = (
+        copied(row, "instance", "program", "solver", "status", "claimed") | {"Reason": row["message"]}
+        for row in sorted(rows, key=lambda row: WORST_FIRST.index(row["status"]))
+    )
+    caption = "The status is judged from the point that came back; the claim is the solver's own word."
+    return table("unsolved", "Solves that fell short", caption, cells)
+
+
+def heuristics(run: Run) -> list[ReportTable]:
+    """How often, and how far, routes without a guarantee stop short. `error` is the shortfall."""
+    exact = having(having(run.solve_rows, "role", Role.EXACT), "status", Status.SOLVED)
+    known = grouped([*having(run.verdicts, "verdict", Verdict.TIGHT), *exact], "instance", "component")
+    tried = having(having(run.solve_rows, "role", Role.HEURISTIC, Role.GIVEN), "status", *FINISHED)
+
+    def how_often(rows: Sequence[Row]) -> str:
+        return f"{len(having(rows, 'status', Status.SUBOPTIMAL)):,} of {len(rows):,}" if rows else ""
+
+    def cells(rows: Sequence[Row]) -> Cells:
+        proved = [row for row in rows if (row["instance"], row["component"]) in known]
+        unproved = [row for row in rows if (row["instance"], row["component"]) not in known]
+        short = having(proved, "status", Status.SUBOPTIMAL)
+        return copied(rows[0], "problem", "program") | {
+            "Method": rows[0]["solver"],
+            "Short of the optimum": how_often(proved),
+            "Median shortfall": nearest(median(short, "error")),
+            "Worst shortfall": nearest(largest(short, "error")),
+            "Beaten elsewhere": how_often(unproved),
+        }
+
+    caption = (
+        "Counted where a tight verdict or an exact route proves the optimum. Shortfalls are relative, and "
+        "taken over the misses. Elsewhere no optimum is proved, and a heuristic can only be beaten by a "
+        "better point. A heuristic's miss is not a gap."
+    )
+    groups = grouped(tried, "problem", "program", "solver").values()
+    return table("heuristics", "Heuristics against the proved optimum", caption, map(cells, groups))
+
+
+def measures(run: Run) -> list[ReportTable]:
+    """Summarise every numeric column that a problem added."""
+    cells = (
+        {
+            "Problem": problem,
+            "Measure": name,
+            **copied(rows[0], "program", "solver"),
+            "Least": nearest(min(values), 3),
+            "Median": nearest(median(rows, name), 3),
+            "Largest": nearest(max(values), 3),
+        }
+        for (problem,), of_problem in grouped(run.solve_rows, "problem").items()
+        for name in run.measures
+        for rows in grouped(of_problem, "program", "solver").values()
+        if (values := numbers_in(rows, name))
+    )
+    return table(
+        "measures", "Measures", "Each problem's own measures, over the solves that have them.", cells
+    )
+
+
+def every_verdict(run: Run) -> list[ReportTable]:
+    cells = (
+        copied(row, "instance", "relaxation", "verdict", "proof")
+        | dict(zip(("Lower", "Upper"), numbers.bracket(row["lower"], row["upper"]), strict=True))
+        | {"Gap at most": gap_of(row), "Gap at least": downward(row["gap_at_least"])}
+        for row in run.verdicts
+    )
+    caption = f"The optima of the problem and of its relaxation lie between Lower and Upper. {OUTWARD}"
+    return table("brackets", "Every verdict", caption, cells)
+
+
+def every_solve(run: Run) -> list[ReportTable]:
+    def cells(row: Row) -> Cells:
+        own = copied(row, "instance", "problem", "program", "solver", "status", "claimed") | {
+            "Seconds": nearest(row["seconds"]),
+            "Error": nearest(row["error"]),
+            "Gap at most": gap_of(row),
+            "Primal residual": nearest(row["infeasibility"]),
+            "Dual residual": nearest(row["dual_residual"]),
+            "Iterations": nearest(row["iterations"], 9),
+            "Peak MB": numbers.megabytes(row["peak_mb"]),
+            "Objective": nearest(row["objective"], 9),
+        }
+        for name in run.measures:
+            value = nearest(row[name], 4) if is_number(row[name]) else text(row[name])
+            own[f"{name} (measure)" if name in own else name] = value
+        return own | {"Reason": row["message"]}
+
+    caption = "The gap is what each solve proves by itself. solves.csv has every column and every digit."
+    return table("", "Every solve", caption, map(cells, run.solve_rows))
+
+
+def environment(run: Run) -> list[ReportTable] | list[str]:
+    facts = dict(run.info.environment)
+    if not facts:
+        return ["Not recorded: the folder has no run.json."]
+    packages = ", ".join(f"{name} {version}" for name, version in facts.pop("packages", {}).items())
+    items = [(ENVIRONMENT_NAMES.get(name, name.capitalize()), value) for name, value in facts.items()]
+    items += [("Timing repeats", run.info.timing_repeats), ("Packages", packages)]
+    cells = ({"Item": name, "Value": str(value)} for name, value in items)
+    return table("environment", "Machine and software", "", cells)
