@@ -9,7 +9,7 @@ from PIL import Image
 
 import harness
 from harness.results import INFO, SOLVES, VERDICTS
-from harness.verify.folder import Result, verify
+from harness.verify.folder import verify
 
 PUBLISHED = Path(__file__).parent.parent / "results" / "published"
 LARGEST_TABLE = 500_000  # bytes; a larger table is left to whoever runs the suite
@@ -19,7 +19,7 @@ def publish(name: str, scratch: Path) -> list[str]:
     """Replace one suite's folder, unless its run or its certificates fail; return those failures."""
     results = harness.run(name, scratch)
     failures = [*(results.info.failures if results.info else ())]
-    failures += [f"{check.what}: {check.detail}" for check in verify(scratch) if check.result is Result.FAILS]
+    failures += [f"{check.what}: {check.detail}" for check in verify(scratch) if check.fails]
     if failures:
         return failures
     target = PUBLISHED / name

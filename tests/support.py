@@ -7,9 +7,10 @@ from harness.data.source import Source
 from harness.engine.judge import judge
 from harness.engine.task import execute, plan, prepare
 from harness.problems import PROBLEMS
-from harness.proof.certificate import read_certificate, write_certificate
+from harness.proof.certificate import read_certificate
+from harness.proof.writing import write_certificate
 from harness.suite.instance import Instance, Limits, SolverChoice
-from harness.verify.claims import Statement, prove, rebuild
+from harness.verify.claims import prove, rebuild
 
 
 def as_dataset(data):
@@ -17,7 +18,15 @@ def as_dataset(data):
 
 
 def solve_case(
-    problem, data, *, solvers=("native",), relaxations=None, tolerance=1e-6, seconds=60, **parameters
+    problem,
+    data,
+    *,
+    solvers=("native",),
+    relaxations=None,
+    tolerance=1e-6,
+    absolute_tolerance=0.0,
+    seconds=60,
+    **parameters,
 ):
     """Return the Judged rows. A solver is a name or a SolverChoice."""
     kind = PROBLEMS[problem]
@@ -32,6 +41,7 @@ def solve_case(
         tolerance,
         Limits(seconds=seconds),
         illustrated=True,
+        absolute_tolerance=absolute_tolerance,
     )
     built, routes = prepare(instance, as_dataset(data))
     solves = [(task, execute(built, instance, task)) for task in plan(instance, routes)]
@@ -52,5 +62,4 @@ def verified(judged, data, folder):
         prepared = kind.prepare(as_dataset(data), kind.parameter_model.model_validate(made.parameters))
         read, stored = read_certificate(write_certificate(made, prepared, folder)[0])
         results.append(prove(read, rebuild(read, stored)))
-        results[-1].require(Statement.of(read))
     return results

@@ -1,9 +1,24 @@
 """`tightness verify`"""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+from harness.cli import EXIT_BAD_INPUT
+
+if TYPE_CHECKING:
+    from harness.verify.claims import Check
+
+WORDS = {
+    "HOLDS": "holds",
+    "REFUTED": "refuted",
+    "DAMAGED": "missing or damaged",
+    "NOT_RIGOROUS": "not checked",
+    "NEEDS_PLUGIN": "not checked",
+}
 
 
 @click.command("verify")
@@ -13,22 +28,58 @@ import click
 )
 @click.option("--verbose", "-v", is_flag=True, help="Print what each certificate proves.")
 def command(path: Path, plugins: tuple[str, ...], verbose: bool) -> int:
-    """Recheck one certificate, or all of a run's, in ball arithmetic and without any solver."""
-    from harness.verify.folder import Result, verify
+    """Recheck one certificate, or all of a run's, in ball arithmetic and without any solver.
 
+    Exit codes: 0 nothing fails; 1 a claim is refuted, or a file is missing or damaged; 2 a proof could not
+    be checked without its plug-in.
+    """
     if plugins:
         from harness.plugins.loading import activate, read_plugin
 
         activate([read_plugin(plugin) for plugin in plugins])
-    counts: Counter[Result] = Counter()
-    for check in verify(path):
-        counts[check.result] += 1
-        if check.result is Result.FAILS or verbose or path.is_file():
-            line = f"{check.result.value}: {check.what}: {check.detail}".removesuffix(": ")
-            click.echo("".join(letter if letter.isprintable() else " " for letter in line))
-    summary = f"certificates: {counts[Result.HOLDS]} hold, {counts[Result.FAILS]} fail"
-    unproved = counts[Result.NOT_RIGOROUS]
-    click.echo(
-        summary + (f"; rows that claim no rigorous proof, not checked: {unproved}" if unproved else "")
-    )
-    return int(counts[Result.FAILS] > 0 or not counts)
+    counts: Counter[str] = Counter()
+    unchecked: Counter[str] = Counter()
+    tolerances: Counter[tuple[float, float]] = Counter()
+    for check in _checks(path):
+        word = WORDS[check.result.name]
+        counts[check.result.name] += 1
+        if check.certificate and word == "holds":
+            tolerances[check.certificate.tolerance, check.certificate.absolute_tolerance] += 1
+        if check.fails or verbose or path.is_file():
+            _say(f"{word}: {check.what}: {check.detail}")
+        elif word == "not checked":
+            unchecked[check.detail] += 1
+    for reason, count in unchecked.items():
+        _say(f"not checked ({count}): {reason}")
+    for (relative, absolute), count in sorted(tolerances.items(), reverse=True):
+        _say(
+            f"tolerance {relative!r}{f', absolute_tolerance {absolute!r}' if absolute else ''}: {count} hold"
+        )
+    _say(_summary(counts))
+    if counts["REFUTED"] or counts["DAMAGED"] or not counts:
+        return 1
+    return EXIT_BAD_INPUT if counts["NEEDS_PLUGIN"] else 0
+
+
+def _checks(path: Path) -> Iterable["Check"]:
+    """One certificate needs nothing that reads a run's tables."""
+    if path.suffix == ".json" and path.is_file():
+        from harness.verify.claims import Checker
+
+        return [Checker().check(path)]
+    from harness.verify.folder import verify
+
+    return verify(path)
+
+
+def _summary(counts: Counter[str]) -> str:
+    failures = {WORDS[name]: counts[name] for name in ("REFUTED", "DAMAGED") if counts[name]}
+    summary = f"certificates: {counts['HOLDS']} hold, {sum(failures.values())} fail"
+    if failures:
+        summary += f" ({', '.join(f'{count} {word}' for word, count in failures.items())})"
+    unchecked = counts["NOT_RIGOROUS"] + counts["NEEDS_PLUGIN"]
+    return summary + (f", {unchecked} not checked" if unchecked else "")
+
+
+def _say(line: str) -> None:
+    click.echo("".join(letter if letter.isprintable() else " " for letter in line))

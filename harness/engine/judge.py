@@ -1,210 +1,182 @@
-"""From one instance's outcomes to its rows and certificates. Pure: no data, no files."""
+"""From one instance's outcomes to its records and certificates. Pure: no solving, no files."""
 
-import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
 
 from harness.data.dataset import Dataset
+from harness.engine.records import Identity, SolveRecord, VerdictRecord
+from harness.engine.records import Row as Row
 from harness.engine.task import Task
 from harness.problems import PROBLEMS
-from harness.proof.bracket import best, end_of, relative_width
+from harness.proof.bracket import Tolerance, relative_width
 from harness.proof.certificate import Certificate
-from harness.proof.evidence import Evidence, Kind, Outcome, Part, Reading, Role, Sense, Status, Verdict
+from harness.proof.evidence import Evidence, Outcome, Reading, Role, Status
 from harness.proof.status import Judgement, judge_point, judge_solver
-from harness.proof.verdict import Finding, Pool, Ruling, ends, rule
+from harness.proof.tree import BOUNDS, WHOLE, Kind, Part, Sense, Verdict
+from harness.proof.undecided import Attempt, explain
+from harness.proof.verdict import Finding, Pool, Ruling, contradicted, rule
 from harness.suite.instance import Instance
 
-Row: TypeAlias = dict[str, Any]
 Solves: TypeAlias = Sequence[tuple[Task, Outcome]]
 
 
 @dataclass(frozen=True)
 class Judged:
-    """`points` holds the best feasible point of each verdict row. `faults` fail any run."""
+    """An instance's records. `verdicts` and `solves` are the same as rows of the two tables."""
 
-    verdicts: list[Row] = field(default_factory=list)
-    solves: list[Row] = field(default_factory=list)
-    certificates: list[Certificate] = field(default_factory=list)
-    points: list[Evidence | None] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    verdict_records: Sequence[VerdictRecord]
+    solve_records: Sequence[SolveRecord]
+
+    @cached_property
+    def verdicts(self) -> list[Row]:
+        return [record.row() for record in self.verdict_records]
+
+    @cached_property
+    def solves(self) -> list[Row]:
+        """A route that states no order of its own gets that of the largest program, or else of the data."""
+        rows = [record.row() for record in self.solve_records]
+        size = max((max(row["rows"], row["cols"]) for row in rows), default=0)
+        order = max((row["order"] for row in rows if row["order"]), default=size)
+        return [row | {"order": row["order"] or order} for row in rows]
+
+    @cached_property
+    def certificates(self) -> list[Certificate]:
+        return [record.certificate for record in self.verdict_records if record.certificate]
+
+    @property
+    def points(self) -> list[Evidence | None]:
+        """The best feasible point of each verdict."""
+        return [record.point for record in self.verdict_records]
+
+    @property
+    def faults(self) -> list[str]:
+        """What fails any run."""
+        unmet = [record.fault for record in self.verdict_records if record.fault]
+        return unmet + [
+            f"{record.summary}; it is required" for record in self.solve_records if record.is_missed
+        ]
+
+    def failed_solves(self, statuses: Collection[Status]) -> list[str]:
+        return [record.summary for record in self.solve_records if record.judgement.status in statuses]
 
     def failures(self, fail_on: Collection[Status]) -> list[str]:
-        return self.faults + [_solve_failure(row) for row in self.solves if row["status"] in fail_on]
+        return self.faults + self.failed_solves(fail_on)
 
 
 def judge(instance: Instance, data: Dataset, solves: Solves) -> Judged:
-    kind = PROBLEMS[instance.problem]
-    sense, shape = kind.sense_of(data), (data.rows, data.cols)
-    findings: dict[Part, list[Finding]] = {}
-    for task, outcome in solves:
-        for evidence in outcome.evidence:
-            finding = Finding(evidence, task.route, f"{task.route.name}/{task.label}")
-            findings.setdefault(evidence.part, []).append(finding)
+    judging = _Judging(instance, data, solves)
+    return Judged(
+        [record for relaxation in instance.relaxations for record in judging.verdicts(relaxation)],
+        [record for task, outcome in solves for record in judging.solve(task, outcome)],
+    )
 
-    def pool(part: Part) -> Pool:
-        return Pool(findings.get(part, []), sense)
 
-    def identity(relaxation: str, part: Part) -> Row:
-        row = {"instance": instance.name, "case": instance.case, "problem": instance.problem}
-        row |= {"relaxation": relaxation}
-        numbered = {"component": part.number} if part.number else {}
-        size = {"rows": shape[0], "cols": shape[1], "preprocess": instance.source.preprocess.value}
-        return {**row, "repeat": instance.source.repeat, **numbered, **instance.columns, **size}
+class _Judging:
+    """Sorts an instance's evidence by the part that it speaks of, and judges by it."""
 
-    judged = Judged()
-    for relaxation in instance.relaxations:
-        own = [(task, outcome) for task, outcome in solves if task.route.relaxation == relaxation]
-        for part in _leading_parts(own, sense):
-            ruling = rule(pool(part), relaxation, instance.tolerance)
-            _add_verdict(judged, identity(relaxation, part), instance, ruling, sense)
-    others = {task.route.name: outcome for task, outcome in solves if task.solver is None}
-    for task, outcome in solves:
-        compared = kind.compare(outcome, others)
-        for part in _parts(task, outcome):
-            row = identity(task.route.relaxation, part) | _solve_row(
-                instance, task, outcome, pool(part), part
-            )
-            judged.solves.append(row | compared)
-        if task.solver is not None and task.solver.required and outcome.failure is Status.SKIPPED:
-            judged.faults.append(f"{_solve_failure(judged.solves[-1])}; it is required")
-    order = max((row["order"] for row in judged.solves if row["order"]), default=max(shape))
-    for row in judged.solves:
-        row["order"] = row["order"] or order
-    return judged
+    def __init__(self, instance: Instance, data: Dataset, solves: Solves) -> None:
+        self._instance, self._data, self._solves = instance, data, solves
+        self._kind = PROBLEMS[instance.problem]
+        self._sense = self._kind.sense_of(data)
+        self._tolerance = Tolerance(instance.tolerance, instance.absolute_tolerance)
+        self._attempts = [Attempt(task.route, _source(task), outcome) for task, outcome in solves]
+        self._invalid = {
+            task.route.relaxation: reading.contradiction
+            for task, outcome in solves
+            for reading in outcome.readings
+            if reading.contradiction
+        }
+        self._findings: dict[Part, list[Finding]] = {}
+        for task, outcome in solves:
+            for evidence in outcome.evidence:
+                finding = Finding(evidence, task.route, _source(task), task.route.cross_check)
+                self._findings.setdefault(evidence.part, []).append(finding)
+
+    def verdicts(self, relaxation: str) -> list[VerdictRecord]:
+        own = [solve for solve in self._solves if solve[0].route.relaxation == relaxation]
+        leader = _leading_solve(own, self._sense)
+        parts = [WHOLE] if leader is None else _parts(*leader)
+        records = []
+        for part, following in zip(parts, [*parts[1:], WHOLE], strict=True):
+            pool = self._pool(part, relaxation)
+            if leader is not None and following.setting:
+                pool = _with_points_of(_source(leader[0]), pool)
+            expected = self._instance.expect.get(relaxation)
+            ruling = self._ruling(pool, relaxation)
+            records.append(VerdictRecord(self._identity(relaxation, part), ruling, expected))
+        return records
+
+    def solve(self, task: Task, outcome: Outcome) -> list[SolveRecord]:
+        others = {other.route.name: found for other, found in self._solves if other.solver is None}
+        compared = self._kind.compare(outcome, others)
+        return [self._solve_record(task, outcome, part, compared) for part in _parts(task, outcome)]
+
+    def _pool(self, part: Part, relaxation: str) -> Pool:
+        """Leave out the bounds of other relaxations that have been shown to be none."""
+        invalid = self._invalid.keys() - {relaxation}
+        pool = Pool(self._findings.get(part, []), self._sense)
+        return pool.only(lambda one: one.route.relaxation not in invalid or one.evidence.kind not in BOUNDS)
+
+    def _identity(self, relaxation: str, part: Part) -> Identity:
+        return Identity(self._instance, relaxation, part, self._data.rows, self._data.cols, self._sense)
+
+    def _ruling(self, pool: Pool, relaxation: str) -> Ruling:
+        ruling = rule(pool, relaxation, self._tolerance)
+        if relaxation in self._invalid:
+            return contradicted(ruling, self._invalid[relaxation])
+        if ruling.verdict is not Verdict.UNDECIDED:
+            return ruling
+        ladder = self._kind.relaxations
+        stronger = ladder[ladder.index(relaxation) + 1 :] if relaxation in ladder else ()
+        return replace(
+            ruling, message=explain(ruling, relaxation, pool, self._attempts, self._tolerance, stronger)
+        )
+
+    def _solve_record(
+        self, task: Task, outcome: Outcome, part: Part, compared: Mapping[str, float | None]
+    ) -> SolveRecord:
+        reading = next((reading for reading in outcome.readings if reading.part == part), Reading())
+        pool = self._pool(part, task.route.relaxation)
+        if task.route.role in (Role.RELAXATION, Role.CLOSED_FORM):
+            judgement = judge_solver(reading, task.route, pool, task.accuracy)
+        else:
+            judgement = judge_point(outcome.of(Kind.POINT, part), task.route, pool, self._tolerance)
+        if outcome.failure is not None:
+            judgement = Judgement(outcome.failure, outcome.message, judgement.error)
+        return SolveRecord(
+            self._identity(task.route.relaxation, part), task, outcome, reading, judgement, compared
+        )
+
+
+def _source(task: Task) -> str:
+    return f"{task.route.name}/{task.label}"
 
 
 def _parts(task: Task, outcome: Outcome) -> list[Part]:
     """Return a part for each row of this solve, even for those that it never reached."""
     if not task.route.parts:
-        return [Part()]
+        return [WHOLE]
     entries: tuple[Reading | Evidence, ...] = (*outcome.readings, *outcome.evidence)
     reached = {entry.part.number: entry.part for entry in entries}
     return [reached.get(number, Part(number)) for number in range(1, task.route.parts + 1)]
 
 
-def _own(outcome: Outcome, part: Part, sense: Sense, *kinds: Kind) -> Evidence | None:
-    return best((found for found in outcome.evidence if found.kind in kinds and found.part == part), sense)
-
-
-def _leading_parts(solves: Solves, sense: Sense) -> list[Part]:
-    """Return the parts of the solve that came out best. Each solve asks later questions of its own."""
+def _leading_solve(solves: Solves, sense: Sense) -> tuple[Task, Outcome] | None:
+    """Return the solve with parts that came out best. Each asks later questions of its own."""
 
     def widths(solve: tuple[Task, Outcome]) -> list[float]:
-        _, outcome = solve
-        brackets = [
-            [_own(outcome, part, sense, kind) for kind in (Kind.POINT, Kind.BOUND)] for part in _parts(*solve)
-        ]
+        brackets = [(solve[1].of(Kind.POINT, part), solve[1].of(Kind.BOUND, part)) for part in _parts(*solve)]
         return sorted((relative_width(point, bound, sense) for point, bound in brackets), reverse=True)
 
-    if not any(task.route.parts for task, _ in solves):
-        return [Part()]
-    return _parts(*min(solves, key=widths))
+    return min((solve for solve in solves if solve[0].route.parts), key=widths, default=None)
 
 
-def _add_verdict(judged: Judged, row: Row, instance: Instance, ruling: Ruling, sense: Sense) -> None:
-    expected = instance.expect.get(row["relaxation"])
-    point, bound = ruling.grounds.get("point"), ruling.grounds.get("bound")
-    row |= {
-        "verdict": ruling.verdict.value,
-        "proof": "rigorous" if ruling.rigorous else "numerical" if ruling.grounds else "",
-        "lower": ruling.lower,
-        "upper": ruling.upper,
-        "gap": ruling.gap,
-        "gap_at_least": ruling.gap_at_least,
-        "tolerance": instance.tolerance,
-        "expect": "any" if expected is None else expected.value,
-        "sense": "max" if sense is Sense.MAXIMIZE else "min",
-        "point_source": point.source if point else "",
-        "bound_source": bound.source if bound else "",
-        "certificate": "",
-        "message": ruling.message,
-    }
-    if ruling.rigorous:
-        judged.certificates.append(_certificate(row, instance, ruling))
-        row["certificate"] = judged.certificates[-1].filename
-    judged.verdicts.append(row)
-    judged.points.append(point.evidence if point else None)
-    if ruling.verdict is Verdict.CONTRADICTION or expected not in (None, ruling.verdict):
-        instead = f", not `{expected}`" if expected else ""
-        reason = f": {ruling.message}" if ruling.message else ""
-        judged.faults.append(f"{_name(row)}, {row['relaxation']}: `{ruling.verdict}`{instead}{reason}")
-
-
-def _certificate(row: Row, instance: Instance, ruling: Ruling) -> Certificate:
-    lower, upper, gap = (
-        end if math.isfinite(end) else None for end in (ruling.lower, ruling.upper, ruling.gap)
-    )
-    witnesses = {
-        name: finding.evidence.step(finding.route.relaxation) for name, finding in ruling.grounds.items()
-    }
-    return Certificate(
-        instance.name, instance.problem, instance.parameters, row["relaxation"], row.get("component", 0),
-        ruling.verdict, instance.tolerance, lower, upper, gap, ruling.gap_at_least, witnesses,
-        next(iter(ruling.grounds.values())).evidence.part.given,
-    )  # fmt: skip
-
-
-def _solve_row(instance: Instance, task: Task, outcome: Outcome, pool: Pool, part: Part) -> Row:
-    sense = pool.sense
-    reading = next((reading for reading in outcome.readings if reading.part == part), Reading())
-    point = _own(outcome, part, sense, Kind.POINT)
-    bound = _own(outcome, part, sense, Kind.BOUND, Kind.EXHAUSTIVE)
-    feasible = _own(outcome, part, sense, Kind.POINT, Kind.RELAXED)
-    solver = task.route.role is Role.RELAXATION
-    if solver:
-        judgement = judge_solver(reading, task.route, pool, task.accuracy)
-    else:
-        judgement = judge_point(point, task.route, pool, instance.tolerance)
-    if outcome.failure is not None:
-        judgement = Judgement(outcome.failure, outcome.message, judgement.error)
-    rounded = None if point is None else (point.low + point.high) / 2
-    bracket = (
-        *ends(point, bound, sense),
-        relative_width(point, bound, sense),
-        relative_width(feasible, bound, sense),
-    )
-    lower, upper, gap, relaxed_gap = (value if math.isfinite(value) else None for value in bracket)
-    return {
-        "program": task.route.name,
-        "solver": task.label,
-        "role": task.route.role.value,
-        "status": judgement.status.value,
-        "claimed": "" if reading.claimed is None else reading.claimed.value,
-        "message": judgement.message,
-        "objective": reading.objective if solver or reading.objective is not None else rounded,
-        "rounded": rounded,
-        "lower": lower,
-        "upper": upper,
-        "gap": gap,
-        "relaxed_gap": relaxed_gap if solver else None,
-        "error": judgement.error,
-        "infeasibility": reading.infeasibility,
-        "dual_residual": _dual_residual(reading, bound, sense),
-        "accuracy": task.accuracy if solver else None,
-        "seconds": outcome.seconds,
-        "seconds_spread": outcome.seconds_spread,
-        "cpu_seconds": outcome.cpu_seconds,
-        "certify_seconds": outcome.certify_seconds,
-        "iterations": outcome.iterations,
-        "peak_mb": outcome.peak_mb,
-        "limit_seconds": instance.limits.seconds,
-        "limit_memory_mb": instance.limits.memory_mb,
-        "order": None,
-        **reading.measures,
-    }
-
-
-def _dual_residual(reading: Reading, bound: Evidence | None, sense: Sense) -> float | None:
-    """Unless the problem measured one: how far the bound that this solve proves is from its objective."""
-    if reading.dual_residual is not None or bound is None or reading.objective is None or not reading.scale:
-        return reading.dual_residual
-    return abs(end_of(bound, sense) - reading.objective) / max(reading.scale, abs(reading.objective))
-
-
-def _name(row: Row) -> str:
-    return str(row["instance"]) + (f", component {row['component']}" if "component" in row else "")
-
-
-def _solve_failure(row: Row) -> str:
-    return f"{_name(row)}, {row['program']}/{row['solver']}: `{row['status']}`: {row['message']}"
+def _with_points_of(source: str, pool: Pool) -> Pool:
+    """The next question was set by this solve's point, so no other may stand for the answer."""
+    findings = [
+        replace(one, cross_check=True) if one.evidence.kind is Kind.POINT and one.source != source else one
+        for one in pool.findings
+    ]
+    return Pool(findings, pool.sense)

@@ -9,10 +9,13 @@ from pydantic import BaseModel, ConfigDict
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Arrays
 from harness.data.dataset import Dataset, Layout
+from harness.data.memory import require_bytes
 from harness.problems.session import Session
 from harness.problems.statement import Statement
 from harness.proof.evidence import Outcome, Role, Route
 from harness.proof.tree import Verdict
+
+MATRICES_IN_A_PROOF = 10  # of the order of F, alive at one time
 
 
 class Parameters(BaseModel):
@@ -47,6 +50,15 @@ class Problem(Statement[P], ABC):
         if unprepared and cls.prepare(data, problem.parameters).layout is Layout.GRAPH:
             raise UnprovedError("the data is not a graph")
         return problem
+
+    def preferred_solvers(self) -> tuple[str, ...]:
+        """Return the default solvers in the order in which `check` tries them on this data."""
+        return self.default_solvers
+
+    def gram(self, *, wide: bool = False) -> Ball:
+        order = self.data.rows if wide else self.data.cols
+        require_bytes(MATRICES_IN_A_PROOF * 8 * order**2, f"an SDP of order {order:,}")
+        return super().gram(wide=wide)
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
         return [Route(name, Role.RELAXATION, relaxation=name) for name in relaxations]

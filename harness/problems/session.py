@@ -14,7 +14,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, Arrays, digest
 from harness.forms.solution import Solution
 from harness.problems.statement import Statement, value_of
-from harness.proof.bracket import end_of, is_better, is_narrow
+from harness.proof.bracket import Tolerance, end_of, is_better
 from harness.proof.evidence import GIVEN, Evidence, Exhibit, Outcome, Reading, Route, Status
 from harness.proof.tree import Kind, Part, Step
 
@@ -25,7 +25,8 @@ QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this
 class SolveOptions:
     """What a route is told. Only the `native` row may skip the solver, with multipliers in closed form.
 
-    Measures that only compare routes may be left out unless `scored`.
+    Measures that only compare routes may be left out unless `scored`. If `thorough`, each relaxation is
+    tested hard for being one.
     """
 
     route: Route
@@ -37,6 +38,7 @@ class SolveOptions:
     illustrate: bool = False
     scored: bool = True
     absolute_tolerance: float = 0.0
+    thorough: bool = False
 
 
 class Session:
@@ -123,14 +125,12 @@ class Session:
         except UnprovedError as reason:
             self.rejected[step.kind] = str(reason)
             return None
-        return self._record(
-            Evidence(
-                step.kind, low, high, True, step.arrays, self._part, step.rule, step.method, step.children
-            )
-        )
+        shape = step.rule, step.method, step.children
+        return self._record(Evidence(step.kind, low, high, True, step.arrays, self._part, *shape))
 
     def estimate(self, kind: Kind, low: float, high: float, witness: Arrays) -> Evidence | None:
         """Record evidence that was checked in plain floating point; [low, high] allows for its errors."""
+        witness = {name: np.asarray(values) for name, values in witness.items()}
         return self._record(Evidence(kind, float(low), float(high), False, witness, self._part))
 
     def best(self, kind: Kind) -> Evidence | None:
@@ -138,8 +138,8 @@ class Session:
 
     def closed(self) -> bool:
         """Return whether this solve's own bracket is within the tolerance."""
-        point, bound, options = self.best(Kind.POINT), self.best(Kind.BOUND), self.options
-        return is_narrow(point, bound, self.problem.sense, options.tolerance, options.absolute_tolerance)
+        tolerance = Tolerance(self.options.tolerance, self.options.absolute_tolerance)
+        return tolerance.closes(self.best(Kind.POINT), self.best(Kind.BOUND), self.problem.sense)
 
     def end(self, evidence: Evidence) -> float:
         """Return the safe end of the evidence's interval."""
@@ -165,6 +165,11 @@ class Session:
     def decline(self, message: str) -> None:
         """Say why the solver was not run. The row is `skipped`, and keeps the evidence found so far."""
         self._declined = message
+
+    def contradict(self, reason: str) -> None:
+        """Say why this route's relaxation is none. Its verdict is then `contradiction`."""
+        self.read(contradiction=reason)
+        self._unreported = True
 
     def outcome(self) -> Outcome:
         elapsed = time.perf_counter() - self._started

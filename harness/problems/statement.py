@@ -10,11 +10,8 @@ import numpy as np
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
-from harness.data.memory import require_bytes
 from harness.errors import InputError
 from harness.proof.tree import WHOLE, Kind, Method, Part, Sense, Step
-
-MATRICES_IN_A_PROOF = 10  # of the order of F, alive at one time
 
 P = TypeVar("P")
 
@@ -109,8 +106,6 @@ class Statement(Generic[P]):
 
     def gram(self, *, wide: bool = False) -> Ball:
         """Return F = A'A, or AA' if `wide`; the data itself if it is given as F."""
-        order = self.data.rows if wide else self.data.cols
-        require_bytes(MATRICES_IN_A_PROOF * 8 * order**2, f"an SDP of order {order:,}")
         if self.data.layout is Layout.GRAM:
             return self.ball.exact(self.data.stored())
         return self.ball.gram(self.data.matrix, self.data.means, self.data.scales, wide=wide)
@@ -118,6 +113,8 @@ class Statement(Generic[P]):
 
 def value_of(step: Step, statement: Statement[Any], part: Part = WHOLE) -> Ball:
     """Return what a tree proves, or raise UnprovedError. A run and `verify` differ only in the arithmetic."""
+    if not all(np.isfinite(array).all() for array in (*step.arrays.values(), *part.given.values())):
+        raise UnprovedError("its witness is not finite")
     if part.number and type(statement).part is Statement.part:
         given = {f"given.{name}": a for name, a in {**part.given, "number": np.array(part.number)}.items()}
         return statement.evaluate(step.kind, step.relaxation, {**step.arrays, **given})

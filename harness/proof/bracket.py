@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
 
-from harness.proof.evidence import Evidence, Kind, Sense
+from harness.proof.evidence import Evidence
+from harness.proof.tree import HARD_BOUNDS, RAYS, Sense
 
 WIDTH_ROUNDING = 2.0**-50  # one subtraction, one division and this correction err by less than 4 ulp
 UNDERFLOW_LEVEL = 2.0**-975  # all that is left of a bound on zero data: the allowances for underflow
@@ -12,11 +14,13 @@ UNDERFLOW_LEVEL = 2.0**-975  # all that is left of a bound on zero data: the all
 
 def _direction(evidence: Evidence, sense: Sense) -> int:
     """Return 1 if a larger value is stronger evidence, else -1."""
-    return int(sense) if evidence.kind in (Kind.POINT, Kind.RELAXED) else -int(sense)
+    return -int(sense) if evidence.kind in HARD_BOUNDS else int(sense)
 
 
 def end_of(evidence: Evidence, sense: Sense) -> float:
-    """Return the end of the evidence's interval that claims least."""
+    """Return the end of the evidence's interval that claims least. That of a ray is infinite."""
+    if evidence.kind in RAYS:
+        return sense * RAYS[evidence.kind]
     return evidence.low if _direction(evidence, sense) > 0 else evidence.high
 
 
@@ -32,9 +36,28 @@ def best(candidates: Iterable[Evidence], sense: Sense) -> Evidence | None:
     return max(candidates, key=lambda evidence: strength(evidence, sense), default=None)
 
 
+def ends(point: Evidence | None, bound: Evidence | None, sense: Sense) -> tuple[float, float]:
+    """Return the lower and upper end of a bracket; an end without evidence is infinite."""
+    feasible = -sense * math.inf if point is None else end_of(point, sense)
+    proved = sense * math.inf if bound is None else end_of(bound, sense)
+    return (feasible, proved) if sense is Sense.MAXIMIZE else (proved, feasible)
+
+
 def relative_difference(larger: float, smaller: float) -> float:
     """Return (larger - smaller) over the greater magnitude, to within WIDTH_ROUNDING."""
-    return 0.0 if larger == smaller else (larger - smaller) / max(abs(larger), abs(smaller))
+    if larger == smaller:
+        return 0.0
+    if math.isinf(larger) or math.isinf(smaller):
+        return larger - smaller
+    magnitude = max(abs(larger), abs(smaller))
+    if math.isinf(larger - smaller):
+        return larger / magnitude - smaller / magnitude
+    return (larger - smaller) / magnitude
+
+
+def distance(first: float, second: float) -> Fraction | float:
+    """Return |first - second|, exactly."""
+    return math.inf if math.isinf(first) or math.isinf(second) else abs(Fraction(first) - Fraction(second))
 
 
 def is_zero(evidence: Evidence) -> bool:
@@ -45,8 +68,7 @@ def is_zero(evidence: Evidence) -> bool:
 def closed_at_zero(point: Evidence, bound: Evidence) -> bool:
     """Return whether both ends are zero but for underflow.
 
-    Cancellation can blur any value until it holds zero, so that proves nothing. A problem that offers a
-    numerical bound answers for the width of its own estimates.
+    Cancellation can blur any value until it holds zero, so that proves nothing.
     """
     if not bound.rigorous:
         return is_zero(point) and is_zero(bound)
@@ -55,19 +77,21 @@ def closed_at_zero(point: Evidence, bound: Evidence) -> bool:
 
 def relative_width(point: Evidence | None, bound: Evidence | None, sense: Sense) -> float:
     """Return the width from a point to a bound, rounded up; zero if it is closed at zero."""
-    if point is None or bound is None:
+    if point is None or bound is None or point.kind in RAYS or bound.kind in RAYS:
         return math.inf
     if closed_at_zero(point, bound):
         return 0.0
-    ends = end_of(bound, sense), end_of(point, sense)
-    return abs(relative_difference(*ends)) * (1 + WIDTH_ROUNDING * all(ends))  # from zero it is exactly 1
+    pair = ends(point, bound, sense)
+    return abs(relative_difference(*pair)) * (1 + WIDTH_ROUNDING * all(pair))  # from zero it is exactly 1
 
 
-def is_narrow(
-    point: Evidence | None, bound: Evidence | None, sense: Sense, tolerance: float, absolute_tolerance: float
-) -> bool:
-    """Return whether the bracket is within either tolerance."""
-    if point is None or bound is None:
-        return False
-    width = abs(Fraction(end_of(bound, sense)) - Fraction(end_of(point, sense)))
-    return width <= absolute_tolerance or relative_width(point, bound, sense) <= tolerance
+@dataclass(frozen=True)
+class Tolerance:
+    """A bracket is tight if its width is within either."""
+
+    relative: float
+    absolute: float = 0.0
+
+    def closes(self, point: Evidence | None, bound: Evidence | None, sense: Sense) -> bool:
+        is_narrow = distance(*ends(point, bound, sense)) <= self.absolute
+        return is_narrow or relative_width(point, bound, sense) <= self.relative

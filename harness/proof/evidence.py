@@ -28,6 +28,7 @@ class Status(StrEnum):
 
 class Role(StrEnum):
     RELAXATION = "relaxation"  # runs once on every solver
+    CLOSED_FORM = "closed_form"  # solves a relaxation by a formula, with no solver, or declines
     EXACT = "exact"  # finds the optimum by itself: enumeration, a full SVD
     HEURISTIC = "heuristic"  # finds a feasible point
     GIVEN = "given"  # scores the user's own point
@@ -37,7 +38,7 @@ class Role(StrEnum):
 class Route:
     """One way to attack an instance: the column `program`.
 
-    A route with the role RELAXATION names the `relaxation` that it bounds; any other names the `method` for
+    A route that solves a `relaxation` names it, and one without a solver names the `method` for
     the column `solver`. A `cross_check` can contradict a bracket but never supplies an end of it.
     `parts` counts the numbered questions that it answers, if the instance has several. `library` is the
     module of another project's method, which is imported before the clock starts.
@@ -71,13 +72,15 @@ class Evidence:
 
     def step(self, relaxation: str) -> Step:
         """Return the root of the proof, for evidence from a route with this relaxation."""
-        method = self.method if self.rigorous else Method.ESTIMATE
-        return Step(self.kind, relaxation, self.witness, self.rule, Method(method), self.children)
+        if not self.rigorous:
+            interval = self.low, self.high
+            return Step(self.kind, relaxation, self.witness, method=Method.ESTIMATE, estimate=interval)
+        return Step(self.kind, relaxation, self.witness, self.rule, self.method, self.children)
 
     @classmethod
     def restore(cls, fields: Mapping[str, Any]) -> Self:
         """Return the evidence whose dataclasses were stored as dictionaries."""
-        return cls(**_typed(fields) | {"part": Part(**fields["part"])})
+        return cls(**_typed({**fields, "part": Part(**fields["part"])}))
 
 
 def _typed(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -92,6 +95,7 @@ class Reading:
     `scale` is the size of the cost (its spectral norm): errors are relative to it or to the optimum,
     whichever is larger. `infeasibility` and `dual_residual` are relative already. `measures` become columns.
     `refutation` says why a claim of infeasible or unbounded is false, where the problem alone shows that.
+    `contradiction` says why the route's relaxation is none.
     """
 
     claimed: Claim | None = None
@@ -103,6 +107,7 @@ class Reading:
     measures: Mapping[str, float | str | None] = field(default_factory=dict)
     part: Part = WHOLE
     refutation: str = ""
+    contradiction: str = ""
 
 
 class Style(StrEnum):
@@ -145,3 +150,7 @@ class Outcome:
     iterations: int | None = None
     peak_mb: float | None = None
     rejected: Mapping[str, str] = field(default_factory=dict)
+
+    def of(self, kind: Kind, part: Part = WHOLE) -> Evidence | None:
+        """Return the solve's evidence of this kind; it keeps only its best."""
+        return next((found for found in self.evidence if found.kind is kind and found.part == part), None)

@@ -4,18 +4,15 @@ import math
 from dataclasses import dataclass
 
 from harness.forms.solution import Claim
-from harness.proof.bracket import UNDERFLOW_LEVEL, is_zero
-from harness.proof.evidence import Evidence, Kind, Reading, Role, Route, Status
-from harness.proof.verdict import EXCLUDED_BY, Pool
+from harness.proof.bracket import UNDERFLOW_LEVEL, Tolerance, is_zero
+from harness.proof.evidence import Evidence, Reading, Role, Route, Status
+from harness.proof.tree import BOUNDS, POINTS, RELAXED_POINTS, Kind
+from harness.proof.verdict import SHOWN_BY_RAYS, Finding, Pool
 
 SLACK = 100.0  # a solve counts as solved within this many times the accuracy asked
 REFUTED = 1e-2  # a plain claim is false when it is off by more than this
 
-RAYS = {
-    Claim.INFEASIBLE: (Kind.INFEASIBLE,),
-    Claim.UNBOUNDED: (Kind.UNBOUNDED,),
-    Claim.INFEASIBLE_OR_UNBOUNDED: (Kind.INFEASIBLE, Kind.UNBOUNDED),
-}
+RAY_CLAIMS = (Claim.INFEASIBLE, Claim.UNBOUNDED, Claim.INFEASIBLE_OR_UNBOUNDED)
 
 
 @dataclass(frozen=True)
@@ -28,9 +25,13 @@ class Judgement:
 
 
 def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) -> Judgement:
-    """Judge a solver by what it returned, against the best that is known of the program it solved."""
-    if reading.claimed in RAYS:
-        return _judge_ray(reading, RAYS[reading.claimed], pool)
+    """Judge a solver by what it returned, against the best that is known of the program it solved.
+
+    That is its own relaxation's evidence and the hard problem's points. Other rungs say nothing about it.
+    """
+    pool = pool.only(lambda one: one.evidence.kind in POINTS or one.route.relaxation == route.relaxation)
+    if reading.claimed in RAY_CLAIMS:
+        return _judge_ray(reading, pool)
     if reading.objective is None or not math.isfinite(reading.objective):
         if reading.claimed in (None, Claim.OPTIMAL, Claim.OPTIMAL_INACCURATE):
             return Judgement(Status.FAILED, "it returned no finite point")
@@ -41,11 +42,11 @@ def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) ->
         refuted = reading.claimed is Claim.OPTIMAL and not size <= threshold
         return Status.WRONG if refuted else Status.INACCURATE
 
-    if rays := pool.of(Kind.INFEASIBLE, Kind.UNBOUNDED):
-        message = f"it returned a point, but the problem is {rays[0].evidence.kind}"
+    if rays := pool.of(*SHOWN_BY_RAYS):
+        message = f"it returned a point, but {rays[0].source} shows {SHOWN_BY_RAYS[rays[0].evidence.kind]}"
         return Judgement(short_by(reading.infeasibility or 0.0), message)
 
-    at_least, at_most, scale = _distances(reading.objective, reading.scale, route, pool)
+    at_least, at_most, scale = _distances(reading.objective, reading.scale, pool)
     misreport = (
         0.0 if reading.reported is None else _relative(abs(reading.reported - reading.objective), scale)
     )
@@ -65,10 +66,11 @@ def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) ->
     return Judgement(Status.SOLVED, error=error)
 
 
-def _distances(objective: float, cost_norm: float, route: Route, pool: Pool) -> tuple[float, float, float]:
+def _distances(objective: float, cost_norm: float, pool: Pool) -> tuple[float, float, float]:
     """Return the least and greatest relative distance to the relaxation's optimum, and the divisor."""
-    feasible = pool.best([*pool.of(Kind.POINT), *pool.of(Kind.RELAXED, relaxation=route.relaxation)])
-    bound = pool.best(pool.of(Kind.BOUND, relaxation=route.relaxation))
+    feasible, bound = pool.best(pool.of(Kind.POINT, Kind.RELAXED)), pool.best(pool.of(Kind.BOUND))
+    if pool.lead(feasible, bound) > 0:  # the model is no relaxation, which is not the solver's fault
+        feasible = pool.best(pool.of(Kind.RELAXED))
     low = pool.sense * pool.end(feasible) if feasible else -math.inf
     high = pool.sense * pool.end(bound) if bound else math.inf
     value = pool.sense * objective
@@ -84,17 +86,24 @@ def _relative(distance: float, scale: float) -> float:
     return distance / scale if scale else math.inf
 
 
-def _judge_ray(reading: Reading, claimed: tuple[Kind, ...], pool: Pool) -> Judgement:
-    if pool.of(*claimed):
+def _judge_ray(reading: Reading, pool: Pool) -> Judgement:
+    infeasible, unbounded = pool.of(Kind.INFEASIBLE), pool.of(Kind.UNBOUNDED, Kind.RELAXED_RAY)
+    feasible, bounded = pool.of(*POINTS, *RELAXED_POINTS), pool.of(*BOUNDS)
+    cases: dict[Claim | None, tuple[list[Finding], list[Finding]]] = {
+        Claim.INFEASIBLE: (infeasible, feasible),
+        Claim.UNBOUNDED: (unbounded, bounded),
+        Claim.INFEASIBLE_OR_UNBOUNDED: (infeasible + unbounded, feasible and bounded),
+    }
+    proofs, refutations = cases[reading.claimed]
+    if proofs:
         return Judgement(Status.SOLVED)
-    against = [pool.of(*EXCLUDED_BY[kind]) for kind in claimed]
-    if reading.refutation or all(against):
-        reason = reading.refutation or f"{against[-1][0].source} shows otherwise"
+    if reading.refutation or refutations:
+        reason = reading.refutation or f"{refutations[0].source} shows otherwise"
         return Judgement(Status.WRONG, f"it claimed `{reading.claimed}`, but {reason}")
     return Judgement(Status.INACCURATE, f"it claimed `{reading.claimed}`, with no certificate that holds")
 
 
-def judge_point(point: Evidence | None, route: Route, pool: Pool, tolerance: float) -> Judgement:
+def judge_point(point: Evidence | None, route: Route, pool: Pool, tolerance: Tolerance) -> Judgement:
     """Judge a route that uses no solver, by how far its point falls short of the best one known."""
     leader = pool.best(pool.of(Kind.POINT))
     if point is None or leader is None:
@@ -106,7 +115,7 @@ def judge_point(point: Evidence | None, route: Route, pool: Pool, tolerance: flo
     )
     shortfall = _relative(max(0.0, pool.sense * (best - own)), scale)
     error = _relative(max(leader.evidence.high - point.low, point.high - leader.evidence.low), scale)
-    if shortfall <= tolerance:
+    if shortfall <= tolerance.relative or abs(best - own) <= tolerance.absolute:
         return Judgement(Status.SOLVED, error=0.0 if is_zero(point) else error)
     message = f"its point is {shortfall:.1e} short of that of {leader.source}"
     if route.role is not Role.EXACT:

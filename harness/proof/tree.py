@@ -1,5 +1,6 @@
 """The proof tree: typed steps, each of which proves one number about a statement."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
@@ -22,24 +23,26 @@ class Verdict(StrEnum):
 
 
 class Kind(StrEnum):
-    """What a step proves."""
-
     POINT = "point"  # the objective at a feasible point of the hard problem
     BOUND = "bound"  # a bound on the relaxation, and so on the hard problem
     RELAXED = "relaxed"  # the objective at a feasible point of the relaxation
     EXHAUSTIVE = "exhaustive"  # a bound on the hard problem alone, as from enumeration
-    INFEASIBLE = "infeasible"  # a Farkas ray: nothing is feasible; the value means nothing
-    UNBOUNDED = "unbounded"  # a feasible point and an improving ray; likewise
-    RELAXED_RAY = "relaxed_ray"  # the same for the relaxation alone, which then has no bound
+    INFEASIBLE = "infeasible"  # a Farkas ray of the relaxation: a bound that no point can meet
+    UNBOUNDED = "unbounded"  # a feasible point and an improving ray: a point that is infinitely good
+    RELAXED_RAY = "relaxed_ray"  # the same for the relaxation alone
+
+
+POINTS, RELAXED_POINTS = (Kind.POINT, Kind.UNBOUNDED), (Kind.RELAXED, Kind.RELAXED_RAY)
+BOUNDS, HARD_BOUNDS = (Kind.BOUND, Kind.INFEASIBLE), (Kind.BOUND, Kind.INFEASIBLE, Kind.EXHAUSTIVE)
+RAYS = {Kind.INFEASIBLE: -math.inf, Kind.UNBOUNDED: math.inf, Kind.RELAXED_RAY: math.inf}  # when maximising
+ESTIMABLE = (Kind.POINT, Kind.EXHAUSTIVE)  # the values of a plug-in's own floating-point `objective`
 
 
 class Method(StrEnum):
-    """How a step proves it."""
-
-    LEAF = "leaf"  # by a formula of its arrays
-    SPLIT = "split"  # as the weakest bound of cases that cover the statement
-    SUM = "sum"  # as the sum of bounds on pieces
-    ESTIMATE = "estimate"  # not at all: the value was computed in plain floating point
+    LEAF = "leaf"  # a formula of the step's arrays
+    SPLIT = "split"  # the weakest bound of cases that cover the statement
+    SUM = "sum"  # the sum of bounds on pieces
+    ESTIMATE = "estimate"  # no proof: the step's `estimate` was computed in plain floating point
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +55,14 @@ class Step:
     rule: str = ""
     method: Method = Method.LEAF
     children: Mapping[str, "Step"] = field(default_factory=dict)
+    estimate: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
 class Part:
     """One of several questions in an instance, as ICA has one per component; number 0 if there is one only.
 
-    Later questions depend on earlier answers, which are `given`. `setting` is their hash, and only evidence
-    from equal parts is ever combined.
+    Later questions depend on earlier answers, which are `given`. `setting` is their hash.
     """
 
     number: int = 0

@@ -1,22 +1,40 @@
 """From all of an instance's evidence to a verdict."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from harness.proof.bracket import WIDTH_ROUNDING, end_of, relative_difference, relative_width, strength
-from harness.proof.evidence import Evidence, Kind, Route, Sense, Verdict
+from harness.proof.bracket import (
+    WIDTH_ROUNDING,
+    Tolerance,
+    distance,
+    end_of,
+    ends,
+    relative_difference,
+    relative_width,
+    strength,
+)
+from harness.proof.evidence import Evidence, Route
+from harness.proof.tree import BOUNDS, HARD_BOUNDS, POINTS, RAYS, RELAXED_POINTS, Kind, Sense, Verdict
 
-EXCLUDED_BY = {Kind.INFEASIBLE: (Kind.POINT, Kind.UNBOUNDED), Kind.UNBOUNDED: (Kind.BOUND, Kind.INFEASIBLE)}
+SHOWN_BY_RAYS = {
+    Kind.INFEASIBLE: "that nothing is feasible",
+    Kind.UNBOUNDED: "that the problem is unbounded",
+    Kind.RELAXED_RAY: "that the relaxation is unbounded",
+}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Evidence with the route that found it. `source` reads "program/solver"."""
+    """Evidence with the route that found it. `source` reads "program/solver".
+
+    A `cross_check` can contradict a bracket, but never supplies an end of it.
+    """
 
     evidence: Evidence
     route: Route
     source: str
+    cross_check: bool = False
 
 
 class Pool:
@@ -33,7 +51,12 @@ class Pool:
         ]
 
     def best(self, findings: Iterable[Finding]) -> Finding | None:
-        return max(findings, key=lambda finding: strength(finding.evidence, self.sense), default=None)
+        """Return the strongest, and of equals a rigorous one."""
+        return max(
+            findings,
+            key=lambda one: (strength(one.evidence, self.sense), one.evidence.rigorous),
+            default=None,
+        )
 
     def end(self, finding: Finding) -> float:
         return end_of(finding.evidence, self.sense)
@@ -44,8 +67,8 @@ class Pool:
             return -math.inf
         return self.sense * relative_difference(self.end(point), self.end(bound))
 
-    def without_cross_checks(self) -> "Pool":
-        return Pool([finding for finding in self.findings if not finding.route.cross_check], self.sense)
+    def only(self, holds: Callable[[Finding], bool]) -> "Pool":
+        return Pool([finding for finding in self.findings if holds(finding)], self.sense)
 
 
 @dataclass(frozen=True)
@@ -61,69 +84,68 @@ class Ruling:
     message: str = ""
 
     @property
-    def rigorous(self) -> bool:
-        return bool(self.grounds) and all(finding.evidence.rigorous for finding in self.grounds.values())
+    def proof(self) -> str:
+        if not self.grounds:
+            return ""
+        return "rigorous" if all(one.evidence.rigorous for one in self.grounds.values()) else "numerical"
 
 
-def ends(point: Evidence | None, bound: Evidence | None, sense: Sense) -> tuple[float, float]:
-    """Return the lower and upper end of a bracket; an end without evidence is infinite."""
-    feasible = -sense * math.inf if point is None else end_of(point, sense)
-    proved = sense * math.inf if bound is None else end_of(bound, sense)
-    return (feasible, proved) if sense is Sense.MAXIMIZE else (proved, feasible)
+def rule(everything: Pool, relaxation: str, tolerance: Tolerance) -> Ruling:
+    """Return the verdict on one relaxation. Estimates count only where proofs alone decide nothing."""
+    pool = everything.only(lambda finding: not finding.cross_check)
+    ruling = _rule(pool.only(lambda finding: finding.evidence.rigorous), relaxation, tolerance)
+    if ruling.verdict is Verdict.UNDECIDED:
+        ruling = _rule(pool, relaxation, tolerance)
+    conflict = contradiction(everything, relaxation)
+    return contradicted(ruling, conflict) if conflict else ruling
 
 
-def rule(everything: Pool, relaxation: str, tolerance: float) -> Ruling:
-    pool, sense = everything.without_cross_checks(), everything.sense
-    point = pool.best(pool.of(Kind.POINT))
-    bound = pool.best(pool.of(Kind.BOUND, relaxation=relaxation))
+def contradicted(ruling: Ruling, reason: str) -> Ruling:
+    return replace(ruling, verdict=Verdict.CONTRADICTION, gap_at_least=None, message=reason)
+
+
+def _rule(pool: Pool, relaxation: str, tolerance: Tolerance) -> Ruling:
+    point, bound = pool.best(pool.of(*POINTS)), pool.best(pool.of(*BOUNDS, relaxation=relaxation))
     grounds = {name: finding for name, finding in (("point", point), ("bound", bound)) if finding}
     pair = point.evidence if point else None, bound.evidence if bound else None
-    bracket = *ends(*pair, sense), relative_width(*pair, sense)
+    lower, upper, width = *ends(*pair, pool.sense), relative_width(*pair, pool.sense)
+    relaxed = pool.best(pool.of(*RELAXED_POINTS, relaxation=relaxation))
+    hard = pool.best([*filter(None, [bound]), *pool.of(*HARD_BOUNDS)])
 
-    if conflict := contradiction(everything, relaxation):
-        return Ruling(Verdict.CONTRADICTION, *bracket, grounds, message=conflict)
-    for kind, verdict, side in (
-        (Kind.INFEASIBLE, Verdict.INFEASIBLE, -1),
-        (Kind.UNBOUNDED, Verdict.UNBOUNDED, 1),
-    ):
-        if rays := pool.of(kind):
-            optimum = side * sense * math.inf
-            return Ruling(verdict, optimum, optimum, math.nan, {"bound": rays[0]})
-    if bracket[2] <= tolerance:
-        return Ruling(Verdict.TIGHT, *bracket, grounds)
-    relaxed = pool.best(pool.of(Kind.RELAXED, relaxation=relaxation))
-    hard = pool.best(pool.of(Kind.BOUND, Kind.EXHAUSTIVE))
-    # Across zero the relative difference exceeds 1 and is no longer monotone, so no more than 1 is proved.
-    at_least = min(1.0, pool.lead(relaxed, hard)) * (1 - WIDTH_ROUNDING)
-    if relaxed and hard and at_least > tolerance:
-        return Ruling(Verdict.GAP, *bracket, {**grounds, "relaxed": relaxed, "hard": hard}, at_least)
-    return Ruling(Verdict.UNDECIDED, *bracket, grounds, message=_why_undecided(point, bound, hard))
+    if hard and hard.evidence.kind is Kind.INFEASIBLE:
+        other_rung = {} if hard is bound else {"hard": hard}
+        return Ruling(Verdict.INFEASIBLE, lower, upper, math.nan, grounds | other_rung)
+    if point and point.evidence.kind is Kind.UNBOUNDED:
+        return Ruling(Verdict.UNBOUNDED, lower, upper, math.nan, grounds)
+    if tolerance.closes(*pair, pool.sense):
+        return Ruling(Verdict.TIGHT, lower, upper, width, grounds)
+    if relaxed and hard and distance(pool.end(relaxed), pool.end(hard)) > tolerance.absolute:
+        # Across zero the relative difference exceeds 1 and is not monotone, so no more than 1 is proved.
+        lead = pool.lead(relaxed, hard)
+        at_least = 1.0 if lead == math.inf else min(1.0, lead) * (1 - WIDTH_ROUNDING)
+        if at_least > tolerance.relative:
+            return Ruling(
+                Verdict.GAP, lower, upper, width, grounds | {"relaxed": relaxed, "hard": hard}, at_least
+            )
+    return Ruling(Verdict.UNDECIDED, lower, upper, width, grounds)
 
 
 def contradiction(pool: Pool, relaxation: str) -> str:
     """Return which two findings cannot both be true, or nothing."""
     pairs = (
-        (pool.of(Kind.POINT), pool.of(Kind.BOUND, Kind.EXHAUSTIVE)),
-        (pool.of(Kind.RELAXED, relaxation=relaxation), pool.of(Kind.BOUND, relaxation=relaxation)),
+        (pool.of(*POINTS), pool.of(*HARD_BOUNDS)),
+        (pool.of(*RELAXED_POINTS, relaxation=relaxation), pool.of(*BOUNDS, relaxation=relaxation)),
     )
     for points, bounds in pairs:
         point, bound = pool.best(points), pool.best(bounds)
-        if point and bound and pool.lead(point, bound) > 0:
-            return (
-                f"a feasible point of {point.source} has the value {pool.end(point)!r}, "
-                f"past the bound {pool.end(bound)!r} of {bound.source}"
-            )
-    for ray, opposite in EXCLUDED_BY.items():
-        if (rays := pool.of(ray)) and (others := pool.of(*opposite)):
-            return f"{rays[0].source} shows the problem {ray}, and {others[0].source} that it is not"
+        if not (point and bound and pool.lead(point, bound) > 0):
+            continue
+        if point.evidence.kind in RAYS or bound.evidence.kind in RAYS:
+            found = SHOWN_BY_RAYS.get(point.evidence.kind, "a feasible point")
+            proved = SHOWN_BY_RAYS.get(bound.evidence.kind, f"the bound {pool.end(bound)!r}")
+            return f"{point.source} shows {found}, and {bound.source} {proved}"
+        return (
+            f"a feasible point of {point.source} has the value {pool.end(point)!r}, "
+            f"past the bound {pool.end(bound)!r} of {bound.source}"
+        )
     return ""
-
-
-def _why_undecided(point: Finding | None, bound: Finding | None, hard: Finding | None) -> str:
-    if bound is None:
-        return "no solve of this relaxation proved a bound"
-    if point is None:
-        return "no feasible point was found"
-    if hard is not None and hard.route.relaxation != bound.route.relaxation:
-        return "the bracket is wider than the tolerance, and no relaxed point proves a gap"
-    return "the bracket is wider than the tolerance, and nothing stronger was run that could prove a gap"

@@ -1,18 +1,70 @@
 """Certificates of version 1, whose steps are told apart by the names of their arrays."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 
-def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
-    """Return the JSON of the same certificate in version 2."""
-    given = {
-        name.removeprefix("given."): array
-        for witness in stored["witnesses"].values()
-        for name, array in witness["arrays"].items()
-        if name.startswith("given.") and name != "given.number"
+from harness.arrays import Array, Arrays, digest
+from harness.proof.tree import Kind, Method, Step
+
+KMEANS_RULES = {
+    (Kind.BOUND, "roots"): "separation",
+    (Kind.BOUND, "scatter_factor"): "scatter",
+    (Kind.RELAXED, "axes"): "axes",
+}
+
+
+def upgraded(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of a certificate that was read as it stood, as version 2 would have them."""
+    settings = [_under("given", step.arrays) for step in fields["witnesses"].values()]
+    given = settings[0] if settings else {}
+    if len(set(map(digest, settings))) > 1 or given.pop("number", 0) != fields["component"]:
+        raise ValueError("its witnesses speak of different components")
+    if any(step.rule or step.method is not Method.LEAF for step in fields["witnesses"].values()):
+        raise ValueError("version 1 has no such step")
+    unproved = {"lower": -math.inf, "upper": math.inf, "gap": math.inf}
+    return {
+        **fields,
+        **{name: value for name, value in unproved.items() if fields[name] is None},
+        "witnesses": {name: _typed(step, fields["problem"]) for name, step in fields["witnesses"].items()},
+        "given": given,
     }
-    witnesses = {
-        name: witness | {"rule": "", "method": "leaf", "children": {}}
-        for name, witness in stored["witnesses"].items()
-    }
-    return stored | {"given": given, "witnesses": witnesses}
+
+
+def _typed(step: Step, problem: str) -> Step:
+    from harness.problems import STATEMENTS
+    from harness.problems.statement import Statement
+
+    if problem not in STATEMENTS or not any(
+        "rules" in vars(kind) or "part" in vars(kind)
+        for kind in STATEMENTS[problem].__mro__
+        if kind is not Statement
+    ):
+        return step
+    arrays = {name: values for name, values in step.arrays.items() if not name.startswith("given.")}
+    if problem == "ica" and step.kind is Kind.BOUND:
+        signs = {sign: Step(Kind.BOUND, sign, _under(sign, arrays)) for sign in ("heavy", "light")}
+        return Step(Kind.BOUND, step.relaxation, {}, "signs", Method.SPLIT, signs)
+    if problem in ("kmeans", "spectral_clustering") and step.kind is Kind.BOUND and not arrays:
+        return replace(step, rule="trivial")
+    if problem == "kmeans" and step.kind is Kind.EXHAUSTIVE and "pieces" in arrays:
+        return _sum_over_pieces(step)
+    rules = (rule for (kind, name), rule in KMEANS_RULES.items() if kind is step.kind and name in arrays)
+    return replace(step, arrays=arrays, rule=next(rules, "") if problem == "kmeans" else "")
+
+
+def _sum_over_pieces(step: Step) -> Step:
+    """A piece that had no bound counted zero, so its points now belong to none."""
+    pieces = step.arrays["pieces"]
+    own = {str(number): _under(str(number), step.arrays) for number in np.unique(pieces)}
+    bounds = {number: Step(Kind.BOUND, "sdp", arrays) for number, arrays in own.items() if arrays}
+    pieces = np.where(np.isin(pieces, [int(number) for number in bounds]), pieces, -1)
+    return Step(Kind.EXHAUSTIVE, step.relaxation, {"pieces": pieces}, "pieces", Method.SUM, bounds)
+
+
+def _under(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    start = f"{prefix}."
+    return {name.removeprefix(start): values for name, values in arrays.items() if name.startswith(start)}

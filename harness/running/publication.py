@@ -12,8 +12,8 @@ from harness.data.dataset import Dataset
 from harness.engine.judge import Row, judge
 from harness.engine.task import Task
 from harness.execution.codec import decode
-from harness.proof.certificate import write_certificate
 from harness.proof.evidence import Outcome, Role
+from harness.proof.writing import write_certificate
 from harness.report import remove_report
 from harness.results import CERTIFICATES, Panel, Results, RunInfo
 from harness.suite.instance import Suite

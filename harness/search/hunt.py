@@ -47,7 +47,7 @@ class Findings:
         self.tally[verdict] += 1
         self.anything_solved |= any(task.solver and outcome.failure is None for task, outcome in trial.solves)
         fine = {Status.SOLVED, Status.INACCURATE, Status.SUBOPTIMAL, Status.SKIPPED}
-        self.troubles += replace(trial.judged, faults=[]).failures(set(Status) - fine)
+        self.troubles += trial.judged.failed_solves(set(Status) - fine)
         self.last = trial
         return verdict
 

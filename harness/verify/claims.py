@@ -1,45 +1,57 @@
-"""What a certificate proves, and whether a claim stays within it. Comparisons are in exact fractions."""
+"""What a certificate proves, and whether its claim stays within that. Comparisons are in exact fractions."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from enum import Enum, auto
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness.arithmetic.arb import ArbBall
-from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset, Layout
+from harness.errors import InputError
 from harness.problems import PROBLEMS, STATEMENTS
-from harness.problems.statement import Statement as Problem
-from harness.problems.statement import value_of
-from harness.proof.certificate import Certificate
-from harness.proof.tree import Kind, Part, Verdict
+from harness.problems.statement import Statement, value_of
+from harness.proof import tree
+from harness.proof.certificate import Certificate, read_certificate
+from harness.proof.tree import Method, Part, Step, Verdict
 
 ZERO_LEVEL = 2.0**-974  # about 6e-294: below every optimum that a run accepts, other than zero
+KINDS = {"point": tree.POINTS, "relaxed": tree.RELAXED_POINTS, "bound": tree.BOUNDS, "hard": tree.HARD_BOUNDS}
+DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RuntimeError,
+)
 
-KINDS = {
-    "point": (Kind.POINT,),
-    "bound": (Kind.BOUND,),
-    "relaxed": (Kind.RELAXED,),
-    "hard": (Kind.BOUND, Kind.EXHAUSTIVE),
-}
+
+class Result(Enum):
+    HOLDS = auto()
+    REFUTED = auto()
+    DAMAGED = auto()
+    NOT_RIGOROUS = auto()  # no theorem is claimed, or a part of it is an estimate
+    NEEDS_PLUGIN = auto()
 
 
 @dataclass(frozen=True)
-class Statement:
-    """What a certificate or a row of verdicts.csv says. A number that it does not state is None."""
+class Check:
+    what: str
+    result: Result
+    detail: str
+    certificate: Certificate | None = None
+    data: Dataset | None = None
 
-    verdict: str
-    tolerance: float
-    lower: float | None
-    upper: float | None
-    gap: float | None
-    gap_at_least: float | None
-
-    @classmethod
-    def of(cls, certificate: Certificate) -> "Statement":
-        return cls(*(getattr(certificate, field.name) for field in fields(cls)))
+    @property
+    def fails(self) -> bool:
+        return self.result in (Result.REFUTED, Result.DAMAGED)
 
 
 @dataclass(frozen=True)
@@ -51,89 +63,113 @@ class Proved:
     gap: Fraction | float
     gap_at_least: Fraction | float
 
-    def require(self, claim: Statement) -> None:
-        """Raise UnprovedError if the claim says more than this."""
-        if claim.lower is not None and not claim.lower <= self.lower:
-            raise UnprovedError(f"it claims the lower end {claim.lower!r}, but only {self.lower!r} is proved")
-        if claim.upper is not None and not claim.upper >= self.upper:
-            raise UnprovedError(f"it claims the upper end {claim.upper!r}, but only {self.upper!r} is proved")
-        # Across zero, the wider bracket that is claimed can have the smaller relative width.
-        stated = (
-            math.inf if claim.lower is None or claim.upper is None else _relative(claim.upper, claim.lower)
-        )
-        if claim.gap is not None and not claim.gap >= min(self.gap, stated):
-            raise UnprovedError(
-                f"it claims a gap of at most {claim.gap!r}, but only {float(self.gap)!r} is proved"
-            )
-        if claim.gap_at_least is not None and not claim.gap_at_least <= self.gap_at_least:
-            least = float(self.gap_at_least)
-            raise UnprovedError(
-                f"it claims a gap of at least {claim.gap_at_least!r}, but only {least!r} is proved"
-            )
-        holds = {
-            Verdict.TIGHT.value: self.gap <= claim.tolerance < 1,
-            Verdict.GAP.value: self.gap_at_least > claim.tolerance >= 0,
-            Verdict.UNDECIDED.value: True,
-        }
-        if not holds.get(claim.verdict, False):
-            raise UnprovedError(
-                f"the verdict `{claim.verdict}` at tolerance {claim.tolerance!r} is not proved"
-            )
 
+class Checker:
+    """Rechecks certificates. Neighbours on the same instance share its costly matrices."""
 
-def rebuild(certificate: Certificate, data: Dataset) -> Problem[Any]:
-    """Return the problem in Arb, once its data is seen to be what the formulas assume."""
-    kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
-    _require_plain(data)
-    problem = kind.restore(data, certificate.parameters, ArbBall)
-    problem.validate()
-    return problem
+    _last: tuple[object, Statement[Any]] | None = None
 
-
-def _require_plain(data: Dataset) -> None:
-    """Refuse data that no run stores, and that the formulas would read as something else."""
-    matrix = data.matrix
-    if matrix.ndim != 2:
-        raise UnprovedError("the data is not a matrix")
-    if not isinstance(matrix, np.ndarray) and not matrix.sorted_indices().has_canonical_format:
-        raise UnprovedError("the sparse data lists an entry twice")
-    for name, values in (("means", data.means), ("scales", data.scales)):
-        if values is not None and (values.shape != (data.cols,) or data.layout is not Layout.TABLE):
-            raise UnprovedError(f"the data's {name} do not match the columns of a table")
-    if data.layout in (Layout.GRAM, Layout.GRAPH) and (data.rows != data.cols or (matrix != matrix.T).sum()):
-        raise UnprovedError("the data is not symmetric")
-
-
-def prove(certificate: Certificate, problem: Problem[Any]) -> Proved:
-    """Evaluate every witness afresh. No number that the certificate states is used."""
-    if certificate.relaxation not in problem.relaxations:
-        raise UnprovedError(f"{problem.name} has no relaxation `{certificate.relaxation}`")
-    part = Part(certificate.component, given=certificate.given)
-    values: dict[str, Ball] = {}
-    for name, witness in certificate.witnesses.items():
-        same_relaxation = name in ("point", "hard") or witness.relaxation == certificate.relaxation
-        if witness.kind not in KINDS[name] or not same_relaxation:
-            raise UnprovedError(f"its `{name}` is a witness of another kind or relaxation")
-        if not all(np.isfinite(array).all() for array in witness.arrays.values()):
-            raise UnprovedError(f"its `{name}` is not finite")
+    def check(self, path: Path) -> Check:
         try:
-            values[name] = value_of(witness, problem, part) * int(problem.sense)
+            claim, data = read_certificate(path)
+            result, detail = self._recheck(claim, data)
+        except (UnprovedError, InputError) as reason:
+            return Check(path.name, Result.REFUTED, str(reason))
+        except DAMAGE as error:
+            return Check(path.name, Result.DAMAGED, f"{type(error).__name__}: {error}")
+        return Check(path.name, result, detail, claim, data)
+
+    def _recheck(self, claim: Certificate, data: Dataset) -> tuple[Result, str]:
+        estimates = [name for name, step in claim.witnesses.items() if step.method is Method.ESTIMATE]
+        if claim.problem not in PROBLEMS:
+            result = Result.NOT_RIGOROUS if estimates else Result.NEEDS_PLUGIN
+            return result, f"`{claim.problem}` is not built in; name its file with --plugin"
+        key = claim.problem, repr(claim.parameters), data.digest
+        if self._last is None or self._last[0] != key:
+            self._last = key, rebuild(claim, data)
+        proved = prove(claim, self._last[1])
+        if estimates:
+            return Result.NOT_RIGOROUS, f"its `{estimates[0]}` is a floating-point estimate; its proofs hold"
+        return Result.HOLDS, f"{claim.verdict}; the optimum is in [{proved.lower!r}, {proved.upper!r}]"
+
+
+def rebuild(certificate: Certificate, data: Dataset) -> Statement[Any]:
+    """Return the statement in Arb. Refuse data that no run stores, which the formulas could misread."""
+    matrix = data.matrix
+    _require(matrix.ndim == 2, "the data is not a matrix")
+    is_plain = isinstance(matrix, np.ndarray) or matrix.sorted_indices().has_canonical_format
+    _require(is_plain, "the sparse data lists an entry twice")
+    for values in (values for values in (data.means, data.scales) if values is not None):
+        _require(values.shape == (data.cols,) and data.layout is Layout.TABLE, "its means or scales misfit")
+    if data.layout in (Layout.GRAM, Layout.GRAPH):
+        _require(data.rows == data.cols and not (matrix != matrix.T).sum(), "the data is not symmetric")
+    kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
+    statement = kind.restore(data, certificate.parameters, ArbBall)
+    statement.validate()
+    return statement
+
+
+def prove(claim: Certificate, statement: Statement[Any]) -> Proved:
+    """Evaluate every proof afresh, and raise UnprovedError if the certificate claims more than they show."""
+    _require(claim.relaxation in statement.relaxations, f"there is no relaxation `{claim.relaxation}`")
+    # With the sign taken out, the problem is a maximisation.
+    values = {"point": -math.inf, "relaxed": -math.inf, "bound": math.inf, "hard": math.inf}
+    for name, step in claim.witnesses.items():
+        is_own = name in ("point", "hard") or step.relaxation == claim.relaxation
+        _require(step.kind in KINDS[name] and is_own, f"its `{name}` is of another kind or relaxation")
+        try:
+            values[name] = _safe_end(step, claim, statement)
         except UnprovedError as reason:
             raise UnprovedError(f"its `{name}` fails: {reason}") from reason
+    point, relaxed, bound, hard = values.values()
+    _require(point <= min(bound, hard) and relaxed <= bound, "its feasible point beats its bound")
+    width, gap = _apart(bound, point)
+    gap = 0 if max(abs(point), abs(bound)) <= ZERO_LEVEL else gap
+    lead, least = _apart(relaxed, hard) if relaxed > hard else (0, 0)
+    lower, upper = (point, bound) if statement.sense > 0 else (-bound, -point)
 
-    # With the sign taken out, the problem is a maximisation.
-    point, relaxed = (
-        values[name].lower.item() if name in values else -math.inf for name in ("point", "relaxed")
+    _require(claim.lower <= lower, f"it claims the lower end {claim.lower!r}, but only {lower!r} is proved")
+    _require(claim.upper >= upper, f"it claims the upper end {claim.upper!r}, but only {upper!r} is proved")
+    # Across zero, the wider bracket that is claimed can have the smaller relative width.
+    most, least = min(gap, _apart(claim.upper, claim.lower)[1]), min(least, 1)
+    _require(claim.gap is None or claim.gap >= most, f"only a gap of at most {float(most)!r} is proved")
+    _require((claim.gap_at_least or 0) <= least, f"only a gap of at least {float(least)!r} is proved")
+    relative, absolute = claim.tolerance, claim.absolute_tolerance
+    _require(0 <= relative < 1 and 0 <= absolute < math.inf, "no run takes such a tolerance")
+    holds = {
+        Verdict.TIGHT: gap <= relative or width <= absolute,
+        Verdict.GAP: least > relative and lead > absolute,
+        Verdict.INFEASIBLE: min(bound, hard) == -math.inf,
+        Verdict.UNBOUNDED: point == math.inf,
+        Verdict.UNDECIDED: True,
+    }
+    _require(
+        holds.get(claim.verdict), f"the verdict `{claim.verdict}` at tolerance {relative!r} is not proved"
     )
-    bound, hard = (values[name].upper.item() if name in values else math.inf for name in ("bound", "hard"))
-    if point > min(bound, hard) or relaxed > bound:
-        raise UnprovedError("its feasible point beats its bound")
-    gap = 0 if max(abs(point), abs(bound)) <= ZERO_LEVEL else _relative(bound, point)
-    lower, upper = (point, bound) if problem.sense > 0 else (-bound, -point)
-    return Proved(lower, upper, gap, min(1, _relative(relaxed, hard)) if relaxed > hard else 0)
+    return Proved(lower, upper, gap, least)
 
 
-def _relative(larger: float, smaller: float) -> Fraction | float:
+def _safe_end(step: Step, claim: Certificate, statement: Statement[Any]) -> float:
+    if step.method is Method.ESTIMATE:
+        _require(step.kind in tree.ESTIMABLE and claim.problem not in STATEMENTS, "it is only an estimate")
+        value = statement.ball.exact(np.array(step.estimate, dtype=float))
+    else:
+        value = value_of(step, statement, Part(claim.component, given=claim.given))
+    signed = value * int(statement.sense)
+    _require(np.isfinite([signed.lower, signed.upper]).all(), "its value is not finite")
+    return tree.RAYS.get(
+        step.kind, float(signed.upper.max() if step.kind in KINDS["hard"] else signed.lower.min())
+    )
+
+
+def _apart(larger: float, smaller: float) -> tuple[Fraction | float, Fraction | float]:
+    """Return the difference, and the same over the greater magnitude."""
     if math.isinf(larger) or math.isinf(smaller):
-        return math.inf
-    return (Fraction(larger) - Fraction(smaller)) / Fraction(max(abs(larger), abs(smaller)) or 1)
+        return math.inf, math.inf
+    difference = Fraction(larger) - Fraction(smaller)
+    return difference, difference / Fraction(max(abs(larger), abs(smaller)) or 1)
+
+
+def _require(holds: object, reason: str) -> None:
+    if not holds:
+        raise UnprovedError(reason)

@@ -1,151 +1,172 @@
-"""Checking files: one certificate, or a run's verdicts.csv against all of its certificates."""
+"""Checking a run: its certificates, and that its table and solution say what they say."""
 
 import csv
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from enum import Enum
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset
 from harness.errors import InputError
-from harness.problems import PROBLEMS
-from harness.problems.statement import Statement as Problem
-from harness.proof.certificate import Certificate, read_certificate
-from harness.results import CERTIFICATES, VERDICTS
-from harness.suite.naming import cell
-from harness.tables import GUARD
-from harness.verify.claims import Proved, Statement, prove, rebuild
-
-DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
+from harness.problems import STATEMENTS
+from harness.problems.statement import Statement
+from harness.proof.certificate import Certificate
+from harness.results import CERTIFICATES, SOLVES, VERDICTS
+from harness.verify.claims import DAMAGE, Check, Checker, rebuild
+from harness.verify.claims import Result as Result
+from harness.verify.rows import (
+    Key,
+    Row,
+    key_of,
+    read_rows,
+    require_no_claim,
+    require_row,
+    require_same_identity,
 )
 
-
-class Result(Enum):
-    HOLDS = "holds"
-    FAILS = "fails"
-    NOT_RIGOROUS = "not rigorous"
-
-
-@dataclass(frozen=True)
-class Check:
-    what: str
-    result: Result
-    detail: str = ""
-
-
-class Checker:
-    """Rechecks certificates. Neighbours on the same instance share its costly matrices."""
-
-    def __init__(self) -> None:
-        self._last: tuple[object, Problem[Any]] | None = None
-
-    def check(self, path: Path, row: Mapping[str, str] | None = None) -> Check:
-        try:
-            certificate, data = read_certificate(path)
-            if certificate.problem not in PROBLEMS:
-                raise UnprovedError(f"`{certificate.problem}` is not built in; name its file with --plugin")
-            problem = self._problem(certificate, data)
-            proved = prove(certificate, problem)
-            proved.require(Statement.of(certificate))
-            if row is not None:
-                _require_row(row, certificate, problem, proved)
-        except UnprovedError as reason:
-            return Check(path.name, Result.FAILS, str(reason))
-        except DAMAGE as error:
-            return Check(path.name, Result.FAILS, f"missing or damaged ({type(error).__name__}: {error})")
-        detail = f"{certificate.verdict}; the optimum is in [{proved.lower!r}, {proved.upper!r}]"
-        return Check(path.name, Result.HOLDS, detail)
-
-    def _problem(self, certificate: Certificate, data: Dataset) -> Problem[Any]:
-        key = certificate.problem, certificate.parameters, data.digest
-        if self._last is None or self._last[0] != key:
-            self._last = key, rebuild(certificate, data)
-        return self._last[1]
+SOLUTION = "solution"
 
 
 def verify(path: Path) -> Iterator[Check]:
     """Check a certificate, a run's folder, or a folder of certificates."""
-    checker = Checker()
-    if path.suffix == ".json" and not path.is_dir():
-        yield checker.check(path)
+    if path.is_file() or (path.suffix == ".json" and not path.is_dir()):
+        if path.suffix != ".json":
+            raise InputError(f"{path}: a certificate's name ends in .json; name one, or a run's folder")
+        yield Checker().check(path)
     elif (path / VERDICTS).exists() or (path / CERTIFICATES).exists():
-        yield from _run(path, checker)
+        yield from _check_run(path)
     elif files := sorted(path.glob("*.json")):
-        yield from map(checker.check, files)
-    elif path.is_file():
-        raise InputError(f"{path}: a certificate's name ends in .json; name one, or a run's folder")
+        yield from map(Checker().check, files)
     else:
-        yield Check(str(path), Result.FAILS, f"missing: no certificate and no {VERDICTS} is there")
+        yield Check(str(path), Result.DAMAGED, f"no certificate and no {VERDICTS} is there")
 
 
-def _run(folder: Path, checker: Checker) -> Iterator[Check]:
-    try:
-        with (folder / VERDICTS).open(newline="", encoding="utf-8-sig") as file:
-            reader = csv.DictReader(file, strict=True)
-            rows = [_unguarded(row) for row in reader]
-            titles = [title.strip().removeprefix(GUARD) for title in reader.fieldnames or ()]
-        if len(set(titles)) < len(titles):
-            raise ValueError("two columns have the same name")
-        named = [(row["instance"], row["proof"], Path(row["certificate"]).name) for row in rows]
-    except (*DAMAGE, csv.Error) as error:
-        yield Check(VERDICTS, Result.FAILS, f"missing or damaged ({type(error).__name__}: {error})")
-        return
-    unclaimed = {path.name for path in (folder / CERTIFICATES).glob("*.json")}
-    for row, (instance, proof, name) in zip(rows, named, strict=True):
-        unclaimed.discard(name)
+def _check_run(folder: Path) -> Iterator[Check]:
+    tables = {}
+    for name in (VERDICTS, SOLVES) if (folder / SOLVES).exists() else (VERDICTS,):
+        try:
+            tables[name] = read_rows(folder / name)
+        except (*DAMAGE, csv.Error) as error:
+            yield Check(name, Result.DAMAGED, f"{type(error).__name__}: {error}")
+            return
+    yield from _Run(folder, tables[VERDICTS], tables.get(SOLVES)).checks()
+
+
+class _Run:
+    """Checks the rows in order. An instance's rows follow each other, and only its checks are kept."""
+
+    def __init__(self, folder: Path, rows: Sequence[Row], solves: Sequence[Row] | None) -> None:
+        self._folder, self._rows, self._has_solves = folder, rows, solves is not None
+        self._solves: dict[Key, list[Row]] = {}
+        for solve in solves or ():
+            self._solves.setdefault(key_of(solve), []).append(solve)
+        self._checker = Checker()
+        self._seen: set[Key] = set()
+        self._instances: dict[str, object] = {}
+        self._answers: dict[Key, Certificate] = {}
+        self._has_proofs_of_version_2 = False
+
+    def checks(self) -> Iterator[Check]:
+        """Rows without a certificate come last, as what they may claim depends on the others' version."""
+        in_order = sorted(self._rows, key=lambda row: (not row["certificate"], row["instance"], _rank(row)))
+        yield from map(self._check, in_order)
+        named = {row["certificate"] for row in self._rows}
+        for path in sorted((self._folder / CERTIFICATES).glob("*.json")):
+            if path.name not in named:
+                yield Check(path.name, Result.REFUTED, f"{VERDICTS} has no row for it")
+        for instance, relaxation, _ in sorted(self._solves.keys() - self._seen):
+            if relaxation:
+                yield Check(
+                    instance, Result.REFUTED, f"{SOLVES} has a row of `{relaxation}` that {VERDICTS} lacks"
+                )
+        if not self._has_solves:
+            yield Check(SOLVES, Result.NOT_RIGOROUS, "it is missing, so a dropped row could go unnoticed")
+
+    def _check(self, row: Row) -> Check:
+        name = row["certificate"]
         if name:
-            yield checker.check(folder / CERTIFICATES / name, row)
-        elif proof == "numerical" or (not proof and row.get("verdict") == "undecided"):
-            yield Check(instance, Result.NOT_RIGOROUS)
+            check = self._checker.check(self._folder / CERTIFICATES / Path(name).name)
         else:
-            yield Check(instance, Result.FAILS, "its row claims a proof and names no certificate")
-    for name in sorted(unclaimed):
-        yield Check(name, Result.FAILS, f"{VERDICTS} has no row for it")
+            claims = "its proof is numerical" if row["proof"] else "its row claims nothing"
+            check = Check(row["instance"], Result.NOT_RIGOROUS, claims)
+        is_repeated = key_of(row) in self._seen
+        self._seen.add(key_of(row))
+        if check.fails:
+            return check
+        try:
+            if is_repeated:
+                raise UnprovedError(f"{VERDICTS} has its row twice")
+            return self._tied(row, check)
+        except UnprovedError as reason:
+            return Check(check.what, Result.REFUTED, str(reason))
+        except (*DAMAGE, csv.Error) as error:
+            return Check(check.what, Result.DAMAGED, f"{type(error).__name__}: {error}")
+
+    def _tied(self, row: Row, check: Check) -> Check:
+        solves, certificate, data = self._solves.get(key_of(row), []), check.certificate, check.data
+        if certificate is None or data is None:
+            is_version_1 = "absolute_tolerance" not in row and not self._has_proofs_of_version_2
+            require_no_claim(row, solves, is_version_1)
+            require_same_identity(row, solves)
+            return check
+        self._has_proofs_of_version_2 |= certificate.version > 1
+        require_row(row, certificate, data)
+        require_same_identity(row, solves)
+        subject = certificate.problem, certificate.parameters, data.digest
+        if self._instances.setdefault(certificate.instance, subject) != subject:
+            raise UnprovedError("another row of its instance is about other data or parameters")
+        _require_solution(self._folder / SOLUTION, certificate)
+        if certificate.component and check.result is Result.HOLDS:
+            self._answers[certificate.instance, certificate.relaxation, str(certificate.component)] = (
+                certificate
+            )
+            return self._chained(check, certificate, data)
+        return check
+
+    def _chained(self, check: Check, certificate: Certificate, data: Dataset) -> Check:
+        """A component's question must be the one that the answers in the rows before it have set."""
+        if certificate.component == 1:
+            return check
+        earlier = self._answers.get(
+            (certificate.instance, certificate.relaxation, str(certificate.component - 1))
+        )
+        if earlier is None or "point" not in earlier.witnesses:
+            raise UnprovedError("no row proves the component before it")
+        if rebuild(certificate, data).follows(
+            certificate.given, earlier.given, earlier.witnesses["point"].arrays
+        ):
+            return check
+        if certificate.version > 1 and type(rebuild(certificate, data)).follows is not Statement.follows:
+            raise UnprovedError("its earlier components are not those of the rows before it")
+        if type(rebuild(certificate, data)).follows is Statement.follows:
+            return check
+        detail = "it holds, but version 1 does not tie it to the point in the row before"
+        return replace(check, result=Result.NOT_RIGOROUS, detail=detail)
 
 
-def _unguarded(row: Mapping[str, str]) -> dict[str, str]:
-    if None in row or None in row.values():
-        raise ValueError("a row is longer or shorter than the header")
-    return {name.removeprefix(GUARD): text.removeprefix(GUARD) for name, text in row.items()}
+def _rank(row: Row) -> tuple[int, str]:
+    """Order components by their number, whatever text the cell holds."""
+    component = key_of(row)[2]
+    return len(component), component
 
 
-def _require_row(
-    row: Mapping[str, str], certificate: Certificate, problem: Problem[Any], proved: Proved
-) -> None:
-    """The row must be about the certificate's instance, and say no more than was proved."""
-    facts = {name: getattr(certificate, name) for name in ("instance", "problem", "relaxation")}
-    facts |= {"component": certificate.component or "", "rows": problem.data.rows, "cols": problem.data.cols}
-    facts |= {"sense": "max" if problem.sense > 0 else "min"}
-    parameters = {
-        name: cell(value)
-        for name, value in certificate.parameters.items()
-        if row.get(name) or not isinstance(value, list | Mapping)  # a list has a column only if it is swept
-    }
-    for name, value in (parameters | facts).items():
-        if name in row and not _same(row[name], value):
-            raise UnprovedError(f"{VERDICTS} has {name} `{row[name]}`, and the certificate `{value}`")
-    lower, upper, gap, at_least = (_number(row[name]) for name in ("lower", "upper", "gap", "gap_at_least"))
-    try:
-        proved.require(Statement(row["verdict"], float(row["tolerance"]), lower, upper, gap, at_least))
-    except UnprovedError as reason:
-        raise UnprovedError(f"its row in {VERDICTS}: {reason}") from reason
+def _require_solution(folder: Path, certificate: Certificate) -> None:
+    """The files must be those that were written with the certificate, and labels those of its point."""
+    for name, expected in certificate.solution.items():
+        with (folder / Path(name).name).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
+                raise UnprovedError(f"{SOLUTION}/{name} is not the file that was written with it")
+    point, path = certificate.witnesses.get("point"), folder / "labels.csv"
+    is_ours = path.name in certificate.solution or _is_listed_by_version_1(path, certificate)
+    if is_ours and certificate.problem in STATEMENTS and point is not None and "labels" in point.arrays:
+        with path.open(newline="", encoding="utf-8-sig") as text:
+            written = [cells[-1] for cells in csv.reader(text)][1:]
+        proved = point.arrays["labels"].tolist()
+        pairs = set(zip(written, proved, strict=False))
+        if len(written) != len(proved) or not len(pairs) == len(set(written)) == len(set(proved)):
+            raise UnprovedError(f"{SOLUTION}/{path.name} is not the clustering that it proves")
 
 
-def _same(text: str, value: object) -> bool:
-    if isinstance(value, str | bool):
-        return text == str(value)
-    return _number(text) == value
-
-
-def _number(text: str) -> float | None:
-    return float(text) if text else None
+def _is_listed_by_version_1(path: Path, certificate: Certificate) -> bool:
+    return certificate.version == 1 and path.exists()

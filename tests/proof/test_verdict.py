@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from harness.proof.bracket import Tolerance
 from harness.proof.evidence import Evidence, Kind, Role, Route, Sense, Verdict
 from harness.proof.verdict import Finding, Pool, rule
 
@@ -15,19 +16,24 @@ def ruling(request):
     """Rule on findings that are written for a maximisation, in both senses."""
     sense = request.param
 
-    def make(*entries, relaxation="weak", rigorous=True):
+    def make(*entries, relaxation="weak", rigorous=True, absolute=0.0):
         findings = [
-            Finding(Evidence(kind, sense * value, sense * value, rigorous, {}), route, route.name)
+            Finding(
+                Evidence(kind, sense * value, sense * value, rigorous, {}),
+                route,
+                route.name,
+                route.cross_check,
+            )
             for kind, value, route in entries
         ]
-        return rule(Pool(findings, sense), relaxation, 1e-6)
+        return rule(Pool(findings, sense), relaxation, Tolerance(1e-6, absolute))
 
     return make
 
 
 def test_a_narrow_bracket_is_tight(ruling):
     found = ruling((Kind.POINT, 1.0, WEAK), (Kind.BOUND, 1 + 1e-7, WEAK), (Kind.BOUND, 2.0, WEAK))
-    assert found.verdict is Verdict.TIGHT and found.rigorous
+    assert found.verdict is Verdict.TIGHT and found.proof == "rigorous"
     assert found.gap == pytest.approx(1e-7) and found.lower < found.upper
 
 
@@ -40,7 +46,7 @@ def test_small_numbers_get_no_floor(ruling):
 def test_a_blurred_bound_does_not_close_a_bracket_at_zero():
     point, bound = Evidence(Kind.POINT, 0.0, 0.0, True, {}), Evidence(Kind.BOUND, -1e9, 1e9, True, {})
     pool = Pool([Finding(found, WEAK, "") for found in (point, bound)], Sense.MAXIMIZE)
-    assert rule(pool, "weak", 1e-6).gap == 1
+    assert rule(pool, "weak", Tolerance(1e-6)).gap == 1
 
 
 def test_a_wide_bracket_is_no_gap(ruling):
@@ -85,4 +91,4 @@ def test_evidence_that_misses_the_bracket_is_a_contradiction(ruling, clash):
 
 
 def test_numerical_evidence_makes_no_rigorous_verdict(ruling):
-    assert not ruling((Kind.POINT, 1.0, WEAK), (Kind.BOUND, 1.0, WEAK), rigorous=False).rigorous
+    assert ruling((Kind.POINT, 1.0, WEAK), (Kind.BOUND, 1.0, WEAK), rigorous=False).proof == "numerical"

@@ -49,7 +49,7 @@ def test_sparse_pca_shrinks_to_three_columns_that_prove_their_gap_again():
     matrix, parameters = written()
     assert (matrix.shape[1], parameters["nonzeros"]) == (3, 2)
     assert np.abs(matrix).max() <= 9
-    assert command("verify", "found") == (0, "certificates: 1 hold, 0 fail\n")
+    assert command("verify", "found") == (0, "tolerance 1e-06: 1 hold\ncertificates: 1 hold, 0 fail\n")
     assert command("found/counterexample.yaml", "--no-report", "--jobs", "1")[0] == 0
 
 

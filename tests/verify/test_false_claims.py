@@ -11,8 +11,9 @@ from scipy.sparse import csr_array
 import harness
 from harness.data.dataset import Dataset, Layout
 from harness.plugins.loading import activate, read_plugin
-from harness.proof.certificate import Certificate, write_certificate
+from harness.proof.certificate import Certificate
 from harness.proof.tree import Kind, Step, Verdict
+from harness.proof.writing import write_certificate
 from harness.verify.folder import Result, verify
 from tests.support import solve_case
 
@@ -28,7 +29,7 @@ def holds(tmp_path):
     return check
 
 
-def claim(problem, parameters, *, verdict=Verdict.UNDECIDED, lower=None, upper=None, gap=None, **arrays):
+def claim(problem, parameters, *, verdict=Verdict.UNDECIDED, lower=-np.inf, upper=np.inf, gap=None, **arrays):
     witnesses = {name: Step(Kind(name), "sdp", found) for name, found in arrays.items()}
     return Certificate(
         "case", problem, parameters, "sdp", 0, verdict, 1e-6, lower, upper, gap, None, witnesses
@@ -50,7 +51,7 @@ def test_a_piece_counts_once(holds):
         "hard": Step(Kind.EXHAUSTIVE, "sdp", {"pieces": np.full(4, 2.0**53), **twice}),
         "relaxed": Step(Kind.RELAXED, "sdp", {"relaxed": relaxed}),
     }
-    forged = replace(honest, verdict=Verdict.GAP, lower=None, upper=None, gap=None, witnesses=witnesses)
+    forged = replace(honest, verdict=Verdict.GAP, lower=-np.inf, upper=np.inf, gap=None, witnesses=witnesses)
     assert honest.verdict is Verdict.TIGHT and not holds(forged, data)
 
 

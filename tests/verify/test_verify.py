@@ -59,13 +59,13 @@ def test_a_run_verifies_without_the_floating_point_proof(run, monkeypatch):
     monkeypatch.delattr(FloatBall, "exact")
     monkeypatch.delattr(definite, "is_below")
     monkeypatch.delattr(gram, "dense")
-    assert verify(run) == (0, "certificates: 5 hold, 0 fail\n")
+    assert verify(run) == (0, "tolerance 1e-09: 5 hold\ncertificates: 5 hold, 0 fail\n")
 
 
 def test_the_checker_imports_no_solver(run):
     script = (
         "import sys, pathlib; from harness.verify.folder import verify\n"
-        "assert {check.result.value for check in verify(pathlib.Path(sys.argv[1]))} == {'holds'}\n"
+        "assert {check.result.name for check in verify(pathlib.Path(sys.argv[1]))} == {'HOLDS'}\n"
         "print(*sys.modules)"
     )
     root = Path(harness.__file__).parent.parent

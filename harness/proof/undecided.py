@@ -1,0 +1,121 @@
+"""Why a verdict is `undecided`: which evidence is missing, why, and what to try."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from harness.forms.solution import Claim
+from harness.proof.bracket import Tolerance
+from harness.proof.evidence import Outcome, Role, Route, Status
+from harness.proof.tree import RAYS, Kind
+from harness.proof.verdict import Finding, Pool, Ruling
+
+MOST_REASONS = 3
+NEARLY_ZERO = 1e-7  # of the cost's size: a solver cannot tell a smaller optimum from zero
+OTHER_SOLVER = "try another solver, or a smaller `accuracy`"
+NOT_RUN = "it was not reached in the time; raise `seconds`"
+CURES = {Status.TIMEOUT: "raise `seconds`", Status.MEMORY: "raise `memory_mb`"}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A route that was followed. `source` reads "program/solver"."""
+
+    route: Route
+    source: str
+    outcome: Outcome
+
+
+def explain(
+    ruling: Ruling,
+    relaxation: str,
+    pool: Pool,
+    attempts: Sequence[Attempt],
+    tolerance: Tolerance,
+    stronger: Sequence[str],
+) -> str:
+    """Return the message of an undecided row. `stronger` lists the rungs above this one."""
+    attempts = [attempt for attempt in attempts if not attempt.route.cross_check]
+    own = [attempt for attempt in attempts if attempt.route.relaxation == relaxation]
+    point, bound = ruling.grounds.get("point"), ruling.grounds.get("bound")
+    if pool.of(Kind.RELAXED_RAY, relaxation=relaxation):
+        missing = f"`{relaxation}` is unbounded, and no bound on the problem itself is proved"
+        return f"{missing}: {_no_hard_bound(attempts, stronger)}"
+    if bound is None:
+        nothing = "" if point else "no feasible point and "
+        why = _reasons(own, Kind.BOUND, *RAYS) or f"no solve gave multipliers that hold; {OTHER_SOLVER}"
+        return f"{nothing}no bound on `{relaxation}` is proved: {why if own else NOT_RUN}"
+    if point is None:
+        why = _reasons(attempts, Kind.POINT, *RAYS) or f"no solve gave one; {OTHER_SOLVER}"
+        return f"no feasible point is proved: {why}"
+    relaxed = pool.best([point, *pool.of(Kind.RELAXED, relaxation=relaxation)]) or point
+    if tolerance.closes(relaxed.evidence, bound.evidence, pool.sense):
+        missing = "no better point is found, and no bound on the problem itself proves a gap"
+        why = _no_hard_bound(attempts, stronger)
+    else:
+        missing = _loose_relaxation(relaxation, relaxed)
+        why = _reasons(own, Kind.BOUND, Kind.RELAXED, Kind.POINT) or f"no solve came closer; {OTHER_SOLVER}"
+    wide = f"the bracket's relative width {ruling.gap:.1e} is above the tolerance"
+    return f"{wide}; {missing}: {why}{_near_zero(ruling, own)}"
+
+
+def _loose_relaxation(relaxation: str, relaxed: Finding) -> str:
+    if relaxed.evidence.kind is Kind.RELAXED:
+        return f"no bound on `{relaxation}` comes close to its best relaxed point"
+    return f"no closer bound on `{relaxation}` is proved, nor a better point of it"
+
+
+def _no_hard_bound(attempts: Sequence[Attempt], stronger: Sequence[str]) -> str:
+    """Say why neither a stronger rung nor an exact route bounds the hard problem closely enough."""
+    able = [one for one in attempts if one.route.role is Role.EXACT or one.route.relaxation in stronger]
+    if why := _reasons(able, Kind.BOUND, Kind.EXHAUSTIVE):
+        return why
+    if untried := [name for name in stronger if all(one.route.relaxation != name for one in able)]:
+        return f"nothing stronger was solved; try `relaxation: {untried[0]}`"
+    if able:
+        return "the stronger bounds are no closer; try a smaller `accuracy`, or a larger `tolerance`"
+    return "no exact route or stronger relaxation applies; try a smaller instance, or a larger `tolerance`"
+
+
+def _reasons(attempts: Iterable[Attempt], *kinds: Kind) -> str:
+    """Return what kept these attempts from such evidence, each reason once, with its cure."""
+    sources: dict[str, list[str]] = {}
+    for attempt in attempts:
+        if reason := _reason(attempt.outcome, kinds):
+            sources.setdefault(reason, []).append(attempt.source)
+    # A solver that is not installed or takes no such program explains least.
+    skipped = {attempt.source for attempt in attempts if attempt.outcome.failure is Status.SKIPPED}
+    ranked = sorted(sources, key=lambda reason: skipped.issuperset(sources[reason]))
+    return "; ".join(f"{', '.join(sources[reason])}: {reason}" for reason in ranked[:MOST_REASONS])
+
+
+def _reason(outcome: Outcome, kinds: Sequence[Kind]) -> str:
+    if outcome.failure in CURES:
+        return _with_cure(outcome.message or outcome.failure, CURES[outcome.failure])
+    if outcome.failure is not None:
+        return _with_cure(outcome.message or outcome.failure, "try another solver")
+    for kind in kinds:
+        if kind in outcome.rejected:
+            return _with_cure(outcome.rejected[kind], OTHER_SOLVER)
+    for claim in (reading.claimed for reading in outcome.readings):
+        if claim is Claim.LIMIT:
+            return "it stopped at a limit; raise `seconds`, or try another solver"
+        if claim not in (None, Claim.OPTIMAL):
+            return f"it claimed `{claim}`, which is not proved; {OTHER_SOLVER}"
+    return ""
+
+
+def _with_cure(reason: str, cure: str) -> str:
+    """A reason that reads "why; what to try" has its own."""
+    return reason if "; " in reason else f"{reason}; {cure}"
+
+
+def _near_zero(ruling: Ruling, attempts: Sequence[Attempt]) -> str:
+    """Suggest an absolute tolerance, as no relative one can be met at zero."""
+    scale = max((reading.scale for one in attempts for reading in one.outcome.readings), default=0.0)
+    width, nearest = ruling.upper - ruling.lower, min(abs(ruling.lower), abs(ruling.upper))
+    if not math.isfinite(width) or nearest > max(width, NEARLY_ZERO * scale):
+        return ""
+    return (
+        f"; if the optimum is zero or nearly so, set `absolute_tolerance` (the bracket is {width:.1e} wide)"
+    )
