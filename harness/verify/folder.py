@@ -12,10 +12,11 @@ from harness.errors import InputError
 from harness.problems import STATEMENTS
 from harness.problems.statement import Statement
 from harness.proof.certificate import Certificate
-from harness.results import CERTIFICATES, SOLVES, VERDICTS
 from harness.verify.claims import DAMAGE, Check, Checker, rebuild
 from harness.verify.claims import Result as Result
 from harness.verify.rows import (
+    SOLVES,
+    VERDICTS,
     Key,
     Row,
     key_of,
@@ -25,7 +26,7 @@ from harness.verify.rows import (
     require_same_identity,
 )
 
-SOLUTION = "solution"
+CERTIFICATES, SOLUTION = "certificates", "solution"
 
 
 def verify(path: Path) -> Iterator[Check]:
@@ -98,7 +99,7 @@ class _Run:
             if is_repeated:
                 raise UnprovedError(f"{VERDICTS} has its row twice")
             return self._tied(row, check)
-        except UnprovedError as reason:
+        except (UnprovedError, InputError) as reason:
             return Check(check.what, Result.REFUTED, str(reason))
         except (*DAMAGE, csv.Error) as error:
             return Check(check.what, Result.DAMAGED, f"{type(error).__name__}: {error}")

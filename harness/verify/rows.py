@@ -16,19 +16,19 @@ from harness.data.moments import deviations, plain_means
 from harness.problems import PROBLEMS, STATEMENTS
 from harness.proof.certificate import Certificate
 from harness.proof.tree import Method, Verdict
-from harness.results import SOLVES, VERDICTS
 from harness.suite.naming import cell
-from harness.tables import GUARD
 
 Row: TypeAlias = Mapping[str, str]
 Key: TypeAlias = tuple[str, str, str]
 
+VERDICTS, SOLVES = "verdicts.csv", "solves.csv"
+GUARD = "'"  # stands before text that a spreadsheet would take for a formula or a number
 CLAIM = ("instance", "problem", "relaxation", "verdict", "tolerance", "lower", "upper", "gap", "gap_at_least")
 NO_CLAIM = {"verdict": "undecided", "proof": "", "lower": -math.inf, "upper": math.inf, "gap": math.inf}
 NUMERICAL_IN_VERSION_1 = ("lp", "qp", "svm")  # the last only with the kernel `rbf`
 ALWAYS_CENTRED = ("ica",)  # whatever `preprocess` says
 SUM_ROUNDING = 2.0**-50  # per row, of a column's largest entry: how far two computed means can differ
-SCALE_AGREEMENT = 1e-6
+AGREEMENT = 1e-6  # relative, of scales or weights that are computed again
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -67,6 +67,8 @@ def require_row(row: Row, certificate: Certificate, data: Dataset) -> None:
     if certificate.problem in STATEMENTS and data.layout is Layout.TABLE and data.rows:
         is_centred = certificate.problem in ALWAYS_CENTRED and row["preprocess"] == "none"
         _require_preprocessing("center" if is_centred else row["preprocess"], data)
+    if certificate.problem == "spectral_clustering":
+        _require_graph(certificate.parameters, data)
 
 
 def _stated(certificate: Certificate, data: Dataset) -> dict[str, Any]:
@@ -114,8 +116,23 @@ def _require_preprocessing(preprocess: str, data: Dataset) -> None:
     if data.scales is not None:
         spread = deviations(data.matrix, data.means)
         is_constant = (spread <= noise) & (data.scales >= spread)
-        if not (is_constant | (np.abs(data.scales - spread) <= SCALE_AGREEMENT * spread)).all():
+        if not (is_constant | (np.abs(data.scales - spread) <= AGREEMENT * spread)).all():
             raise UnprovedError("the stored scales are not the columns' standard deviations")
+
+
+def _require_graph(parameters: Mapping[str, Any], data: Dataset) -> None:
+    """A graph that was made from points must be the one that its keys make of them."""
+    from harness.problems.clustering.affinity import graph_of
+
+    affinity, neighbors, gamma = (parameters[key] for key in ("affinity", "neighbors", "gamma"))
+    if "points" not in data.extras and affinity in (None, "precomputed") and neighbors is gamma is None:
+        return
+    affinity = affinity or ("neighbors" if gamma is None else "rbf")
+    made = graph_of(Dataset(data.extras["points"]), affinity, neighbors, gamma).matrix
+    if not abs(made - data.matrix).max() <= AGREEMENT * made.max():
+        raise UnprovedError(
+            "the stored graph is not what `affinity`, `neighbors` and `gamma` make of its points"
+        )
 
 
 def require_no_claim(row: Row, solves: Sequence[Row], is_version_1: bool) -> None:
