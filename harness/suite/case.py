@@ -1,81 +1,212 @@
-"""One case of a suite: checked and counted, but not yet expanded."""
+"""One case of a suite: checked and counted first, then expanded into its instances."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from harness.errors import InputError
+from pydantic_core import to_jsonable_python
+
+from harness.data.description import PATH_KEYS
+from harness.data.source import Preprocess, Source
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.evidence import Verdict
 from harness.solvers import SOLVERS
 from harness.suite.document import Place
-from harness.suite.instance import Limits, SolverChoice
-from harness.suite.schema import ANY, CaseKeys, SharedKeys, SolverKeys
-from harness.suite.sweeps import Grid
+from harness.suite.instance import Instance, Limits, SolverChoice
+from harness.suite.naming import suffix, token
+from harness.suite.schema import ANY, RESULT_COLUMNS, CaseKeys, SharedKeys, SolverKeys
+from harness.suite.sweeps import SELECTORS, Sweep, SweepPoint, checked_points, data_points, data_sweep
 from harness.suite.validation import keys_of, spelled, validated
-from harness.suite.variants import SELECTORS, Sweep, data_sweeps
 
 MOST_SOLVES = 1_000_000
 
 
-@dataclass(frozen=True)
-class Settings:
-    """How a case is solved, once the suite's keys and the defaults are filled in."""
-
-    solvers: tuple[SolverChoice, ...]
-    tolerance: float
-    absolute_tolerance: float
-    limits: Limits
-    threads: int
-    timing_repeats: int
-
-
-@dataclass(frozen=True)
 class Case:
-    """`inherited` is what `settings` would be if the case set none. `sources` is empty without `data`."""
+    """A case that follows `earlier` solves. `kind` is its problem, where that is not a registered one."""
 
-    keys: CaseKeys
-    problem: str
-    relaxations: tuple[str, ...]
-    expect: Mapping[str, Verdict]
-    settings: Settings
-    inherited: Settings
-    parameters: Sweep
-    sources: Sequence[Sweep]
-    solves: int
-    place: Place
+    def __init__(
+        self,
+        values: Mapping[str, Any],
+        place: Place,
+        suite: SharedKeys,
+        earlier: int = 0,
+        kind: type[Problem[Any]] | None = None,
+    ) -> None:
+        own = {key: values[key] for key in values if key in CaseKeys.model_fields}
+        rest = {key: values[key] for key in values if key not in own}
+        misspelt = [] if "problem" in own else get_close_matches("problem", rest, n=1)
+        self.keys = keys = validated(CaseKeys, own | dict.fromkeys(misspelt), place)
+        self.place, self.suite, self.earlier = place, suite, earlier
+        self.problem = (
+            keys.problem if kind else spelled("problem", keys.problem, PROBLEMS.names(), place / "problem")
+        )
+        self.kind = kind or PROBLEMS[self.problem]
+        self.parameters = Sweep(rest, keys_of(self.kind.parameter_model), place)
+        listed = enumerate(keys.relaxation or self.kind.default_relaxations)
+        chosen = {self._rung(name, place / "relaxation" / index) for index, name in listed}
+        self.relaxations = tuple(name for name in self.kind.relaxations if name in chosen)  # weakest first
+        self.settings = self._settings(keys)
+        self.sources, self.solves = self._sources(isinstance(values.get("data"), list))
+        self.expect = self._expectations(place / "expect")
 
-    @property
-    def kind(self) -> type[Problem[Any]]:
-        return PROBLEMS[self.problem]
+    def _rung(self, name: str, place: Place) -> str:
+        return spelled("relaxation", name, self.kind.relaxations, place)
+
+    def _settings(self, keys: SharedKeys) -> dict[str, Any]:
+        """Lay `keys` over the suite's, as arguments of an Instance; `limits` merge key by key."""
+        settings = {
+            key: getattr(keys if key in keys.model_fields_set else self.suite, key)
+            for key in SharedKeys.model_fields
+        }
+        limits = Limits(**self.suite.limits.model_dump() | keys.limits.model_dump(exclude_unset=True))
+        solvers = (
+            keys.solvers
+            or self.suite.solvers
+            or [SolverKeys(name=name) for name in self.kind.default_solvers]
+        )
+        return settings | {"limits": limits, "solvers": solver_choices(solvers, self.place / "solvers")}
 
     def own_settings(self) -> dict[str, Any]:
         """Return the settings that differ from the suite's, as plain values."""
-        changed = [key for key, value in vars(self.settings).items() if value != vars(self.inherited)[key]]
-        own = asdict(self.settings) if changed else {}
-        return {key: own[key] for key in changed}
+        inherited = self._settings(self.suite)
+        return {
+            key: to_jsonable_python(value) for key, value in self.settings.items() if value != inherited[key]
+        }
+
+    def _expectations(self, place: Place) -> dict[str, Verdict]:
+        written = self.keys.expect
+        wanted: dict[str, Any] = dict.fromkeys(self.relaxations, self.kind.expect or ANY)
+        if isinstance(written, dict):
+            for key, verdict in written.items():
+                if (name := self._rung(key, place / key)) not in wanted:
+                    raise (place / key).error(f"`{name}` is not run; add it to `relaxation`", "expect")
+                wanted[name] = verdict
+        elif written is not None:
+            wanted = dict.fromkeys(wanted, written)
+        return {name: Verdict(verdict) for name, verdict in wanted.items() if verdict != ANY}
+
+    def _sources(self, is_list: bool) -> tuple[list[Sweep], int]:
+        """Return the sweeps over data, and the case's number of solves."""
+        instances = (len(self.keys.preprocess or ()) or 1) * self.parameters.size * self.keys.repeats
+        solves = len(self.relaxations) * len(self.settings["solvers"]) * self.settings["timing_repeats"]
+        each, sweeps, count = instances * solves, [], 0
+        self._require_room(each)
+        for index, description in enumerate(self.keys.data or ()):
+            place = self.place / "data" / index if is_list else self.place / "data"
+            sources = Sweep(description, SELECTORS, place)
+            self._require_room(each * (count + sources.size))
+            for source in sources:
+                sweeps.append(data_sweep(source, place))
+                count += sweeps[-1].size
+                self._require_room(each * count)
+        return sweeps, each * (count or 1)
+
+    def _require_room(self, solves: int) -> None:
+        if (total := min(self.earlier + solves, 10**18)) > MOST_SOLVES:
+            raise self.place.error(
+                f"this case brings the suite to at least {total:,} solves, and the limit is a million; "
+                "shorten its sweeps or `repeats`, or split the suite"
+            )
+
+    def instances(self, seed: int, folder: Path, *, real_data: bool = False) -> Iterator[Instance]:
+        """Yield those of one data set together. `real_data` says so of data given elsewhere."""
+        name = self.keys.name
+        checked = checked_points(self.kind.parameter_model, self.parameters, CaseKeys.model_fields)
+        parameters = _Labels(list(checked), bool(name))
+        data = _Labels(
+            list(self._data(folder, real_data)), bool(name), RESULT_COLUMNS.union(parameters.shown)
+        )
+        swept = (*data.swept, *parameters.swept)
+        head, tail = (name, "") if name else (self.problem, self._settings_suffix())
+        by = "-by-" + "-".join(swept) if swept else ""
+        make = partial(
+            Instance,
+            case=name or head + data.fixed + parameters.fixed + tail + by,
+            problem=self.problem,
+            relaxations=self.relaxations,
+            expect=self.expect,
+            swept=swept,
+            **self.settings,
+        )
+        first = True
+        for prepared, stem, shown in data.labelled:
+            description = {key: value for key, value in prepared.values.items() if key != "preprocess"}
+            places, shown = self._places(prepared), without_absolute_paths(shown, folder)
+            points = [
+                (point, head + stem + own + tail, shown | cells) for point, own, cells in parameters.labelled
+            ]
+            for repeat in range(self.keys.repeats):
+                source = Source(description, Preprocess(prepared.values["preprocess"]), seed, repeat)
+                for point, title, columns in points:
+                    yield make(
+                        name=f"{title}-r{repeat}" if repeat else title,
+                        source=source,
+                        parameters=point.values,
+                        columns=columns,
+                        places=places,
+                        illustrated=first,
+                    )
+                    first = False
+
+    def _data(self, folder: Path, real_data: bool) -> Iterator[SweepPoint]:
+        """Yield each description with each `preprocess`, which joins its keys."""
+        points = [point for sweep in self.sources for point in data_points(sweep, folder)]
+        for point in points or [SweepPoint({}, {}, (), self.place)]:
+            is_real = real_data or "file" in point.values or "dataset" in point.values
+            centered = self.kind.centers and is_real and not point.values.get("gram")
+            usual = Preprocess.CENTER if centered else Preprocess.NONE
+            for preprocess in self.keys.preprocess or [usual]:
+                key = {"preprocess": preprocess.value}
+                unusual = point.unusual if preprocess is usual else {*point.unusual, *key}
+                yield SweepPoint({**point.values, **key}, {**point.cells, **key}, unusual, point.place)
+
+    def _settings_suffix(self) -> str:
+        """Return what tells an unnamed case from one that asks the same question in another way."""
+        changed = self.own_settings()
+        cells = {
+            "relaxation": None
+            if self.relaxations == self.kind.default_relaxations
+            else list(self.relaxations),
+            "tolerance": changed.pop("tolerance", None),
+            "absolute_tolerance": changed.pop("absolute_tolerance", None),
+            "settings": changed or None,
+        }
+        return suffix(cells, cells)
+
+    def _places(self, data: SweepPoint) -> dict[str, str]:
+        if not self.place.origin:
+            return {}
+        places = {"": self.place} | {key: data.place / key for key in data.values if key != "preprocess"}
+        places |= {key: self.place / key for key in (*self.keys.model_fields_set, *self.parameters.axes)}
+        return {key: str(place) for key, place in places.items()}
 
 
-def read_case(values: Mapping[str, Any], place: Place, suite: SharedKeys, room: int = MOST_SOLVES) -> Case:
-    """Check a case's keys, and refuse it if it has more than `room` solves."""
-    own = {key: values[key] for key in values if key in CaseKeys.model_fields}
-    rest = {key: values[key] for key in values if key not in own}
-    misspelt = [] if "problem" in own else get_close_matches("problem", rest, n=1)
-    keys = validated(CaseKeys, own | dict.fromkeys(misspelt), place)
-    problem = spelled("problem", keys.problem, PROBLEMS.names(), place / "problem")
-    kind = PROBLEMS[problem]
-    model = kind.parameter_model
-    parameters = Sweep(model, Grid.spanned(rest, keys_of(model), place), place)
-    relaxations = _relaxations(keys, kind, place / "relaxation")
-    inherited = _settings(kind, [suite], Place())
-    settings = _settings(kind, [suite, keys], place)
-    instances = (len(keys.preprocess or ()) or 1) * parameters.grid.size * keys.repeats
-    each = instances * len(relaxations) * len(settings.solvers) * settings.timing_repeats
-    sources, solves = _sources(keys, isinstance(values.get("data"), list), place, each, room)
-    expect = _expect(keys, kind, relaxations, place / "expect")
-    return Case(keys, problem, relaxations, expect, settings, inherited, parameters, sources, solves, place)
+class _Labels:
+    """How the points of a case's data, or of its parameters, appear in names and columns.
+
+    `labelled` has each point with its part of a name and its columns; `fixed` is the part that all share.
+    """
+
+    def __init__(self, points: Sequence[SweepPoint], is_named: bool, taken: Collection[str] = ()) -> None:
+        first = points[0]
+        keys = list(dict.fromkeys(key for point in points for key in point.cells if key in point.values))
+        swept = [key for key in keys if any(point.cells.get(key) != first.cells.get(key) for point in points)]
+        named = [key for key in keys if key in swept or (not is_named and key in first.unusual)]
+        self.shown = {
+            key: f"data_{key}" if key in taken else key
+            for key in keys
+            if key in swept or not isinstance(first.values.get(key), list | dict)
+        }
+        self.swept = [self.shown[key] for key in swept]
+        self.fixed = suffix(first.cells, [key for key in named if key not in swept])
+        self.labelled = [(point, suffix(point.cells, named), self._columns(point.cells)) for point in points]
+
+    def _columns(self, cells: Mapping[str, Any]) -> dict[str, Any]:
+        return {column: cells[key] for key, column in self.shown.items() if cells.get(key) is not None}
 
 
 def solver_choices(listed: Sequence[SolverKeys], place: Place) -> tuple[SolverChoice, ...]:
@@ -89,69 +220,14 @@ def solver_choices(listed: Sequence[SolverKeys], place: Place) -> tuple[SolverCh
     return tuple(choices.values())
 
 
-def _settings(kind: type[Problem[Any]], layers: Sequence[SharedKeys], place: Place) -> Settings:
-    """Lay each layer's keys over the last; `limits` merge key by key."""
-    given: dict[str, Any] = {}
-    limits: dict[str, float] = {}
-    for layer in layers:
-        given |= {key: value for key, value in layer if key in layer.model_fields_set and value is not None}
-        limits |= layer.limits.model_dump(exclude_unset=True)
-    keys = layers[0].model_copy(update=given)
-    solvers = keys.solvers or [SolverKeys(name=name) for name in kind.default_solvers]
-    choices = solver_choices(solvers, place / "solvers")
-    return Settings(
-        choices, keys.tolerance, keys.absolute_tolerance, Limits(**limits), keys.threads, keys.timing_repeats
-    )
-
-
-def _relaxations(keys: CaseKeys, kind: type[Problem[Any]], place: Place) -> tuple[str, ...]:
-    """Return the rungs, weakest first."""
-    listed = enumerate(keys.relaxation or kind.default_relaxations)
-    chosen = {spelled("relaxation", name, kind.relaxations, place / index) for index, name in listed}
-    return tuple(name for name in kind.relaxations if name in chosen)
-
-
-def _expect(
-    keys: CaseKeys, kind: type[Problem[Any]], relaxations: tuple[str, ...], place: Place
-) -> dict[str, Verdict]:
-    wanted: dict[str, Any] = dict.fromkeys(relaxations, kind.expect or ANY)
-    if isinstance(keys.expect, dict):
-        for written, verdict in keys.expect.items():
-            name = spelled("relaxation", written, kind.relaxations, place / written)
-            if name not in relaxations:
-                raise (place / written).error(f"`{name}` is not run; add it to `relaxation`", "expect")
-            wanted[name] = verdict
-    elif keys.expect is not None:
-        wanted = dict.fromkeys(relaxations, keys.expect)
-    return {name: Verdict(verdict) for name, verdict in wanted.items() if verdict != ANY}
-
-
-def _sources(keys: CaseKeys, listed: bool, place: Place, each: int, room: int) -> tuple[list[Sweep], int]:
-    """Return the sweeps over data and the case's number of solves, at `each` for one data set."""
-    if each > room:
-        raise _too_many(each, room, place)
-    sweeps: list[Sweep] = []
-    solves = 0
-    for description, where in _descriptions(keys, listed, place / "data"):
-        sources = Grid.spanned(description, SELECTORS, where)
-        if solves + each * sources.size > room:
-            raise _too_many(solves + each * sources.size, room, place)
-        for sweep in data_sweeps(sources, where):
-            sweeps.append(sweep)
-            solves += each * sweep.grid.size
-            if solves > room:
-                raise _too_many(solves, room, place)
-    return sweeps, solves or each
-
-
-def _descriptions(keys: CaseKeys, listed: bool, place: Place) -> Iterator[tuple[dict[str, Any], Place]]:
-    for index, description in enumerate(keys.data or ()):
-        yield description, place / index if listed else place
-
-
-def _too_many(solves: int, room: int, place: Place) -> InputError:
-    total = min(MOST_SOLVES - room + solves, 10**18)
-    return place.error(
-        f"this case brings the suite to at least {total:,} solves, and the limit is a million; "
-        "shorten its sweeps or `repeats`, or split the suite"
-    )
+def without_absolute_paths(value: Any, folder: Path, is_path: bool = False) -> Any:
+    """Return keys fit to publish: an absolute path starts from `folder`, or else becomes its `token`."""
+    if isinstance(value, dict):
+        paths = (*PATH_KEYS, "plugins")
+        return {key: without_absolute_paths(item, folder, key in paths) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_absolute_paths(item, folder, is_path) for item in value]
+    if not (is_path and isinstance(value, str) and os.path.isabs(value)):
+        return value
+    path, start = os.path.normpath(value), os.path.join(os.path.abspath(folder), "")
+    return path.removeprefix(start) if path.startswith(start) and start != os.sep else token(value)

@@ -95,7 +95,7 @@ def read_value(text: str) -> Any:
 def plain(value: Any, place: Place, depth: int = 0) -> Any:
     """Return a value from Python as a file would have given it."""
     if depth > syntax.MOST_DEPTH:
-        raise place.error(f"values are nested more than {syntax.MOST_DEPTH} deep, which is the limit")
+        raise place.error(syntax.TOO_DEEP)
     if hasattr(value, "tolist"):  # NumPy's arrays and scalars, pandas' series and indexes
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 from harness.data.catalog import DATASETS, FORMATS, GENERATORS
 from harness.data.description import Stored, model_for
 from harness.problems import PROBLEMS
+from harness.registry import Registry
 from harness.solvers import SOLVERS
 from harness.suite.naming import token
 from harness.suite.shipped import shipped_suites
@@ -23,19 +25,11 @@ def _problems() -> Rows:
         yield name, [_summary(kind), "; ".join(facts)]
 
 
-def _generators() -> Rows:
-    for name in GENERATORS.names():
-        yield name, [_summary(GENERATORS[name]), *_data_keys(generator=name)]
-
-
-def _datasets() -> Rows:
-    for name in DATASETS.names():
-        yield name, [_summary(DATASETS[name]), *_data_keys(dataset=name)]
-
-
-def _formats() -> Rows:
-    for name in FORMATS.names():
-        yield name, [_summary(FORMATS[name]), *_data_keys(file="", format=name)]
+def _sources(registry: Registry[Any], key: str, **others: str) -> Rows:
+    for name in registry.names():
+        description = {key: name, **others}
+        keys = _keys(model_for(description), {*Stored.model_fields, *description})
+        yield name, [_summary(registry[name]), *keys]
 
 
 def _suites() -> Rows:
@@ -53,9 +47,9 @@ def _solvers() -> Rows:
 
 SECTIONS: dict[str, Callable[[], Rows]] = {
     "problems": _problems,
-    "generators": _generators,
-    "datasets": _datasets,
-    "formats": _formats,
+    "generators": partial(_sources, GENERATORS, "generator"),
+    "datasets": partial(_sources, DATASETS, "dataset"),
+    "formats": partial(_sources, FORMATS, "format", file=""),
     "suites": _suites,
     "solvers": _solvers,
 }
@@ -67,10 +61,6 @@ def _summary(thing: Any) -> str:
     text = " ".join(inspect.cleandoc(words or "").partition("\n\n")[0].split())
     rest = text.removeprefix("Return ")
     return rest if rest == text else rest[:1].upper() + rest[1:]
-
-
-def _data_keys(**description: str) -> list[str]:
-    return _keys(model_for(description), {*Stored.model_fields, *description})
 
 
 def _keys(model: type[BaseModel], hidden: Iterable[str] = ()) -> list[str]:

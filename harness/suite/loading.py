@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from harness.data.description import Common
 from harness.errors import InputError
 from harness.plugins.loading import activate, active, read_plugin
+from harness.problems.protocol import Problem
 from harness.suite import syntax
-from harness.suite.case import MOST_SOLVES, Case, read_case, solver_choices
+from harness.suite.case import Case, solver_choices, without_absolute_paths
 from harness.suite.document import Place, plain, read_document
-from harness.suite.expansion import expand, without_absolute_paths
 from harness.suite.instance import Instance, Plugin, Suite
-from harness.suite.schema import ANY, SharedKeys, SuiteKeys
+from harness.suite.schema import ANY, SuiteKeys
 from harness.suite.shipped import find_suite
 from harness.suite.validation import validated
 
@@ -40,29 +42,39 @@ def load_suite(suite: str | Path | Mapping[str, Any]) -> Suite:
     return Suite(name, instances, frozenset(keys.fail_on), plugins, keys.shift, resolved, path)
 
 
-def single_instance(problem: str, keys: Mapping[str, Any], *, real_data: bool) -> Instance:
+def single_instance(
+    problem: str | type[Problem[Any]], keys: Mapping[str, Any], *, real_data: bool
+) -> Instance:
     """Return the one instance of a case whose data may be given elsewhere. It keeps the active plug-ins.
 
-    `keys` may hold `seed`, and a `data` with no source. `real_data` says that PCA should centre it.
+    `problem` is a name, or a class that need not be registered. `keys` may hold `seed`, and a `data` with
+    no source. `real_data` says that PCA should centre it.
     """
     place = Place()
     activate(active())
-    values = plain({**keys, "problem": problem}, place)
-    seed = validated(SuiteKeys, {"seed": values.pop("seed", 0), "cases": {}}, place).seed
-    description = {}
+    name, kind = (problem, None) if isinstance(problem, str) else (problem.name, problem)
+    values = plain({**keys, "problem": name}, place)
+    suite = (
+        validated(SuiteKeys, {"seed": values.pop("seed"), "cases": {}}, place)
+        if "seed" in keys
+        else _defaults()
+    )
+    common = {}
     if isinstance(values.get("data"), dict) and values["data"].keys() <= Common.model_fields.keys():
-        description = validated(Common, values.pop("data"), place).model_dump(exclude_unset=True)
-    case = read_case(values, place, SharedKeys())
-    instances = expand(case, seed, Path(), real_data=real_data and not description.get("gram"))
-    instance = next(instances)
-    if next(instances, None) is not None:
+        common = validated(Common, values.pop("data"), place).model_dump(exclude_unset=True)
+    case = Case(values, place, suite, kind=kind)
+    instance, *more = islice(
+        case.instances(suite.seed, Path(), real_data=real_data and not common.get("gram")), 2
+    )
+    if more:
         key = (*instance.swept, "repeats")[0]
         raise InputError(f"`{key}` asks for several instances; give one value, or write a suite", key)
-    return (
-        replace(instance, source=replace(instance.source, description=description))
-        if description
-        else instance
-    )
+    return replace(instance, source=replace(instance.source, description=common)) if common else instance
+
+
+@cache
+def _defaults() -> SuiteKeys:
+    return SuiteKeys(cases=[{}])
 
 
 def _plugins(keys: SuiteKeys, folder: Path, place: Place) -> Iterator[Plugin]:
@@ -74,13 +86,13 @@ def _plugins(keys: SuiteKeys, folder: Path, place: Place) -> Iterator[Plugin]:
 
 
 def _cases(keys: SuiteKeys, listed: bool, place: Place) -> Iterator[Case]:
-    room = MOST_SOLVES
+    solves = 0
     names: dict[str, Place] = {}
     for index, values in enumerate(keys.cases):
-        case = read_case(values, place / index if listed else place, keys, room)
-        room -= case.solves
+        case = Case(values, place / index if listed else place, keys, solves)
+        solves += case.solves
         if not case.sources and case.kind.layout is not None:
-            _ = next(expand(case, 0, Path()))  # a misspelt `data` is better reported as an unknown key
+            _ = next(case.instances(0, Path()))  # a misspelt `data` is better reported as an unknown key
             raise case.place.error(f"{case.problem} needs `data`, such as `data: {{dataset: iris}}`", "data")
         if case.keys.name and (first := names.setdefault(case.keys.name, case.place)) is not case.place:
             raise (case.place / "name").error(f"the case at {first} is called `{case.keys.name}` too", "name")
@@ -90,20 +102,16 @@ def _cases(keys: SuiteKeys, listed: bool, place: Place) -> Iterator[Case]:
 def _instances(cases: Sequence[Case], seed: int, folder: Path) -> tuple[Instance, ...]:
     instances: dict[str, Instance] = {}
     for case in cases:
-        for instance in expand(case, seed, folder):
-            first = instances.setdefault(instance.name, instance)
-            if first is instance:
-                continue
-            if (
-                first.places[""] == instance.places[""]
-                and first.case == instance.case
-                and not instance.illustrated
-            ):
+        own = set()
+        for instance in case.instances(seed, folder):
+            if instance.name in own:
                 raise case.place.error(f"a sweep lists a value twice, which repeats `{instance.name}`")
-            raise case.place.error(
-                f"the case at {first.places['']} already has the instance `{instance.name}`; "
-                "remove one, or give one case its own `name`"
-            )
+            own.add(instance.name)
+            if (first := instances.setdefault(instance.name, instance)) is not instance:
+                raise case.place.error(
+                    f"the case at {first.places['']} already has the instance `{instance.name}`; "
+                    "remove one, or give one case its own `name`"
+                )
     return tuple(instances.values())
 
 
@@ -115,17 +123,12 @@ def _resolved(name: str, keys: SuiteKeys, cases: Sequence[Case]) -> dict[str, An
 
 def _resolved_case(case: Case, suite: Mapping[str, Any]) -> dict[str, Any]:
     given = case.keys.model_dump(mode="json", include={"name", "data", "preprocess"}, exclude_none=True)
-    axes = case.parameters.grid.axes
-    parameters = next(iter(case.parameters.grid))
-    defaults = case.parameters.model.model_validate(parameters).model_dump(mode="json", by_alias=True)
+    first = case.kind.parameter_model.model_validate(next(iter(case.parameters)))
     return {
         "problem": case.problem,
-        **{
-            key: value[0] if isinstance(value, list) and len(value) == 1 else value
-            for key, value in given.items()
-        },
-        **defaults,
-        **{key: list(values) for key, values in axes.items() if len(values) > 1},
+        **{key: own[0] if isinstance(own, list) and len(own) == 1 else own for key, own in given.items()},
+        **first.model_dump(mode="json", by_alias=True),
+        **{key: list(values) for key, values in case.parameters.axes.items() if len(values) > 1},
         "relaxation": list(case.relaxations),
         "expect": {name: str(case.expect.get(name, ANY)) for name in case.relaxations},
         "repeats": case.keys.repeats,

@@ -1,49 +1,108 @@
-"""Lists that stand where one value belongs, and the grids they span."""
+"""Lists that stand where one value belongs, and the checked points of the grids that they span."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Self, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
+from pydantic import BaseModel
+
+from harness.data.catalog import DATASETS, FORMATS, GENERATORS
+from harness.data.description import PATH_KEYS, SOURCE_KEYS, model_for
+from harness.errors import InputError
 from harness.suite.document import Place
+from harness.suite.naming import cell
+from harness.suite.validation import keys_of, spelled, validated
+
+NAMED_IN = {"generator": GENERATORS, "dataset": DATASETS, "format": FORMATS}
+SELECTORS = dict.fromkeys((*NAMED_IN, "file"), str)  # these keys decide which other keys there are
 
 
 @dataclass(frozen=True)
-class Grid:
+class SweepPoint:
+    """`cells` has every key, ready for a table; `unusual` ones are not at their defaults."""
+
+    values: Mapping[str, Any]
+    cells: Mapping[str, Any]
+    unusual: Collection[str]
+    place: Place
+
+
+class Sweep:
     """The values that each key takes. Its size is known before any point is made."""
 
-    axes: Mapping[str, Sequence[Any]]
-
-    @classmethod
-    def spanned(cls, values: Mapping[str, Any], types: Mapping[str, Any], place: Place) -> Self:
+    def __init__(self, values: Mapping[str, Any], types: Mapping[str, Any], place: Place) -> None:
         """Sweep each key whose lists nest deeper than its type allows. Keys without a type stay whole."""
-        axes = {}
+        self.axes: dict[str, Sequence[Any]] = {}
         for key, value in values.items():
-            swept = key in types and _nesting(value) > list_depth(types[key])
+            swept = isinstance(value, list) and key in types and _nesting(value) > _list_depth(types[key])
             if swept and not value:
                 raise (place / key).error(f"{key} is an empty list, so the case would have no instance", key)
-            axes[key] = value if swept else [value]
-        return cls(axes)
-
-    @property
-    def size(self) -> int:
-        return math.prod(len(values) for values in self.axes.values())
+            self.axes[key] = value if swept else [value]
+        self.size, self.place = math.prod(map(len, self.axes.values())), place
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (dict(zip(self.axes, point, strict=True)) for point in product(*self.axes.values()))
 
 
-def list_depth(annotation: Any) -> float:
+def data_sweep(description: dict[str, Any], place: Place) -> Sweep:
+    """Return the sweep over one source's keys; each of the SELECTORS has a single value here."""
+    for key, registry in NAMED_IN.items():
+        if isinstance(description.get(key), str):
+            description[key] = spelled(key, description[key], registry.names(), place / key)
+    try:
+        types = keys_of(model_for(description))
+    except InputError as error:
+        raise (place / (error.key or "")).error(str(error), error.key) from None
+    return Sweep(description, types, place)
+
+
+def checked_points(model: type[BaseModel], sweep: Sweep, others: Iterable[str] = ()) -> Iterator[SweepPoint]:
+    for point in sweep:
+        checked = validated(model, point, sweep.place, others)
+        values = checked.model_dump(mode="json", by_alias=True)
+        unusual = checked.model_dump(exclude_defaults=True, by_alias=True).keys()
+        yield SweepPoint(values, {key: cell(values[key]) for key in values}, unusual, sweep.place)
+
+
+def data_points(sweep: Sweep, folder: Path) -> Iterator[SweepPoint]:
+    """Yield each description, with only the keys that were given and with its paths made absolute."""
+    for point in checked_points(model_for(next(iter(sweep))), sweep):
+        description = {key: point.values[key] for key in sweep.axes}
+        for key in PATH_KEYS:
+            if isinstance(description.get(key), str):
+                description[key] = _located(key, description[key], folder, sweep.place)
+        source_first = {key: point.cells[key] for key in SOURCE_KEYS if key in point.cells}
+        yield SweepPoint(description, {**source_first, **point.cells}, point.unusual, sweep.place)
+
+
+def _located(key: str, written: str, folder: Path, place: Place) -> str:
+    """Return the path from the suite's folder. Only `file` must be one: `labels` may name a column."""
+    path = folder / os.path.expanduser(written)
+    try:
+        if path.is_file():
+            return os.path.realpath(path)
+        cause = f"{path} is a folder, not a file" if path.is_dir() else f"there is no file {path}"
+    except OSError as error:
+        cause = f"cannot reach `{written}`: {error}"
+    if key != "file":
+        return written
+    raise (place / key).error(cause + ("; write `/` between folders" if "\\" in written else ""), key)
+
+
+def _list_depth(annotation: Any) -> float:
     """Return how deeply lists may nest in one value of this type."""
     origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
     if origin is Annotated:
-        return list_depth(arguments[0])
+        return _list_depth(arguments[0])
     if origin in (Union, UnionType):
-        return max(map(list_depth, arguments))
+        return max(map(_list_depth, arguments))
     if origin in (list, tuple, set, frozenset, Sequence):
-        return 1 + max(map(list_depth, arguments), default=math.inf)
+        return 1 + max(map(_list_depth, arguments), default=math.inf)
     return math.inf if origin in (Any, object) else 0
 
 

@@ -5,6 +5,7 @@ PyYAML's own rules are those of YAML 1.1, where `1e-9` is text, `no` is false, `
 
 import re
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -12,6 +13,7 @@ import yaml
 MOST_BYTES = 2**20
 MOST_DEPTH = 20
 MOST_VALUES = 2**20  # more than a file of MOST_BYTES can hold without aliases
+TOO_DEEP = f"values are nested more than {MOST_DEPTH} deep, which is the limit"
 
 STANDARD = "tag:yaml.org,2002:"
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
@@ -28,7 +30,7 @@ SCALARS: dict[str, Callable[[str], Any]] = {
     STANDARD + "float": lambda text: float(re.sub(r"\.(?=inf|nan)", "", text.lower())),
     STANDARD + "str": str,
 }
-_TAGS = {None, *SCALARS, STANDARD + "seq", STANDARD + "map"}
+_TAGS = {*SCALARS, STANDARD + "seq", STANDARD + "map"}
 
 
 class _Loader(yaml.CBaseLoader):
@@ -49,10 +51,12 @@ for _kind, _pattern in _PATTERNS.items():
 
 def compose(content: bytes) -> yaml.Node | None:
     """Return the tree of the one document in `content`, or raise yaml.YAMLError."""
-    _check_limits(content)
+    _require_shallow(content)
     roots = [root for root in yaml.compose_all(content, _Loader) if root.tag != STANDARD + "null"]
     if len(roots) > 1:
         raise fault("a second document starts here, but a suite is one; remove the `---`", roots[1])
+    for root in roots:
+        _checked_size(root, 1, {})
     return roots[0] if roots else None
 
 
@@ -68,35 +72,26 @@ def fault(problem: str, where: Any) -> yaml.MarkedYAMLError:
     return yaml.MarkedYAMLError(problem=problem, problem_mark=where.start_mark)
 
 
-def _check_limits(content: bytes) -> None:
-    """Measure depth and size as if aliases were written out, before any tree is built."""
-    anchored: dict[str | None, tuple[int, int]] = {}  # the size and the height of each finished value
-    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and `total` before it
-    heights = [0]
-    total = 0
+def _require_shallow(content: bytes) -> None:
+    """Refuse deep nesting before any tree is built, since libyaml would overflow its stack."""
+    depth = 0
     for event in yaml.parse(content, _Loader):
-        if (tag := getattr(event, "tag", None)) not in _TAGS:
-            raise fault(f"the tag `{tag}` is not allowed: a suite is plain data", event)
-        height = 0
-        if isinstance(event, yaml.ScalarEvent):
-            size = 1 + len(event.value) // 2
-            anchored[event.anchor] = size, 0
-            total += size
-        elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-            heights.append(0)
-            total += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            height = heights.pop() + 1
-            anchored[anchor] = total - before, height
-        elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchored:
-                raise fault(f"the alias `*{event.anchor}` refers to no finished value above it", event)
-            size, height = anchored[event.anchor]
-            total += size
-        heights[-1] = max(heights[-1], height)
-        if len(opened) + height > MOST_DEPTH:
-            raise fault(f"values are nested more than {MOST_DEPTH} deep, which is the limit", event)
-        if total > MOST_VALUES:
-            raise fault("aliases expand the suite past the limit of a million values", event)
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MOST_DEPTH:
+            raise fault(TOO_DEEP, event)
+
+
+def _checked_size(node: yaml.Node, depth: int, known: dict[tuple[yaml.Node, int], int]) -> int:
+    """Return the number of values with aliases written out; refuse too many, and foreign tags."""
+    if node.tag not in _TAGS:
+        raise fault(f"the tag `{node.tag}` is not allowed: a suite is plain data", node)
+    if isinstance(node, yaml.ScalarNode):
+        return 1 + len(node.value) // 2
+    if depth > MOST_DEPTH:
+        raise fault(TOO_DEEP, node)
+    if (node, depth) not in known:
+        parts = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        known[node, depth] = 1 + sum(_checked_size(part, depth + 1, known) for part in parts)
+    if known[node, depth] > MOST_VALUES:
+        raise fault("aliases expand the suite past the limit of a million values", node)
+    return known[node, depth]

@@ -1,6 +1,7 @@
 """Checking values against a model, with errors that name the line, the cause and the cure."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -34,7 +35,8 @@ def spelled(what: str, name: str, known: Iterable[str], place: Place) -> str:
     return matches[0]
 
 
-def keys_of(model: type[BaseModel]) -> dict[str, Any]:
+@cache
+def keys_of(model: type[BaseModel]) -> Mapping[str, Any]:
     """Return the model's keys, as a suite spells them, with their types."""
     return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
 

@@ -82,7 +82,7 @@ def test_marks_and_line_ends_change_nothing(load, encoding):
         ((CASE + "# caf\u00e9\n").encode("cp1252"), 5, "UTF-8"),
         (CASE + "x: " + "[" * 21, 5, "nested more than 20 deep"),
         (CASE + "x: " + "[" * 100_000, 5, "nest"),
-        (CASE + "x: &x [*x]\n", 5, "refers to no finished value"),
+        (CASE + "x: &x [*x]\n", 5, "nested more than 20 deep"),
         (CASE + "x: " + "9" * 5000, 5, "no valid int"),
     ],
     ids=lambda value: str(value)[-20:],

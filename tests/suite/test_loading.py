@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from harness.errors import InputError
-from harness.suite import loading
+from harness.problems import PROBLEMS
+from harness.suite.case import Case
 from harness.suite.instance import Limits, SolverChoice
 from harness.suite.loading import load_suite, single_instance
 from harness.suite.shipped import shipped_suites
@@ -209,7 +210,7 @@ def test_a_repeated_case_is_refused():
     ],
 )
 def test_over_a_million_solves_are_refused_before_any_instance_is_made(cases, monkeypatch):
-    monkeypatch.setattr(loading, "expand", None)
+    monkeypatch.setattr(Case, "instances", None)
     with pytest.raises(InputError, match="the limit is a million"):
         instances(*cases)
 
@@ -222,6 +223,12 @@ def test_shipped_suites_load_by_name_from_anywhere(tmp_path, monkeypatch):
         assert load_suite(name).name == name
     with pytest.raises(InputError, match="did you mean `default`"):
         load_suite("defualt")
+
+
+def test_a_single_instance_takes_a_class_that_is_not_registered():
+    mine = type("Mine", (PROBLEMS["pca"],), {"name": "mine"})
+    one = single_instance(mine, {"k": 2}, real_data=False)
+    assert (one.problem, one.parameters["k"], "mine" in PROBLEMS) == ("mine", 2, False)
 
 
 def test_a_single_instance_needs_no_data_and_takes_no_sweep():
