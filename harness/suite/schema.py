@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PositiveInt,
+)
 
 from harness.data.source import Preprocess
 from harness.proof.evidence import Status, Verdict
@@ -41,7 +49,14 @@ def _folder_name(name: str) -> str:
     return name
 
 
-OneOrMore = Annotated[list[T], BeforeValidator(_listed)]
+def one_or_more(item: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON Schema of a value or a list of them."""
+    notes = {key: item.pop(key) for key in ("description", "default") if key in item}
+    return notes | {"anyOf": [item, {"type": "array", "items": item}]}
+
+
+_EITHER = GetPydanticSchema(get_pydantic_json_schema=lambda core, json: one_or_more(json(core)["items"]))
+OneOrMore = Annotated[list[T], BeforeValidator(_listed), _EITHER]
 AnyCase = Annotated[T, BeforeValidator(_lower_case)]
 Name = Annotated[str, Field(max_length=80), AfterValidator(_printable)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
