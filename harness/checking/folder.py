@@ -12,39 +12,26 @@ from harness.checking.display import as_frame, is_single, solutions_of
 from harness.checking.result import Checked
 from harness.data.dataset import Dataset
 from harness.engine.judge import Solves
-from harness.errors import InputError
-from harness.results import replace_text
-from harness.running.folder import claimed, publish
+from harness.results.folder import claimed
+from harness.results.layout import ROWS, SOLUTION
+from harness.results.tables import csv_text
+from harness.running.publication import publish
 from harness.suite.instance import Instance
-from harness.tables import csv_text
-
-SOLUTION = "solution"
-LEDGER = ".written"
 
 
-def require_writable(folder: Path) -> None:
+def require_writable(path: Path) -> None:
     """Refuse, before anything is solved, a folder in which a user's own files could be overwritten."""
-    if (folder / SOLUTION).exists() and not (folder / SOLUTION / LEDGER).is_file():
-        cure = "move it, or choose another --out"
-        raise InputError(f"{folder}: its `{SOLUTION}` was not written by `check`; {cure}", "out")
-    with claimed(folder):
-        pass
+    with claimed(path, (*ROWS, f"{SOLUTION}/")) as folder:
+        # The solution's names are not known yet. Beside an earlier one, they are likely to be the same.
+        if not any(name.startswith(f"{SOLUTION}/") for name in folder.ours):
+            folder.require_free(f"{SOLUTION}/{table.name}" for table in (path / SOLUTION).glob("*.csv"))
 
 
-def write(checked: Checked, instance: Instance, data: Dataset, solves: Solves, folder: Path) -> None:
+def write(checked: Checked, instance: Instance, data: Dataset, solves: Solves, path: Path) -> None:
     threads = max((pool["num_threads"] for pool in threadpool_info()), default=instance.threads)
-    publish(replace(instance, threads=threads), data, solves, folder)
-    files = {re.sub(r"\W+", "_", name) + ".csv": table for name, table in _tables(checked, data).items()}
-    target = folder / SOLUTION
-    with claimed(folder):
-        target.mkdir(exist_ok=True)
-        earlier = (target / LEDGER).read_text("utf-8").splitlines() if (target / LEDGER).exists() else []
-        for path in target.glob("*.csv"):
-            if path.name in earlier:
-                path.unlink()
-        replace_text(target / LEDGER, "".join(f"{name}\n" for name in files))
-        for name, table in files.items():
-            replace_text(target / name, _csv(table))
+    tables = {re.sub(r"\W+", "_", name): table for name, table in _tables(checked, data).items()}
+    files = {f"{SOLUTION}/{name}.csv": _csv(table) for name, table in tables.items()}
+    publish(replace(instance, threads=threads), data, solves, path, files)
 
 
 def _tables(checked: Checked, data: Dataset) -> dict[str, pd.DataFrame]:
@@ -61,8 +48,6 @@ def _tables(checked: Checked, data: Dataset) -> dict[str, pd.DataFrame]:
 
 def _csv(table: pd.DataFrame) -> str:
     """Write the row names as a first column without a name, as pandas and R do."""
-    cells = table.set_axis(range(1, table.shape[1] + 1), axis=1).reset_index(drop=True)
-    cells.insert(0, 0, table.index.to_flat_index())
-    header = pd.DataFrame([["", *map(str, table.columns)]], columns=cells.columns)
-    body = (csv_text(part.rename(columns=str)).partition("\n")[2] for part in (header, cells))
-    return "".join(body)
+    cells = table.set_axis([str(name) for name in table.columns], axis=1)
+    cells.insert(0, "", table.index.to_flat_index(), allow_duplicates=True)
+    return csv_text(cells)

@@ -3,7 +3,8 @@
 import sys
 from difflib import get_close_matches
 from importlib import import_module
-from io import TextIOWrapper
+from io import BufferedWriter, FileIO, TextIOWrapper
+from typing import Any, TextIO
 
 import click
 
@@ -49,9 +50,27 @@ def tightness() -> None:
     """
 
 
+class _Pipe(FileIO):
+    """Output whose reader may leave early, as `head` does. The command goes on to its own exit code."""
+
+    def write(self, content: Any, /) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(content)
+
+
+def _forgiving(stream: TextIO) -> TextIO:
+    if stream in (sys.__stdout__, sys.__stderr__) and stream is not None and not stream.isatty():
+        pipe = BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+        stream = TextIOWrapper(pipe, stream.encoding, line_buffering=True)
+    if isinstance(stream, TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's encoding
+    return stream
+
+
 def main() -> None:
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name need not fit the terminal's encoding
+    sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
         sys.exit(tightness.main(prog_name="tightness", standalone_mode=False))
     except click.ClickException as error:

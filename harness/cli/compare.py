@@ -25,9 +25,11 @@ def command(old: Path, new: Path, slowdown: float | None, junit: Path | None) ->
     beyond noise. A baseline needs only verdicts.csv and solves.csv.
     """
     from harness.report.comparison import compare
-    from harness.report.junit import write_comparison_junit
+    from harness.report.junit import require_junit_path, write_comparison_junit
     from harness.results import load
 
+    if junit is not None:
+        require_junit_path(junit)
     comparison = compare(load(old), load(new), slowdown=slowdown)
     click.echo(comparison.render())
     if junit is not None:

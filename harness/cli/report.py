@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from harness.errors import InputError
-from harness.report.figures.process import DrawingProcess
+from harness.report import write_report
 
 
 @click.command("report")
@@ -13,14 +12,6 @@ from harness.report.figures.process import DrawingProcess
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write here instead of in DIR.")
 def command(folder: Path, out: Path | None) -> None:
     """Rebuild every table and figure from the results stored in DIR. Nothing is solved."""
-    with DrawingProcess() as drawing:
-        from harness.report.publishing import publish
-        from harness.results import load
-
-        results = load(folder)
-        target = out or folder.expanduser()
-        try:
-            publish(results, target, drawing)
-        except OSError as error:
-            raise InputError(f"{target}: cannot write the report: {error}; choose another --out") from error
+    target = (out or folder).expanduser()
+    write_report(folder, target)
     click.echo(f"Report: {target / 'report.html'}")

@@ -43,21 +43,26 @@ def command(
     """
     from harness.execution.progress import displayed
     from harness.report.comparison import compare
-    from harness.report.junit import write_junit
+    from harness.report.junit import require_junit_path, write_junit
     from harness.report.summary import print_summary
     from harness.results import load
     from harness.running.run import run
 
     gc.freeze()  # the collector need not walk over the imports again and again
-    old = None if baseline is None else load(baseline)  # first, since the run may replace it
+    if junit is not None:
+        require_junit_path(junit)
+    old = None if baseline is None else load(baseline)
     with displayed() as progress:
         new = run(
-            suite, out, jobs=jobs, fresh=fresh, report=not no_report, cluster=cluster, progress=progress
-        )
+            suite, out, jobs=jobs, fresh=fresh, report=not no_report, cluster=cluster, progress=progress,
+            baseline=old,
+        )  # fmt: skip
     print_summary(new)
     comparison = None if old is None else compare(old, new)
     if comparison is not None:
         click.echo(comparison.render())
+    if new.folder is None:
+        click.echo(f"{baseline} still holds the baseline. To accept this run, repeat it without --baseline.")
     if junit is not None:
         write_junit(new, junit, comparison)
     if (new.info is not None and new.info.failures) or (comparison is not None and comparison.regressions):

@@ -67,6 +67,10 @@ def _checks(path: Path) -> Iterable["Check"]:
         from harness.verify.claims import Checker
 
         return [Checker().check(path)]
+    if path.is_dir() and not (path / "verdicts.csv").exists():  # a writer may have been killed halfway
+        from harness.results.folder import settle
+
+        settle(path)
     from harness.verify.folder import verify
 
     return verify(path)

@@ -1,20 +1,28 @@
 """Everything that is made from a run's stored rows: reports, the summary, the comparison and JUnit XML."""
 
+import filecmp
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.errors import InputError
 from harness.report.figures.process import DrawingProcess
-from harness.report.files import remove_report
 
 if TYPE_CHECKING:
     from harness.results import Results
 
-__all__ = ["remove_report", "write_report"]
 
+def write_report(run: "Results | Path", out: Path) -> None:
+    """Write the report of a run, or of its folder, in place of any earlier report in `out`."""
+    with DrawingProcess() as drawing:  # first, so that it loads matplotlib during these imports
+        from harness.report.rendering import report_files
+        from harness.results import SOLVES, load
+        from harness.results.folder import claimed
+        from harness.results.layout import REPORT
 
-def write_report(results: "Results", folder: Path) -> None:
-    """Write report.html, report.md, report.tex, tables/ and figures/, in place of any earlier report."""
-    with DrawingProcess() as drawing:
-        from harness.report.publishing import publish
-
-        publish(results, folder, drawing)
+        with claimed(out, REPORT) as folder:
+            results = load(run) if isinstance(run, Path) else run
+            own = results.folder or out
+            if SOLVES in folder.ours and not filecmp.cmp(own / SOLVES, out / SOLVES, shallow=False):
+                raise InputError(f"{out / SOLVES} is of another run than this report; choose another --out")
+            folder.write(report_files(results, drawing))
+            folder.commit(REPORT)

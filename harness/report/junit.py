@@ -1,16 +1,25 @@
 """A run as JUnit XML. It holds a failure exactly when the run, or its comparison, exits 1."""
 
+import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from harness.errors import InputError
 from harness.proof.evidence import Status
 from harness.report import numbers
 from harness.report.comparison import Comparison
 from harness.report.findings import misses_expectation, printable
 from harness.report.rows import Row, is_number, read, solve_name, verdict_name
-from harness.results import Results, replace_text
+from harness.results import Results
+from harness.results.folder import replace_file, require_replaceable
+
+OPENING = re.compile(  # of the files written here, and of no other tool's
+    rb'<\?xml [^>]*>\s*<testsuites name="[^>]*>\s*<testsuite name="(verdicts|baseline)" tests="\d+" failures='
+)
+
+
+def require_junit_path(path: Path) -> None:
+    require_replaceable(path, OPENING)
 
 
 def write_junit(results: Results, path: Path, comparison: Comparison | None = None) -> None:
@@ -37,13 +46,8 @@ def _write(path: Path, name: str, suites: list[Element]) -> None:
     root = _counted("testsuites", name, [test for suite in suites for test in suite])
     root.extend(suites)
     indent(root)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_text(path, f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n')
-    except OSError as error:
-        raise InputError(
-            f"{path}: cannot be written: {error.strerror}; name another file for --junit"
-        ) from error
+    text = tostring(root, encoding="unicode")
+    replace_file(path, f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n', OPENING)
 
 
 def _verdict_test(row: Row) -> Element:

@@ -1,4 +1,7 @@
-"""The names under which work is stored. Whatever can change a result is part of its name."""
+"""The names under which work is stored. Whatever can change a result is part of its name.
+
+The key of whatever is computed from some data starts with that data's key, so the store drops both together.
+"""
 
 import hashlib
 import json
@@ -29,13 +32,17 @@ class Keys:
         tolerances = instance.tolerance, instance.absolute_tolerance
         question = (data_key, instance.problem, instance.parameters, tolerances, instance.illustrated)
         shared = _hash(self._common, question, instance.limits, instance.threads, instance.timing_repeats)
-        return [self._numbered(_hash(shared, task.route, self._solver(task))) for task in tasks]
+        return [
+            self._numbered(f"{data_key}/{_hash(shared, task.route, self._solver(task))}") for task in tasks
+        ]
 
-    def entry(self, instance: Instance, solves: Sequence[str], fail_on: Collection[Status]) -> str:
+    def entry(
+        self, instance: Instance, data_key: str, solves: Sequence[str], fail_on: Collection[Status]
+    ) -> str:
         """Return the key of an instance's rows, which also show its names and expectations."""
         source = instance.source.preprocess, instance.source.repeat
         shown = {**vars(instance), "source": source, "places": None, "columns": [*instance.columns.items()]}
-        return _hash(IMPORTED_CODE, solves, shown, sorted(fail_on))
+        return f"{data_key}/{_hash(IMPORTED_CODE, solves, shown, sorted(fail_on))}"
 
     def _solver(self, task: Task) -> object:
         solver = task.solver

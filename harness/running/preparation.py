@@ -54,11 +54,11 @@ def prepare_all(
         if errors:
             break
         key = keys.preparation(instance, source_key)
-        if (stored := store.get(key)) is None:
-            pool.send(Prepare.of(instance, source_key), None, partial(receive, number, key))
-        else:
-            prepared[number] = _restored(stored)
+        if (stored := store.get(key)) and (known := _restored(stored)).data_key in store:
+            prepared[number] = known
             advance()
+        else:
+            pool.send(Prepare.of(instance, source_key), None, partial(receive, number, key))
     import_module("pandas")  # the tables will need it, and now the wait is for the workers to start
     pool.finish()
     if errors:

@@ -1,32 +1,31 @@
 """From judged instances to a run's tables and certificates."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
-from harness import results
 from harness.data.dataset import Dataset
-from harness.engine.judge import Row, judge
-from harness.engine.task import Task
+from harness.engine.judge import Row, Solves, judge
 from harness.execution.codec import decode
-from harness.proof.evidence import Outcome, Role
+from harness.execution.environment import describe, software
+from harness.proof.evidence import Role
 from harness.proof.writing import write_certificate
-from harness.report import remove_report
-from harness.results import CERTIFICATES, Panel, Results, RunInfo
-from harness.suite.instance import Suite
+from harness.results import SOLVE_COLUMNS, VERDICT_COLUMNS, Panel, Results, RunInfo, save, tabulate
+from harness.results.folder import Folder, Hashes, claimed
+from harness.results.layout import CERTIFICATES, RESOLVED, ROWS, RUN, SOLUTION
+from harness.suite.instance import Instance, Suite
 
-PRIVATE = ".store"
-STAGING = f"{PRIVATE}/certificates"
-LEDGER = f"{CERTIFICATES}/.written"
-RESOLVED = "suite.resolved.yaml"
+ROOT = re.compile(r"(?:(?<![\w./~)\]}])|(?<=://))/(?=[^\s/]+/)")  # the first slash of an absolute path
+FOLDERS = re.compile(r"(?:[^\s/'\"`:,]*/)*")
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One instance's share of a run. `files` maps each file of its certificates to that file's hash."""
+    """One instance's share of a run. `files` are those of its certificates."""
 
     verdicts: list[Row]
     solves: list[Row]
@@ -34,7 +33,7 @@ class Entry:
     panels: list[Panel]
     notes: list[str]
     solved: bool
-    files: dict[str, str]
+    files: Hashes
 
     @classmethod
     def decoded(cls, stored: bytes) -> Self:
@@ -43,21 +42,19 @@ class Entry:
 
 
 class Publication:
-    """Gathers a suite's instances in any order. Until `finish`, the folder shows the last finished run."""
+    """Gathers a suite's instances in any order, and stages their files for the folder's next commit."""
 
-    def __init__(self, suite: Suite, folder: Path) -> None:
+    def __init__(self, suite: Suite, folder: Folder) -> None:
         self._suite, self._folder = suite, folder
-        self._staging, self._certificates = folder / STAGING, folder / CERTIFICATES
         self._entries: dict[int, Entry] = {}
-        self._staged: dict[str, str] = {}
-        self._intact: dict[str, str] = {}
 
-    def add(self, number: int, data: Dataset, solves: Sequence[tuple[Task, Outcome]]) -> Entry:
-        """Judge the suite's instance with this number, and write its certificates."""
-        instance = self._suite.instances[number]
+    def add(self, number: int, data: Dataset, solves: Solves, solution: Hashes | None = None) -> Entry:
+        """Judge the suite's instance with this number, and stage its certificates, tied to the `solution`."""
+        instance, staging = self._suite.instances[number], self._folder.staging
         judged = judge(instance, data, solves)
+        certificates = [replace(each, solution=solution or {}) for each in judged.certificates]
         paths = [
-            path for each in judged.certificates for path in write_certificate(each, data, self._staging)
+            path for each in certificates for path in write_certificate(each, data, staging / CERTIFICATES)
         ]
         panels = [
             Panel(instance.case, instance.name, task.route.name, task.label, exhibit)
@@ -65,86 +62,80 @@ class Publication:
             for exhibit in outcome.exhibits
         ]
         self._entries[number] = Entry(
-            judged.verdicts,
-            judged.solves,
-            judged.failures(self._suite.fail_on),
+            _public(judged.verdicts),
+            _public(judged.solves),
+            [without_folders(failure) for failure in judged.failures(self._suite.fail_on)],
             panels,
-            [f"{data.name}: {note}" for note in data.notes],
+            [without_folders(f"{data.name}: {note}") for note in data.notes],
             any(task.route.role is Role.RELAXATION and outcome.failure is None for task, outcome in solves),
-            _hashes(self._staging, (str(path.relative_to(self._staging)) for path in paths), self._staged),
+            self._folder.staged(path.relative_to(staging).as_posix() for path in paths),
         )
         return self._entries[number]
 
     def keep(self, number: int, entry: Entry) -> bool:
         """Take over an earlier run's entry, unless a file of its certificates is missing or has changed."""
-        try:
-            if _hashes(self._certificates, entry.files, self._intact) != entry.files:
-                return False
-        except OSError:
-            return False
-        self._entries[number] = entry
-        return True
+        if intact := self._folder.keep(entry.files):
+            self._entries[number] = entry
+        return intact
 
-    def finish(self, environment: Mapping[str, Any]) -> Results:
-        """Replace the folder's last run by this one, and return it as `load` reads it."""
+    def finish(self, environment: Mapping[str, Any]) -> None:
+        """Stage the tables, and the files that describe the run."""
         entries = [self._entries[number] for number in sorted(self._entries)]
-        verdicts = results.tabulate(
-            [row for each in entries for row in each.verdicts], results.VERDICT_COLUMNS
-        )
-        solves = results.tabulate([row for each in entries for row in each.solves], results.SOLVE_COLUMNS)
+        verdicts = tabulate([row for each in entries for row in each.verdicts], VERDICT_COLUMNS)
+        solves = tabulate([row for each in entries for row in each.solves], SOLVE_COLUMNS)
         panels = tuple(panel for each in entries for panel in each.panels)
-        remove_report(self._folder)
-        results.save(
-            Results(verdicts, solves, _info(self._suite, entries, environment), panels), self._folder
-        )
+        info = _info(self._suite, entries, environment)
+        save(Results(verdicts, solves, info, panels), self._folder.staging)
         if self._suite.resolved:
-            results.replace_text(self._folder / RESOLVED, self._suite.resolved)
-        else:
-            (self._folder / RESOLVED).unlink(missing_ok=True)
-        self._replace_certificates({name for each in entries for name in each.files})
-        return results.load(self._folder)
+            self._folder.write({RESOLVED: self._suite.resolved})
 
-    def _replace_certificates(self, current: set[str]) -> None:
-        """Delete what only an earlier run wrote, which the ledger lists, and move the staged files in."""
-        target, ledger = self._certificates, self._folder / LEDGER
-        for parent in {"", *map(os.path.dirname, self._staged)}:
-            (target / parent).mkdir(parents=True, exist_ok=True)
-        written = set(ledger.read_text("utf-8", "replace").splitlines()) if ledger.exists() else set()
-        for name in (written - current) & _files_below(target):
-            (target / name).unlink()
-        results.replace_text(ledger, "".join(f"{name}\n" for name in sorted(current)))
-        for name in self._staged:
-            os.replace(f"{self._staging}/{name}", f"{target}/{name}")
+
+def require_free(path: Path, *others: str) -> None:
+    """Refuse, before anything is solved, a folder that `publish` could not write with these other files."""
+    with claimed(path, (*ROWS, *others)):
+        pass
+
+
+def publish(instance: Instance, data: Dataset, solves: Solves, path: Path, others: Mapping[str, str]) -> None:
+    """Make a folder the run of one instance that was solved on this machine, with these other files."""
+    with claimed(path, (*ROWS, *others)) as folder:
+        publication = Publication(Suite(instance.case, (instance,)), folder)
+        folder.write(others)
+        tables = folder.staging.glob(f"{SOLUTION}/*")
+        publication.add(
+            0, data, solves, {path.name: sha256(path.read_bytes()).hexdigest() for path in tables}
+        )
+        publication.finish(describe(software(solver.name for solver in instance.solvers)))
+        folder.commit(RUN)
+
+
+def without_folders(text: str) -> str:
+    """Cut each absolute path down to its last name. Messages come from plug-ins, solvers and the system."""
+    while root := ROOT.search(text):
+        before, path = text[: root.start()], text[root.start() :]
+        # Only the disk can tell whether a space ends the path or is part of a folder's name.
+        real = max(slash.end() for slash in re.finditer("/", path) if os.path.isdir(path[: slash.end()]))
+        text = before + FOLDERS.sub("", path[real:], count=1)
+    return text
+
+
+def _public(rows: Sequence[Row]) -> list[Row]:
+    return [{**row, "message": without_folders(row.get("message") or "")} for row in rows]
 
 
 def _info(suite: Suite, entries: Sequence[Entry], environment: Mapping[str, Any]) -> RunInfo:
     failures = [failure for entry in entries for failure in entry.failures]
     if not any(entry.solved for entry in entries):
         failures.insert(0, "nothing was solved: no solver finished any relaxation")
+    packages = {name: without_folders(version) for name, version in environment["packages"].items()}
+    threads = max(instance.threads for instance in suite.instances)
     return RunInfo(
         suite.name,
         suite.shift,
         max(instance.timing_repeats for instance in suite.instances),
         {instance.case: instance.swept for instance in suite.instances},
-        {**environment, "threads": max(instance.threads for instance in suite.instances)},
+        {**environment, "packages": packages, "threads": threads},
         tuple(dict.fromkeys(note for entry in entries for note in entry.notes)),
         tuple(failures),
         tuple(sorted(suite.fail_on)),
     )
-
-
-def _hashes(folder: Path, names: Iterable[str], known: dict[str, str]) -> dict[str, str]:
-    """Return each file's hash. Instances share large arrays, which `known` saves from being read twice."""
-    hashes = {}
-    for name in names:
-        if name not in known:
-            with open(f"{folder}/{name}", "rb", buffering=0) as file:
-                known[name] = hashlib.file_digest(file, "sha256").hexdigest()
-        hashes[name] = known[name]
-    return hashes
-
-
-def _files_below(folder: Path) -> set[str]:
-    """Return their paths relative to the folder, without following links."""
-    start = len(str(folder)) + 1
-    return {f"{parent}/{name}"[start:] for parent, _, names in os.walk(folder) for name in names}

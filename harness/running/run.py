@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
-from harness.execution.environment import default_jobs, describe, software
+from harness.execution.environment import Software, default_jobs, describe, software
 from harness.execution.messages import Setup
 from harness.execution.pool import LocalPool, Pool
 from harness.execution.progress import Progress
 from harness.plugins.loading import activate
-from harness.report import write_report
-from harness.results import Results
-from harness.running.folder import DATABASE, abandon, claimed
+from harness.report.comparison import compare
+from harness.report.figures.process import DrawingProcess
+from harness.results import Results, load
+from harness.results.folder import Folder, claimed
+from harness.results.layout import REPORT, RESOLVED, ROWS, RUN
 from harness.running.keys import Keys
 from harness.running.preparation import prepare_all
 from harness.running.publication import Publication
 from harness.running.solving import Solving
-from harness.running.store import Store
+from harness.running.store import DATABASE, Store, open_store
 from harness.suite.instance import Suite
 from harness.suite.loading import load_suite
 
@@ -32,24 +35,43 @@ def run(
     report: bool = True,
     cluster: str | None = None,
     progress: Progress | None = None,
+    baseline: Results | None = None,
 ) -> Results:
     """Run a suite (a path, a shipped suite's name or a mapping) into `out`, by default results/NAME.
 
     Solves that are stored there already are not repeated, unless `fresh`. `jobs` local workers do the rest,
     or the Dask scheduler at the address `cluster`. A failed check raises nothing: see `.info.failures`.
+    If `out` holds the `baseline`, a run that is worse does not replace it, and its `.folder` is None.
     """
     if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
         raise InputError(f"jobs is {jobs!r}, but must be a whole number, at least 1")
     loaded = load_suite(suite)
     activate(loaded.plugins)
     progress = progress or Progress()
-    folder = Path("results", loaded.name) if out is None else Path(out).expanduser()
-    with claimed(folder):
-        results = _run(loaded, folder, jobs or _default_jobs(loaded), fresh, cluster, progress)
+    path = Path("results", loaded.name) if out is None else Path(out).expanduser()
+    installed = software(solver.name for instance in loaded.instances for solver in instance.solvers)
+    with (
+        claimed(path, (*ROWS, RESOLVED, *(REPORT if report else ()))) as folder,
+        open_store(folder, installed.code, fresh=fresh) as store,
+    ):
+        _stage(loaded, folder, store, installed, jobs or _default_jobs(loaded), cluster, progress)
+        results = replace(load(folder.staging), folder=path)
+        if baseline is not None and _would_lose(baseline, results, path):
+            return replace(results, folder=None)
         if report:
             progress.begin("writing the report", 0)
-            write_report(results, folder)
+            with DrawingProcess() as drawing:
+                from harness.report.rendering import report_files
+
+                folder.write(report_files(results, drawing))
+        folder.commit(RUN)
+        store.drop_unused()
     return results
+
+
+def _would_lose(baseline: Results, results: Results, path: Path) -> bool:
+    in_place = baseline.folder is not None and path.samefile(baseline.folder)
+    return in_place and bool(compare(baseline, results).regressions)
 
 
 def _default_jobs(suite: Suite) -> int:
@@ -57,31 +79,29 @@ def _default_jobs(suite: Suite) -> int:
     return default_jobs(threads, max(instance.limits.memory_mb for instance in suite.instances))
 
 
-def _run(
-    suite: Suite, folder: Path, jobs: int, fresh: bool, cluster: str | None, progress: Progress
-) -> Results:
-    solvers = frozenset(solver.name for instance in suite.instances for solver in instance.solvers)
-    installed = software(solvers)
+def _stage(
+    suite: Suite,
+    folder: Folder,
+    store: Store,
+    installed: Software,
+    jobs: int,
+    cluster: str | None,
+    progress: Progress,
+) -> None:
     keys, environment = Keys(installed, suite.plugins), describe(installed)
-    is_new = not (folder / DATABASE).exists()
     with ExitStack() as stack:
-        store = stack.enter_context(closing(Store(folder / DATABASE, installed.code, fresh=fresh)))
         pool: Pool = stack.enter_context(closing(LocalPool(Setup(suite.plugins), jobs)))
         progress.begin("loading", len(suite.instances))
-        try:
-            prepared = prepare_all(suite.instances, pool, store, keys, progress.advance)
-        except InputError:
-            if is_new:
-                abandon(folder)
-            raise
+        prepared = prepare_all(suite.instances, pool, store, keys, progress.advance)
         if cluster is not None:
             from harness.execution.cluster import ClusterPool
 
             pool.close()
             pool = remote = stack.enter_context(closing(ClusterPool(cluster, suite.plugins)))
             progress.begin("waiting for a worker of the cluster", 0)
-            installed, environment = remote.survey(solvers, installed.code)
+            installed, environment = remote.survey(frozenset(installed.solvers), installed.code)
             keys = Keys(installed, suite.plugins)
+        store.move(folder.path / DATABASE)  # only now is the run known to be valid
         publication = Publication(suite, folder)
         Solving(suite, pool, store, keys, publication, progress).solve_all(prepared)
-    return publication.finish(environment)
+    publication.finish(environment)

@@ -60,7 +60,7 @@ class Solving:
             self.progress.advance(len(tasks))
             return
         keys = self.keys.solves(instance, prepared.data_key, tasks)
-        entry_key = self.keys.entry(instance, keys, self.suite.fail_on)
+        entry_key = self.keys.entry(instance, prepared.data_key, keys, self.suite.fail_on)
         if (entry := self.store.get(entry_key)) and self.publication.keep(number, Entry.decoded(entry)):
             self.progress.advance(len(tasks), stored=True)
             return

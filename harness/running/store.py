@@ -1,32 +1,39 @@
 """What a run resumes from: bytes by key in SQLite, each committed as soon as it is known."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from hashlib import sha256
 from pathlib import Path
 
-from harness.results import require_version
+from harness.errors import InputError
+from harness.results.folder import PRIVATE, Folder, require_version
 
+DATABASE = f"{PRIVATE}/results.sqlite"
 VERSION = 1
 CHUNK_BYTES = 1 << 26  # SQLite refuses a value of a gigabyte
 
 
 class Store:
-    """Holds the entries of one version of the harness's `code`: those of any other can never be served."""
+    """Each entry is stored with its hash, and one that is damaged counts as missing.
 
-    def __init__(self, path: Path, code: str, *, fresh: bool = False) -> None:
-        if fresh:
-            for suffix in ("-wal", "-journal", ""):
-                path.with_name(path.name + suffix).unlink(missing_ok=True)
-        self._database = sqlite3.connect(path)
-        try:
-            self._open(path, code.encode())
-        except BaseException:
-            self.close()
-            raise
+    The key `owner/name` belongs to the entry `owner`, as a solve does to its data, and is dropped with it.
+    """
+
+    def __init__(self, path: Path, code: str) -> None:
+        self._path = path
+        self._prefix = sha256(code.encode()).hexdigest()[:16]  # entries of other code are never served
+        self._used: set[str] = set()
+        self._database = _connect(path)
 
     def get(self, key: str) -> bytes | None:
-        query = "SELECT bytes FROM entries WHERE key = ? ORDER BY chunk"
-        chunks = [chunk for (chunk,) in self._database.execute(query, (key,))]
-        return b"".join(chunks) if chunks else None
+        query = "SELECT CAST(bytes AS BLOB) FROM entries WHERE key = ? ORDER BY chunk"
+        chunks = [chunk or b"" for (chunk,) in self._database.execute(query, (self._prefix + key,))]
+        value = b"".join(chunks[1:])
+        if chunks[:1] != [sha256(value).digest()]:
+            return None
+        self._used.add(self._prefix + key)
+        return value
 
     def __getitem__(self, key: str) -> bytes:
         if (value := self.get(key)) is None:
@@ -34,32 +41,72 @@ class Store:
         return value
 
     def __contains__(self, key: str) -> bool:
-        return self._database.execute("SELECT 1 FROM entries WHERE key = ?", (key,)).fetchone() is not None
+        return self._prefix + key in self._used or self.get(key) is not None
 
     def put(self, key: str, value: bytes) -> None:
-        whole = memoryview(value)
-        rows = [
-            (key, start, whole[start : start + CHUNK_BYTES]) for start in range(0, len(value), CHUNK_BYTES)
-        ]
+        key, whole = self._prefix + key, memoryview(value)
+        starts = range(0, len(value), CHUNK_BYTES)
+        rows = [(key, start, whole[start : start + CHUNK_BYTES]) for start in starts]
         with self._database:
             self._database.execute("DELETE FROM entries WHERE key = ?", (key,))
+            self._database.execute("INSERT INTO entries VALUES (?, -1, ?)", (key, sha256(value).digest()))
             self._database.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
+        self._used.add(key)
+
+    def move(self, path: Path) -> None:
+        """Take the place of the store at `path`, unless this is that store."""
+        if self._path != path:
+            self.close()
+            for suffix in ("", "-wal", "-journal"):
+                path.with_name(path.name + suffix).unlink(missing_ok=True)
+            self._path = self._path.rename(path)
+            self._database = _connect(path)
+
+    def drop_unused(self) -> None:
+        """Erase every entry whose owner was neither read nor written since the store was opened."""
+        keys = self._database.execute("SELECT DISTINCT CAST(key AS BLOB) FROM entries").fetchall()
+        used = {key.encode() for key in self._used}
+        unused = [(key,) for (key,) in keys if key.partition(b"/")[0] not in used]
+        with self._database:
+            self._database.executemany("DELETE FROM entries WHERE key = CAST(? AS TEXT)", unused)
+        if self._database.execute("PRAGMA freelist_count").fetchone() != (0,):  # made without auto_vacuum
+            self._database.executescript("PRAGMA auto_vacuum = FULL; VACUUM")
 
     def close(self) -> None:
         self._database.close()
 
-    def _open(self, path: Path, code: bytes) -> None:
-        """With an exclusive lock the write-ahead log needs no shared memory, so network disks serve too."""
-        self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
-        (found,) = self._database.execute("PRAGMA user_version").fetchone()
+
+@contextmanager
+def open_store(folder: Folder, code: str, *, fresh: bool = False) -> Iterator[Store]:
+    """A new store starts in the staging directory, so a run that is refused before `move` loses nothing."""
+    path = folder.path / DATABASE
+    start = folder.staging / path.name if fresh or not path.exists() else path
+    try:
+        with closing(Store(start, code)) as store:
+            yield store
+    except sqlite3.OperationalError as error:
+        raise OSError(f"{DATABASE}: {error}") from error
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{path}: damaged ({error}); start anew with --fresh") from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    """With an exclusive lock the write-ahead log needs no shared memory, so network disks serve too."""
+    database = sqlite3.connect(path)
+    try:
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        (found,) = database.execute("PRAGMA user_version").fetchone()
         require_version(path, found or VERSION, VERSION)
-        self._database.executescript(f"""
+        database.executescript(f"""
+            PRAGMA auto_vacuum = FULL;
+            PRAGMA secure_delete = ON;
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = NORMAL;
             PRAGMA user_version = {VERSION};
             CREATE TABLE IF NOT EXISTS entries
                 (key TEXT, chunk INTEGER, bytes BLOB, PRIMARY KEY (key, chunk));
         """)
-        if self.get("code") != code:
-            self._database.execute("DELETE FROM entries")
-            self.put("code", code)
+    except BaseException:
+        database.close()
+        raise
+    return database

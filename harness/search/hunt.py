@@ -13,9 +13,8 @@ from harness.errors import InputError, unknown
 from harness.execution.messages import Setup
 from harness.execution.pool import Crew
 from harness.proof.evidence import Status, Verdict
-from harness.results import replace_text
-from harness.running.folder import claimed, publish
-from harness.search.counterexample import FILENAME, HEADER, alone, shrunk, suite_text
+from harness.running.publication import publish, require_free
+from harness.search.counterexample import FILENAME, alone, shrunk, suite_text
 from harness.search.trials import Judge, Trial, attempt
 from harness.suite.instance import Instance, Suite
 
@@ -57,7 +56,7 @@ def search(
 ) -> Findings:
     """Stop at the first gap or contradiction. `folder` is written only if a gap is found."""
     instances = _starting_points(suite, case)
-    _require_free(folder)
+    require_free(folder, FILENAME)
     findings, deadline = Findings(), time.monotonic() + budget.seconds
     with closing(Crew()) as crew:
         judge = partial(attempt, crew, Setup(suite.plugins))
@@ -116,22 +115,11 @@ def _reseeded(instance: Instance, step: int) -> Instance:
     return replace(instance, source=replace(instance.source, seed=instance.source.seed + step))
 
 
-def _require_free(folder: Path) -> None:
-    """Refuse now, not after the search, a folder that the result could not go to."""
-    path = folder / FILENAME
-    if path.exists() and not (path.is_file() and path.read_bytes().startswith(HEADER.strip().encode())):
-        raise InputError(f"{path} was not written by a search and would be overwritten; choose another --out")
-    if folder.exists():
-        with claimed(folder):
-            pass
-
-
 def _write(found: Trial, judge: Judge, suite: Suite, folder: Path, seconds: float) -> Trial:
     gap = found.row(Verdict.GAP)
     assert gap is not None
     small = shrunk(found, gap, judge, seconds)
     case, trial = alone(small, gap["relaxation"], judge)
-    publish(trial.instance, trial.data, trial.solves, folder)
-    with claimed(folder):
-        replace_text(folder / FILENAME, suite_text(case, small.source.seed, suite.plugins, folder))
+    text = suite_text(case, small.source.seed, suite.plugins, folder)
+    publish(trial.instance, trial.data, trial.solves, folder, {FILENAME: text})
     return trial

@@ -204,7 +204,8 @@ def test_out_replaces_an_earlier_solution_but_never_a_users_files(tmp_path):
     names = {path.name for path in (tmp_path / "ours" / "solution").glob("*.csv")}
     assert {"mine.csv", "labels.csv"} <= names and "components.csv" not in names
     (tmp_path / "theirs" / "solution").mkdir(parents=True)
-    with pytest.raises(InputError, match="not written by `check`"):
+    (tmp_path / "theirs" / "solution" / "components.csv").write_text("kept")
+    with pytest.raises(InputError, match=r"components\.csv would be overwritten"):
         harness.check("pca", RANDOM, k=2, out=tmp_path / "theirs")
 
 

@@ -3,8 +3,9 @@ import shutil
 from click.testing import CliRunner
 
 from harness.cli import tightness
-from harness.report import remove_report, write_report
+from harness.report import write_report
 from harness.results import save
+from harness.results.folder import MANIFEST
 from tests.report.made import results, solve, verdict, without_info
 
 
@@ -15,13 +16,10 @@ def files_in(folder):
 def test_a_new_report_removes_the_old_ones_files_and_spares_the_users(hostile_report, tmp_path):
     folder = shutil.copytree(hostile_report, tmp_path / "run")
     (folder / "figures" / "mine.png").touch()
-    with (folder / ".report-files").open("a") as listing:
-        listing.write("verdicts.csv\ntables/../run.json\n")
-    write_report(results(), folder)
+    save(results(), folder)
+    write_report(folder, folder)
     assert "No verdicts." in (folder / "report.html").read_text(encoding="utf-8")
     assert files_in(folder / "figures") == {"mine.png"}
-    remove_report(folder)
-    assert files_in(folder) == {"verdicts.csv", "solves.csv", "run.json", "exhibits.json", "figures/mine.png"}
 
 
 def test_the_command_rebuilds_the_same_bytes_from_stored_rows(hostile_report, tmp_path):
@@ -29,7 +27,7 @@ def test_the_command_rebuilds_the_same_bytes_from_stored_rows(hostile_report, tm
         CliRunner().invoke(tightness, ["report", str(hostile_report), "--out", str(tmp_path)]).exit_code == 0
     )
     assert {"report.html", "report.md", "tables/solvers.tex", "figures/a.pdf"} <= files_in(tmp_path)
-    for name in files_in(tmp_path):
+    for name in files_in(tmp_path) - {MANIFEST}:
         assert (tmp_path / name).read_bytes() == (hostile_report / name).read_bytes(), name
 
 

@@ -1,8 +1,7 @@
 import pytest
 
 import harness
-from harness.running.folder import claimed
-from harness.running.publication import LEDGER
+from harness.results.folder import claimed
 from tests.running.suites import case, suite
 
 
@@ -17,13 +16,15 @@ def test_a_second_run_on_a_folder_is_refused(run, tmp_path):
         run(suite())
 
 
-@pytest.mark.parametrize("name", ["report.md", "solves.csv", "run.json", "figures/gaps.png"])
+@pytest.mark.parametrize(
+    "name", ["report.md", "solves.csv", "run.json", "tables/solvers.tex", "certificates"]
+)
 def test_a_file_that_no_run_wrote_is_never_overwritten(run, tmp_path, name):
     theirs = tmp_path / "out" / name
     theirs.parent.mkdir(parents=True)
     theirs.write_text("{}")
     with pytest.raises(harness.InputError, match=name.partition("/")[0]):
-        run(suite(), fresh=True)
+        run(suite(), fresh=True, report=True)
     assert files(tmp_path / "out") == {theirs: b"{}"}
 
 
@@ -36,8 +37,6 @@ def test_stale_files_go_and_the_users_stay(run, tmp_path):
     assert (out / "report.html").exists()
     for path in theirs[1:]:
         path.write_text("mine")
-    with (out / LEDGER).open("a") as ledger:
-        ledger.write(f"../suite.yaml\n{theirs[2]}\n")
     run(suite(seed=1), fresh=True)
     clean = run(suite(seed=1), out=tmp_path / "clean").folder
     assert set(files(out)) == {out / path.relative_to(clean) for path in files(clean)} | set(theirs)

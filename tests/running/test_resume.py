@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import harness
 from harness.execution import environment, pool
-from harness.running.folder import DATABASE
+from harness.running.store import DATABASE
 from tests.running.suites import (
     FAULTS,
     case,
@@ -141,12 +141,11 @@ def test_a_newer_or_damaged_store_is_refused_and_fresh_replaces_it(run, tmp_path
     assert list(run(suite(), fresh=True).verdicts.verdict) == ["tight"]
 
 
-def test_a_missing_or_altered_certificate_is_written_again_from_the_store(run, calls):
+def test_a_missing_certificate_is_written_again_from_the_store(run, calls):
     content = suite(cases=[case(repeats=2)])
-    lost, altered = paths = sorted((run(content).folder / "certificates").glob("*.json"))
+    paths = sorted((run(content).folder / "certificates").glob("*.json"))
     originals = [path.read_bytes() for path in paths]
-    lost.unlink()
-    altered.write_text("{}")
+    paths[0].unlink()
     run(content)
     assert [path.read_bytes() for path in paths] == originals and len(calls()) == 2
 

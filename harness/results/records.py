@@ -1,6 +1,5 @@
 """A finished run as it lies in its folder."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -12,26 +11,24 @@ import numpy as np
 
 from harness.errors import InputError
 from harness.proof.evidence import Exhibit, Status, Style, Verdict
-from harness.tables import csv_text, read_table
+from harness.results.folder import document, read_document, reading, write_file
+from harness.results.layout import EXHIBITS, INFO, SOLVES, VERDICTS
+from harness.results.tables import csv_text, read_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = "tightness-run"
-VERSION = 1
-VERDICTS, SOLVES, INFO, EXHIBITS = "verdicts.csv", "solves.csv", "run.json", "exhibits.json"
-CERTIFICATES = "certificates"
-
 IDENTITY = ("instance", "case", "problem", "relaxation", "repeat")
 VERDICT_COLUMNS = (
-    "verdict", "proof", "lower", "upper", "gap", "gap_at_least", "tolerance", "expect", "sense",
-    "point_source", "bound_source", "certificate", "message",
+    "verdict", "proof", "lower", "upper", "gap", "gap_at_least", "tolerance", "absolute_tolerance", "expect",
+    "sense", "point_source", "bound_source", "certificate", "message",
 )  # fmt: skip
 SOLVE_COLUMNS = (
     "program", "solver", "role", "status", "claimed", "message", "objective", "rounded", "lower", "upper",
     "gap", "relaxed_gap", "error", "infeasibility", "dual_residual", "accuracy", "seconds", "seconds_spread",
     "cpu_seconds", "certify_seconds", "iterations", "peak_mb", "limit_seconds", "limit_memory_mb", "order",
 )  # fmt: skip
+LATER_COLUMNS = {"absolute_tolerance": 0.0}  # with their value in the runs of earlier releases
 TEXT_COLUMNS = frozenset({
     "instance", "case", "problem", "relaxation", "verdict", "proof", "expect", "sense", "point_source",
     "bound_source", "certificate", "message", "program", "solver", "role", "status", "claimed",
@@ -107,14 +104,13 @@ def tabulate(rows: Sequence[Mapping[str, Any]], fixed: Sequence[str]) -> "pd.Dat
     return pd.DataFrame(columns, dtype=object)
 
 
-def save(results: Results, folder: Path) -> None:
-    """Write the two tables and, if there is `info`, run.json and the exhibits."""
-    folder.mkdir(parents=True, exist_ok=True)
+def save(results: Results, staging: Path) -> None:
+    """Write the two tables and, if there is `info`, run.json and the exhibits, into a new directory."""
     if results.info is not None:
-        _write_document(folder / INFO, asdict(results.info))
-        _write_document(folder / EXHIBITS, {"panels": [asdict(panel) for panel in results.panels]})
-    replace_text(folder / VERDICTS, csv_text(results.verdicts))
-    replace_text(folder / SOLVES, csv_text(results.solves))
+        write_file(staging / INFO, document(asdict(results.info), indent=2))
+        write_file(staging / EXHIBITS, document({"panels": [asdict(panel) for panel in results.panels]}))
+    write_file(staging / VERDICTS, csv_text(results.verdicts))
+    write_file(staging / SOLVES, csv_text(results.solves))
 
 
 def load(folder: str | Path) -> Results:
@@ -122,77 +118,43 @@ def load(folder: str | Path) -> Results:
     folder = Path(folder).expanduser()
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; name the folder that holds {VERDICTS} and {SOLVES}")
-    for name in (VERDICTS, SOLVES):
-        if not (folder / name).is_file():
-            raise InputError(f"{folder}: no {name} here; name the folder of a run that has finished")
-    try:
-        info = _info(read_document(folder / INFO)) if (folder / INFO).exists() else None
-        panels = read_document(folder / EXHIBITS)["panels"] if (folder / EXHIBITS).exists() else ()
-        shown = tuple(Panel.restore(panel) for panel in panels)
-    except InputError:
-        raise
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{folder}: {INFO} or {EXHIBITS} is damaged ({error!r}); run again") from error
-    verdicts = _checked(folder / VERDICTS, VERDICT_COLUMNS, "verdict", list(Verdict))
-    solves = _checked(folder / SOLVES, SOLVE_COLUMNS, "status", list(Status))
-    return Results(verdicts, solves, info, shown, folder)
+    with reading(folder):
+        verdicts = _checked(folder / VERDICTS, VERDICT_COLUMNS, "verdict", list(Verdict))
+        solves = _checked(folder / SOLVES, SOLVE_COLUMNS, "status", list(Status))
+        try:
+            info = _info(read_document(folder / INFO)) if (folder / INFO).exists() else None
+            panels = read_document(folder / EXHIBITS)["panels"] if (folder / EXHIBITS).exists() else ()
+            return Results(verdicts, solves, info, tuple(map(Panel.restore, panels)), folder)
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{folder}: {INFO} or {EXHIBITS} is damaged ({error!r}); run again") from error
 
 
-def replace_text(path: Path, text: str) -> None:
-    """Write a file so that a reader finds the old text or the new, never a part."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def read_document(path: Path) -> dict[str, Any]:
-    """Return the content of one of a run's JSON files, once its format and version are known to suit."""
-    try:
-        document = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: cannot be read as JSON: {error}") from error
-    if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
-        raise InputError(f"{path}: not written by tightness-harness; its `format` is not `{FORMAT}`")
-    require_version(path, document.pop("version", None), VERSION)
-    return document
-
-
-def require_version(path: Path, found: object, known: int) -> None:
-    if found != known:
-        raise InputError(
-            f"{path}: format version {found}, but this release reads version {known}; "
-            "upgrade tightness-harness"
-        )
-
-
-def _write_document(path: Path, content: Mapping[str, Any]) -> None:
-    document = {"format": FORMAT, "version": VERSION, **content}
-    indent = 2 if path.name == INFO else None
-    replace_text(path, json.dumps(document, indent=indent, default=np.ndarray.tolist) + "\n")
-
-
-def _info(document: Mapping[str, Any]) -> RunInfo:
+def _info(fields: Mapping[str, Any]) -> RunInfo:
     return RunInfo(
-        str(document["name"]),
-        float(document["shift"]),
-        int(document["timing_repeats"]),
-        {case: tuple(columns) for case, columns in document["swept"].items()},
-        dict(document["environment"]),
-        tuple(document["notes"]),
-        tuple(document["failures"]),
-        tuple(document["fail_on"]),
+        str(fields["name"]),
+        float(fields["shift"]),
+        int(fields["timing_repeats"]),
+        {case: tuple(columns) for case, columns in fields["swept"].items()},
+        dict(fields["environment"]),
+        tuple(fields["notes"]),
+        tuple(fields["failures"]),
+        tuple(fields["fail_on"]),
     )
 
 
 def _checked(path: Path, fixed: Sequence[str], judgement: str, known: Sequence[str]) -> "pd.DataFrame":
     """Read one table; refuse it if a cell is not what its column must hold, as in a file cut short."""
-    table = read_table(path, TEXT_COLUMNS & {*IDENTITY, *fixed}, (*IDENTITY, *fixed))
+    if not path.is_file():
+        raise InputError(f"{path.parent}: no {path.name} here; name the folder of a run that has finished")
+    required = [name for name in (*IDENTITY, *fixed) if name not in LATER_COLUMNS]
+    table = read_table(path, TEXT_COLUMNS.intersection(required), required)
     if len(odd := table.loc[~table[judgement].isin(known), judgement]):
         raise InputError(f"{path}: row {odd.index[0] + 1}: `{odd.iloc[0]}` is no {judgement}")
     for name in ("repeat", *fixed):
+        if name not in table:
+            table[name] = LATER_COLUMNS[name]
         if name not in TEXT_COLUMNS and table[name].dtype.kind not in "if":
             for row, cell in enumerate(table[name], start=1):
                 if not isinstance(cell, float | int):

@@ -1,0 +1,20 @@
+"""A run's folder: who owns its files, and how its tables are written and read."""
+
+from harness.results.layout import CERTIFICATES, INFO, SOLVES, VERDICTS
+from harness.results.records import (
+    IDENTITY,
+    SOLVE_COLUMNS,
+    TEXT_COLUMNS,
+    VERDICT_COLUMNS,
+    Panel,
+    Results,
+    RunInfo,
+    load,
+    save,
+    tabulate,
+)
+
+__all__ = [
+    "CERTIFICATES", "IDENTITY", "INFO", "SOLVES", "SOLVE_COLUMNS", "TEXT_COLUMNS", "VERDICTS",
+    "VERDICT_COLUMNS", "Panel", "Results", "RunInfo", "load", "save", "tabulate",
+]  # fmt: skip
