@@ -17,6 +17,16 @@ class Claim(StrEnum):
     UNBOUNDED_INACCURATE = "unbounded_inaccurate"
     INFEASIBLE_OR_UNBOUNDED = "infeasible_or_unbounded"
     LIMIT = "user_limit"
+    GAVE_UP = "solver_error"
+
+    @property
+    def opposite(self) -> "Claim":
+        """The same claim about the dual program: an unbounded dual means an infeasible primal."""
+        return dict(zip(INFEASIBLE + UNBOUNDED, UNBOUNDED + INFEASIBLE, strict=True)).get(self, self)
+
+
+INFEASIBLE: tuple[Claim, ...] = (Claim.INFEASIBLE, Claim.INFEASIBLE_INACCURATE)
+UNBOUNDED: tuple[Claim, ...] = (Claim.UNBOUNDED, Claim.UNBOUNDED_INACCURATE)
 
 
 @dataclass(frozen=True, eq=False)

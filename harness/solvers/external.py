@@ -5,6 +5,7 @@ from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from harness.forms.conic import ConicProgram
 from harness.forms.quadratic import Quadratic
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Solution
@@ -42,15 +43,22 @@ class External(Solver):
         from harness.solvers.model import plain_model
         from harness.solvers.quadratic import quadratic_model
         from harness.solvers.semidefinite import semidefinite_model
+        from harness.solvers.vector import vector_model
 
         if isinstance(form, Semidefinite):
             return semidefinite_model(form, self.quirks)
+        if isinstance(form, ConicProgram):
+            return vector_model(form, self.quirks)
         if isinstance(form, Quadratic):
             return quadratic_model(form, self.quirks)
         return plain_model(form, self.quirks)
 
     def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
+        from harness.solvers.direct import DIRECT
+
         with warnings.catch_warnings(action="ignore"):  # the harness judges the answer itself
+            if self.name in DIRECT and type(form) is ConicProgram:
+                return DIRECT[self.name](form, self.quirks.options(settings), start)
             model = self.model(form)
             return model.read(model.compiled.solve(self.quirks.options(settings)))
 

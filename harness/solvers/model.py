@@ -31,7 +31,7 @@ class Compiled:
         verbose = options.pop("verbose", False)
         raw = self.chain.solver.solve_via_data(dict(self.data), False, verbose, options, {})
         result = self.chain.invert(raw, self.inverse)
-        if result.status not in set(Claim):
+        if result.status not in set(Claim) - {Claim.GAVE_UP}:
             raise cp.SolverError(f"the solver gave up with status `{result.status}`")
         return result
 

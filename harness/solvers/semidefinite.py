@@ -26,13 +26,6 @@ from harness.solvers.quirks import Quirks
 
 REUSED_UP_TO = 64  # the order above which compiling is a negligible part of a solve
 
-SWAPPED = {
-    Claim.INFEASIBLE: Claim.UNBOUNDED,
-    Claim.UNBOUNDED: Claim.INFEASIBLE,
-    Claim.INFEASIBLE_INACCURATE: Claim.UNBOUNDED_INACCURATE,
-    Claim.UNBOUNDED_INACCURATE: Claim.INFEASIBLE_INACCURATE,
-}
-
 
 @dataclass(frozen=True)
 class Modelled:
@@ -152,7 +145,7 @@ def _dual(form: Semidefinite, cost: Array, unit: float, quirks: Quirks) -> Model
     inequality = cp.reshape(hstack(adjoints).tocsc() @ variable, cost.shape, order="C") - cost >> 0
 
     def read(result: Any) -> Solution:
-        claim = SWAPPED.get(Claim(result.status), Claim(result.status))
+        claim = Claim(result.status).opposite
         if result.status not in cp.settings.SOLUTION_PRESENT or variable.id not in result.primal_vars:
             return Solution(claim, iterations=iterations_of(result))
         found = unit * np.ravel(result.primal_vars[variable.id])

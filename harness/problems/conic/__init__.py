@@ -1,0 +1,1 @@
+"""What the problems that are conic programs in a vector share."""

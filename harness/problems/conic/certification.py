@@ -1,0 +1,336 @@
+"""From a solver's answer to a conic program to proofs: both ends of the bracket, or a ray.
+
+The cheap attempts come first. Later ones ask the same solver for interior points and for more digits; its
+word counts for as little there as anywhere.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from harness.arithmetic.ball import UnprovedError
+from harness.arithmetic.exact import as_text
+from harness.arrays import Array, Arrays
+from harness.forms.approximate import Stack, estimate, usable
+from harness.forms.cones import Limits, VectorProgram
+from harness.forms.region import Region, curved, without_objective
+from harness.forms.solution import INFEASIBLE, UNBOUNDED, Claim, Solution
+from harness.forms.units import Units
+from harness.problems.session import Session
+from harness.proof.bracket import is_narrow
+from harness.proof.candidates.interior import deepest, with_margins
+from harness.proof.candidates.members import Face, Landscape, rational_witnesses
+from harness.proof.conic import RAY, Prover, Rule
+from harness.proof.convexity import implied_limits, is_definite
+from harness.proof.tree import Kind
+
+Candidate = tuple[Rule, Arrays]
+
+ACCURACIES = (1e-10, 1e-12)  # of the further solves, if the first leaves the bracket too wide
+MARGINS = (100.0, 5.0)  # of an interior point, over the violation that it is to mend
+LOOSER = 0.1  # times that ratio: how much less accurate than the first the solve for it may be
+THRESHOLDS = (1e-7, 1e-5)  # a row this near its limit, in natural units, is tried as an equation
+MOST_ROUNDED = 2000  # entries of a vector that is rounded to simple fractions
+CONVEXITY_SHIFTS = (2.0**-44, 2.0**-36, 2.0**-26)
+
+ADVICE = {
+    Kind.BOUND: "try another solver, or give every variable bounds",
+    Kind.INFEASIBLE: "try another solver; a program can be infeasible and have no Farkas ray",
+    Kind.POINT: "try another solver, drop redundant equations, and write forced equalities as equations",
+}
+
+
+@dataclass(eq=False)
+class Side:
+    """A vector that should be near a member of a region, and a way to hand in the candidates."""
+
+    landscape: Landscape
+    raw: Array
+    offer: Callable[[Candidate], bool]
+    is_proved: bool = field(default=False, init=False)
+
+    @cached_property
+    def face(self) -> Face:
+        return Face(self.landscape, self.raw, self.landscape.equalities())
+
+    def attempt(self, candidates: Iterator[Candidate]) -> None:
+        self.is_proved |= any(map(self.offer, candidates))
+
+    def nearby(self) -> Iterator[Candidate]:
+        yield from _enclosed(self.face.witnesses())
+        yield from _enclosed(self.face.witnesses(self.face.centre()))
+
+    def on_faces(self, interior: Array | None = None) -> Iterator[Candidate]:
+        """Hold the rows that are at a limit; with `interior`, those that are at one there too."""
+        for threshold in THRESHOLDS:
+            for is_curved in (False, True) if self.landscape.stack.curved else (False,):
+                held = self.landscape.near_boundary(
+                    self.raw if interior is None else interior, threshold, curved=is_curved
+                )
+                face = Face(self.landscape, self.raw, held)
+                yield from _enclosed(face.witnesses())
+                yield from _enclosed(face.witnesses(face.centre() if interior is None else interior))
+
+    def rounded(self) -> Iterator[Candidate]:
+        if len(self.raw) <= MOST_ROUNDED:
+            yield from ((Rule.RATIONAL, each) for each in rational_witnesses(self.landscape, self.raw))
+
+
+def _enclosed(witnesses: Iterator[Arrays]) -> Iterator[Candidate]:
+    return ((Rule.ENCLOSED, witness) for witness in witnesses)
+
+
+class Certification:
+    """Proves what it can about one program, and submits it to a session.
+
+    A feasible point is evidence of the kind `feasible`, and a ray from it of the kind `unbounded`.
+    """
+
+    def __init__(
+        self, session: Session, prover: Prover, feasible: Kind = Kind.POINT, unbounded: Kind = Kind.UNBOUNDED
+    ) -> None:
+        self._session, self._feasible, self._unbounded = session, feasible, unbounded
+        self.program = prover.rounded()
+        self._stack = Stack(self.program.terms, self.program.domain)
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.program)
+
+    @property
+    def is_settled(self) -> bool:
+        session, options = self._session, self._session.options
+        ends = session.best(self._feasible), session.best(Kind.BOUND)
+        has_ray = session.best(Kind.INFEASIBLE) or session.best(self._unbounded)
+        return bool(has_ray) or is_narrow(
+            *ends, session.problem.sense, options.tolerance, options.absolute_tolerance
+        )
+
+    @property
+    def _is_open(self) -> bool:
+        return self._session.remaining() > 0 and not self.is_settled
+
+    def run(self, solution: Solution) -> None:
+        """Take the solver's answer to `program`, in that program's own units."""
+        with np.errstate(all="ignore"):
+            self._examine(solution, self._session.options.accuracy, self.units.if_needed())
+            for accuracy in ACCURACIES:
+                if not self._is_open or solution.claim is Claim.LIMIT:
+                    break
+                units = self._units_near(solution)
+                solution = self._consult(self.program, accuracy, units) or solution
+                self._examine(solution, accuracy, units)
+            for kind in (Kind.INFEASIBLE, self._unbounded):
+                if (
+                    self._is_open
+                    and self._session.best(self._feasible if kind is Kind.INFEASIBLE else Kind.BOUND) is None
+                ):
+                    self._find_ray(kind, None)
+        self._explain(solution)
+
+    def _examine(self, solution: Solution, accuracy: float, units: Units) -> None:
+        point, multipliers = usable(solution.point, self.program.domain.size), self._multipliers(solution)
+        if solution.claim in INFEASIBLE:
+            self._find_ray(Kind.INFEASIBLE, multipliers)
+        elif solution.claim in UNBOUNDED:
+            self._find_ray(self._unbounded, usable(solution.ray, self.program.domain.size))
+        elif point is not None:
+            multipliers = np.zeros(len(self.units.rows)) if multipliers is None else multipliers
+            self._bracket(self._primal(point), self._dual(multipliers, point), solution, accuracy, units)
+
+    def _bracket(self, primal: Side, dual: Side, solution: Solution, accuracy: float, units: Units) -> None:
+        if self.program.hessian is None and not self.program.cost.mid.any():
+            dual.attempt(iter([(Rule.RATIONAL, {"point": _zeros(len(dual.raw))})]))
+        sides = [side for side in (primal, dual) if not side.is_proved]
+        for side in sides:
+            self._attempt(side, side.nearby())
+        for ratio in MARGINS:
+            if self._is_open and solution.claim is not Claim.LIMIT:
+                with self._recorded(self._feasible):
+                    if self._mix_with_margins(primal, dual, solution, ratio, accuracy, units):
+                        break
+        for side in sides:
+            if self._is_open:
+                self._attempt(side, side.rounded())
+            if self._is_open and not side.is_proved:
+                self._attempt(side, chain(side.on_faces(), self._from_deepest(side)))
+
+    def _mix_with_margins(
+        self, primal: Side, dual: Side, solution: Solution, ratio: float, accuracy: float, units: Units
+    ) -> bool:
+        """One more solve, of the program with margins, gives an interior point of both sides."""
+        count = len(self.units.rows)
+        dual_units = np.concatenate(
+            [dual.landscape.units[:count], dual.landscape.row_units[: len(primal.raw)]]
+        )
+        margins = (
+            ratio * primal.face.violation * primal.landscape.row_units,
+            ratio * dual.face.violation * self._stack.per_cone(dual_units),
+        )
+        program, added = with_margins(self.program, *margins)
+        found = self._consult(program, max(1.0, LOOSER * ratio) * accuracy, units, solution)
+        point = found and usable(found.point, len(primal.raw))
+        if found is None or point is None or (multipliers := self._multipliers(found)) is None:
+            return False
+        inner = np.concatenate([multipliers + added[:count], point[curved(self.program)]])
+        for side, interior in ((primal, point), (dual, inner)):
+            self._attempt(side, _enclosed(side.face.witnesses(interior)))
+        return primal.is_proved and dual.is_proved
+
+    def _from_deepest(self, side: Side) -> Iterator[Candidate]:
+        if (interior := self._deepest(side.landscape)) is not None:
+            yield from _enclosed(side.face.witnesses(interior))
+            yield from side.on_faces(interior)
+
+    def _deepest(self, landscape: Landscape) -> Array | None:
+        program = deepest(landscape.stack, landscape.row_units)
+        found = self._consult(program, ACCURACIES[0], Units.of(program))
+        point = found and usable(found.point, program.domain.size)
+        return None if point is None else point[:-1]
+
+    def _find_ray(self, kind: Kind, raw: Array | None) -> None:
+        """Prove the program infeasible or unbounded, from the solver's ray or from one that it is asked for."""
+        if kind is Kind.INFEASIBLE:
+            region, natural = Region.farkas(self.program), 1 / self.units.rows
+            if raw is None and (
+                found := self._consult(without_objective(self.program), ACCURACIES[0], self.units)
+            ):
+                raw = self._multipliers(found) if found.claim in INFEASIBLE else None
+            starts: list[Candidate] = []
+        else:
+            region, natural = Region.rays(self.program), self.units.variables
+            raw = self._steepest_ray(region) if raw is None else raw
+            starts = [] if raw is None else self._feasible_points()
+        if raw is None or not raw.any():
+            return
+
+        def offer(candidate: Candidate) -> bool:
+            rule, witness = candidate
+            if kind is Kind.INFEASIBLE:
+                return self._submit(kind, candidate)
+            ray = {RAY + name: values for name, values in witness.items()}
+            return any(self._submit(kind, (rule, {**start, **ray})) for own, start in starts if own is rule)
+
+        raw = raw / np.abs(raw).max()
+        side = Side(Landscape(region, _fitted(natural, raw)), raw, offer)
+        for candidates in (side.nearby(), side.rounded(), side.on_faces(), self._from_deepest(side)):
+            if self._is_open:
+                self._attempt(side, candidates, kind)
+
+    def _steepest_ray(self, region: Region) -> Array | None:
+        """Maximise the cost over the rays within a box."""
+        lower, upper = region.domain.ends
+        box = np.maximum(lower, -self.units.variables), np.minimum(upper, self.units.variables)
+        domain = Limits.between(*box, type(self.program.cost))
+        program: VectorProgram = type(self.program)(self.program.cost, domain, region.constraints)
+        found = self._consult(program, ACCURACIES[0], Units.of(program))
+        ray = found and usable(found.point, domain.size)
+        return ray if ray is not None and self.program.cost.mid @ ray > 1e-7 * self.units.objective else None
+
+    def _feasible_points(self) -> list[Candidate]:
+        """Return a proved feasible point under each rule, as far as one is found."""
+        raw, starts = self._deepest(Landscape(Region.primal(self.program), self.units.variables)), []
+        if raw is not None:
+            side = self._primal(raw)
+            for candidates in (chain(side.nearby(), side.on_faces(raw)), side.rounded()):
+                with self._recorded(self._feasible):
+                    starts += [found for found in [next(filter(side.offer, candidates), None)] if found]
+        return starts
+
+    def _primal(self, point: Array) -> Side:
+        landscape = Landscape(Region.primal(self.program), _fitted(self.units.variables, point))
+        return Side(landscape, point, lambda candidate: self._submit(self._feasible, candidate))
+
+    def _dual(self, multipliers: Array, point: Array) -> Side:
+        def offer(candidate: Candidate) -> bool:
+            rule, witness = candidate
+            shifted = ({**witness, "convexity_shift": np.array(shift)} for shift in self._convexity_shifts)
+            return any(self._submit(Kind.BOUND, (rule, each)) for each in shifted)
+
+        places = curved(self.program)
+        natural = _fitted(self.units.objective / self.units.rows, multipliers)
+        units = np.concatenate([natural, _fitted(self.units.variables, point)[places]])
+        return Side(Landscape(self._dual_region, units), np.concatenate([multipliers, point[places]]), offer)
+
+    @cached_property
+    def _dual_region(self) -> Region:
+        return Region.dual(self.program)
+
+    @cached_property
+    def _convexity_shifts(self) -> tuple[float, ...]:
+        """Exact arithmetic is slow, so a singular H on bounded variables is first tried with a shift."""
+        hessian = self.program.hessian
+        if hessian is None or is_definite(hessian, 0.0):
+            return (0.0,)
+        if not np.isfinite(np.array(implied_limits(self.program))[:, curved(self.program)]).all():
+            return (0.0,)
+        shifts = (hessian.shape[0] * shift for shift in CONVEXITY_SHIFTS)
+        return next(((shift, 0.0) for shift in shifts if is_definite(hessian, shift)), (0.0,))
+
+    def _multipliers(self, solution: Solution) -> Array | None:
+        """Return the terms' multipliers in one vector."""
+        sizes = [term.cone.size for term in self.program.terms]
+        found = [usable(each, size) for each, size in zip(solution.multipliers, sizes, strict=False)]
+        parts = [each for each in found if each is not None]
+        return np.concatenate([np.zeros(0), *parts]) if len(parts) == len(sizes) else None
+
+    def _units_near(self, solution: Solution) -> Units:
+        """Return units in which the optimum is about 1, and no variable is far above that."""
+        units = self.units
+        if (point := usable(solution.point, self.program.domain.size)) is None or not point.any():
+            return units
+        value = abs(estimate(self.program, point) - self.program.constant)
+        return units.around(self.program, point, value)
+
+    def _consult(
+        self, program: VectorProgram, accuracy: float, units: Units, start: Solution | None = None
+    ) -> Solution | None:
+        """A failure here is not the failure of the solve that the row is about."""
+        with suppress(Exception):
+            return units.unscaled(self._session.consult(units.scaled(program), accuracy, start))
+        return None
+
+    def _submit(self, kind: Kind, candidate: Candidate) -> bool:
+        return self._session.submit(kind, candidate[1], candidate[0]) is not None
+
+    def _attempt(self, side: Side, candidates: Iterator[Candidate], kind: Kind | None = None) -> None:
+        with self._recorded(
+            kind or (Kind.BOUND if side.landscape.region is self._dual_region else self._feasible)
+        ):
+            side.attempt(candidates)
+
+    @contextmanager
+    def _recorded(self, kind: Kind) -> Iterator[None]:
+        try:
+            yield
+        except (UnprovedError, np.linalg.LinAlgError) as reason:
+            self._session.rejected[kind] = str(reason)
+
+    def _explain(self, solution: Solution) -> None:
+        session = self._session
+        if self.is_settled:
+            return
+        if solution.claim in INFEASIBLE and session.best(self._feasible) is None:
+            missing = [Kind.INFEASIBLE]
+        elif solution.claim in UNBOUNDED and session.best(Kind.BOUND) is None:
+            missing = [self._unbounded]
+        else:
+            missing = [kind for kind in (self._feasible, Kind.BOUND) if session.best(kind) is None]
+        for kind in missing:
+            reason = session.rejected.get(
+                kind, "nothing near the solver's answer is strictly inside the cones"
+            )
+            session.rejected[kind] = f"{reason}; {ADVICE.get(kind, ADVICE[Kind.POINT])}"
+
+
+def _fitted(units: Array, vector: Array) -> Array:
+    """Return the multiple of the units in which the vector's largest entry is 1."""
+    return np.asarray(units * (np.abs(vector / units).max(initial=0.0) or 1.0))
+
+
+def _zeros(size: int) -> Array:
+    return as_text([0] * size)

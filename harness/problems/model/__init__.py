@@ -1,0 +1,1 @@
+"""A convex CVXPY model, stored as a conic program."""

@@ -1,0 +1,170 @@
+"""The plan of a correction: which unknowns solve which equations, in which order.
+
+Stages are found from the last to the first. Unknowns that occur in only one or two of the remaining equations
+solve those cheaply; what is left at the end is solved by all the other unknowns together.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from scipy import sparse
+
+from harness.arithmetic.exact import as_text
+from harness.arrays import Array, Sparse
+from harness.proof.correction import Plan, components, prefers_dense, products
+
+PEELINGS = 4  # each can multiply the radii, so a long chain is better solved at once
+LEAST_PIVOT = 1e-4  # relative to the largest entry of its equation
+DAMPING = 2.0**-46  # added to a Gram matrix with a unit diagonal, so that dependent rows can be factorised
+DEPENDENT = 1e-11  # a smaller pivot of that matrix marks a row that follows from the earlier ones
+WELL_POSED = 1e-8  # the least pivot in a stage that is solved ahead of the rest
+INVERSE_ITERATIONS = 4
+SPARE = 2.5  # the scaled singular values must exceed 1.25, and inverse iteration overestimates the least
+LARGEST_DENOMINATOR = 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """`block` is the equations `rows` on the unknowns `columns`, scaled by `left` and `right`."""
+
+    rows: Array
+    columns: Array
+    left: Array
+    right: Array
+    block: Sparse
+    pivots: Array
+    solve: Callable[[Array], Array]
+
+    @classmethod
+    def of(cls, matrix: Sparse, rows: Array, columns: Array, scales: Array) -> "Stage":
+        block = matrix[rows][:, columns]
+        block.data *= scales[columns][block.indices]
+        left = 1 / np.sqrt(block.power(2).sum(axis=1))
+        block.data *= np.repeat(left, np.diff(block.indptr))
+        return cls(rows, columns, left, scales[columns], block, *_factorised(block))
+
+    def parts(self) -> tuple[int, Array, Array]:
+        entries = self.block.tocoo()
+        return components(entries.row, entries.col, self.block.shape)
+
+    def expanding_scales(self) -> Array:
+        """Return scales for the equations under which each connected part has no singular value near 1."""
+        count, owners, _ = self.parts()
+        vector = np.random.default_rng(0).uniform(0.5, 1.0, len(self.rows)) * (-1.0) ** np.arange(
+            len(self.rows)
+        )
+        for _ in range(INVERSE_ITERATIONS):
+            vector = self.solve(vector / np.sqrt(np.bincount(owners, vector**2, count))[owners])
+        return np.asarray(self.left * SPARE * np.bincount(owners, vector**2, count)[owners] ** 0.25)
+
+
+def _factorised(block: Sparse) -> tuple[Array, Callable[[Array], Array]]:
+    """Return each row's pivot in BB', and a function that solves with that matrix."""
+    order = block.shape[0]
+    if np.bincount(block.indices).max(initial=0) <= 1:
+        return np.ones(order), lambda vector: vector
+    if prefers_dense(order, products(block.indices)):
+        from scipy.linalg import cho_solve
+
+        full = block.toarray() if 20 * block.nnz > order * block.shape[1] else block
+        gram = full @ full.T
+        gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
+        gram.flat[:: order + 1] += DAMPING * np.sqrt(order)
+        root = np.linalg.cholesky(gram)
+        return root.diagonal() ** 2, lambda vector: cho_solve((root.T, False), vector, check_finite=False)
+    import qdldl
+
+    solver = qdldl.Solver(sparse.csc_matrix(block @ block.T + DAMPING * sparse.eye_array(order)))
+    _, pivots, permutation = solver.factors()
+    return pivots[np.argsort(permutation)], solver.solve
+
+
+class Projection:
+    """A linear map onto the solutions of Mz + r = 0, and the plan that proves one to be near its image.
+
+    Unknown j moves in proportion to `scales[j]`, and not at all if that is 0. The `free` ones go first.
+    """
+
+    def __init__(self, matrix: Sparse, shift: Array, scales: Array, free: Array) -> None:
+        self._matrix, self._shift, self._scales = matrix, shift, scales
+        self._stages: list[Stage] = []
+        self._combinations: list[tuple[int, int, Fraction]] = []
+        entries = matrix.tocoo()
+        sizes = np.abs(entries.data) * scales[entries.col]
+        self._row, self._col, sizes = (each[sizes > 0] for each in (entries.row, entries.col, sizes))
+        largest = np.zeros(len(shift))
+        np.maximum.at(largest, self._row, sizes)
+        self._is_large = sizes >= LEAST_PIVOT * largest[self._row]
+        for _ in range(PEELINGS):
+            if not any(self._peel(most, eligible) for most, eligible in ((1, free), (1, True), (2, True))):
+                break
+        if len(self._row):
+            self._solve_the_rest()
+
+    def __call__(self, start: Array) -> Array:
+        point = start.copy()
+        for _ in range(2):
+            for stage in self._stages:
+                residual = (self._matrix @ point + self._shift)[stage.rows] * stage.left
+                point[stage.columns] -= stage.right * (stage.block.T @ stage.solve(residual))
+        return point
+
+    def plan(self) -> Plan:
+        rows, columns = self._matrix.shape
+        equation_stage, unknown_stage = np.full(rows, -1, np.int8), np.full(columns, -1, np.int8)
+        equation_scale = np.ones(rows)
+        for number, stage in enumerate(self._stages):
+            equation_stage[stage.rows], unknown_stage[stage.columns] = number, number
+            equation_scale[stage.rows] = stage.expanding_scales()
+        places = np.array([entry[:2] for entry in self._combinations], np.int64).reshape(-1, 2)
+        weights = as_text(weight for _, _, weight in self._combinations)
+        unknown_scale = np.where(self._scales > 0, self._scales, 1.0)
+        return Plan(
+            equation_stage, equation_scale, unknown_stage, unknown_scale, places[:, 0], places[:, 1], weights
+        )
+
+    def _peel(self, most: int, eligible: Array | bool) -> bool:
+        """Make a stage of the unknowns that occur in at most so many of the remaining equations."""
+        counts = np.bincount(self._col, minlength=len(self._scales))
+        chosen = ((counts <= most) & eligible)[self._col]
+        rows = np.unique(self._row[chosen & self._is_large])
+        if not len(rows):
+            return False
+        outside = np.isin(self._col, self._col[chosen & ~np.isin(self._row, rows)]) if most > 1 else False
+        columns = np.unique(self._col[chosen & np.isin(self._row, rows) & ~np.asarray(outside)])
+        rows = np.unique(self._row[np.isin(self._col, columns)])
+        if not len(rows):
+            return False
+        stage = Stage.of(self._matrix, rows, columns, self._scales)
+        if (weak := ~(stage.pivots > WELL_POSED)).any():
+            _, of_row, of_column = stage.parts()
+            rows, columns = rows[~np.isin(of_row, of_row[weak])], columns[~np.isin(of_column, of_row[weak])]
+            if not len(rows):
+                return False
+            stage = Stage.of(self._matrix, rows, columns, self._scales)
+        self._stages.insert(0, stage)
+        remaining = ~np.isin(self._row, rows)
+        self._row, self._col, self._is_large = (
+            each[remaining] for each in (self._row, self._col, self._is_large)
+        )
+        return True
+
+    def _solve_the_rest(self) -> None:
+        rows, columns = np.unique(self._row), np.unique(self._col)
+        stage = Stage.of(self._matrix, rows, columns, self._scales)
+        if (dependent := ~(stage.pivots > DEPENDENT)).any():
+            stage = Stage.of(self._matrix, rows[~dependent], columns, self._scales)
+            for row in rows[dependent].tolist():
+                self._combine(row, stage)
+        self._stages.insert(0, stage)
+
+    def _combine(self, row: int, stage: Stage) -> None:
+        """Find a dependent equation's weights on the others, as simple fractions."""
+        target = self._matrix[[row]].toarray()[0, stage.columns] * stage.right
+        shares = stage.solve(stage.block @ target)
+        shares += stage.solve(stage.block @ (target - stage.block.T @ shares))
+        for place in np.flatnonzero(np.abs(shares) > 1e-9 * np.abs(shares).max()):
+            weight = Fraction(shares[place] * stage.left[place]).limit_denominator(LARGEST_DENOMINATOR)
+            self._combinations.append((row, int(stage.rows[place]), weight))

@@ -1,0 +1,212 @@
+"""Programs in a vector, handed to Clarabel, SCS and OSQP in their own forms."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from harness.arrays import Array, Sparse
+from harness.forms.approximate import Stack
+from harness.forms.cones import Cone, Exponential, PositiveSemidefinite, Power, SecondOrder, VectorProgram
+from harness.forms.solution import INFEASIBLE, UNBOUNDED, Claim, Solution
+from harness.solvers.protocol import NotApplicableError
+
+CONE_ORDER = (SecondOrder, PositiveSemidefinite, Exponential, Power)  # as SCS wants them
+
+CLARABEL_CLAIMS = {
+    "Solved": Claim.OPTIMAL,
+    "AlmostSolved": Claim.OPTIMAL_INACCURATE,
+    "PrimalInfeasible": Claim.INFEASIBLE,
+    "AlmostPrimalInfeasible": Claim.INFEASIBLE_INACCURATE,
+    "DualInfeasible": Claim.UNBOUNDED,
+    "AlmostDualInfeasible": Claim.UNBOUNDED_INACCURATE,
+    "MaxIterations": Claim.LIMIT,
+    "MaxTime": Claim.LIMIT,
+}
+SCS_CLAIMS = {
+    1: Claim.OPTIMAL,
+    2: Claim.OPTIMAL_INACCURATE,
+    -1: Claim.UNBOUNDED,
+    -6: Claim.UNBOUNDED_INACCURATE,
+    -2: Claim.INFEASIBLE,
+    -7: Claim.INFEASIBLE_INACCURATE,
+}
+SCS_INTERRUPTED = -5
+OSQP_CLAIMS = {
+    "solved": Claim.OPTIMAL,
+    "solved inaccurate": Claim.OPTIMAL_INACCURATE,
+    "primal infeasible": Claim.INFEASIBLE,
+    "primal infeasible inaccurate": Claim.INFEASIBLE_INACCURATE,
+    "dual infeasible": Claim.UNBOUNDED,
+    "dual infeasible inaccurate": Claim.UNBOUNDED_INACCURATE,
+    "maximum iterations reached": Claim.LIMIT,
+    "run time limit reached": Claim.LIMIT,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    """Minimise x'Px / 2 + q'x with b - Ax in K, whose first rows are zero and the next nonnegative.
+
+    Row i is `factors[i]` times row `rows[i]` of the stack, less its limit. A semidefinite cone's entries off
+    the diagonal are multiplied by sqrt 2. Solvers need a row, so the last nonnegative one may be 1 >= 0.
+    """
+
+    program: VectorProgram
+    stack: Stack
+    rows: Array
+    factors: Array
+    rhs: Array
+    zero: int
+    nonnegative: int
+    cones: list[Cone]
+
+    @classmethod
+    def of(cls, program: VectorProgram, *, by_columns: bool = False) -> Self:
+        """Triangles are lower ones by rows, or `by_columns`."""
+        stack = Stack(program.terms, program.domain)
+        lower, upper = stack.ends
+        fixed = np.flatnonzero(stack.fixed)
+        above, below = (np.flatnonzero(np.isfinite(end) & ~stack.fixed) for end in (lower, upper))
+        curved = sorted(stack.curved, key=lambda pair: CONE_ORDER.index(type(pair[0])))
+        spare = np.zeros(0 if len(fixed) + len(above) + len(below) + len(curved) else 1, int)
+        rows, limits = [fixed, above, below, spare], [lower[fixed], lower[above], upper[below], spare]
+        factors = [np.repeat([1.0, -1.0, 0.0], [len(fixed) + len(above), len(below), len(spare)])]
+        for cone, span in curved:
+            places, weights = np.arange(cone.size), np.ones(cone.size)
+            if isinstance(cone, PositiveSemidefinite):
+                if by_columns:
+                    places = np.concatenate([each[np.triu_indices(len(each))] for each in cone.squares()])
+                weights = np.where(cone.on_diagonal[places], 1.0, np.sqrt(2.0))
+            rows.append(span.start + places)
+            factors.append(weights)
+            limits.append(np.zeros(cone.size))
+        row, factor = np.concatenate(rows), np.concatenate(factors)
+        rhs = np.where(factor == 0, 1.0, factor * (stack.shift[row] - np.concatenate(limits)))
+        counts = len(fixed), len(above) + len(below) + len(spare)
+        return cls(program, stack, row, factor, rhs, *counts, [cone for cone, _ in curved])
+
+    @property
+    def matrix(self) -> Sparse:
+        chosen = self.stack.matrix[self.rows]
+        chosen.data *= -np.repeat(self.factors, np.diff(chosen.indptr))
+        return sparse.csc_matrix(chosen)
+
+    def of_kind(self, kind: type[Cone]) -> list[Any]:
+        return [cone for cone in self.cones if isinstance(cone, kind)]
+
+    def solution(
+        self, claim: Claim, point: Any, dual: Any, value: float, steps: int, state: object = None
+    ) -> Solution:
+        signed = -np.bincount(self.rows, self.factors * np.asarray(dual), len(self.stack.shift))
+        return _solution(
+            self.program, claim, np.asarray(point), self.stack.split(signed), value, steps, state
+        )
+
+
+def _solution(
+    program: VectorProgram,
+    claim: Claim,
+    point: Array,
+    multipliers: tuple[Array, ...],
+    value: float,
+    steps: int,
+    state: object,
+) -> Solution:
+    if claim in INFEASIBLE:
+        return Solution(claim, multipliers=multipliers, iterations=steps)
+    if claim in UNBOUNDED:
+        return Solution(claim, iterations=steps, ray=point)
+    return Solution(claim, point, multipliers, program.constant - value, steps, state)
+
+
+def _upper_triangle(program: VectorProgram) -> Sparse:
+    size = program.domain.size
+    return sparse.csc_matrix((size, size) if program.hessian is None else sparse.triu(program.hessian.mid))
+
+
+def solve_clarabel(program: VectorProgram, options: dict[str, Any], start: Solution | None) -> Solution:
+    import clarabel
+
+    form, settings = Standard.of(program), clarabel.DefaultSettings()
+    for name, value in {"verbose": False, **options}.items():
+        if not hasattr(settings, name):
+            raise TypeError(f"Clarabel has no setting `{name}`")
+        setattr(settings, name, value)
+    cones = [clarabel.ZeroConeT(form.zero), clarabel.NonnegativeConeT(form.nonnegative)]
+    for cone in form.cones:
+        match cone:
+            case SecondOrder(lengths):
+                cones += map(clarabel.SecondOrderConeT, lengths.tolist())
+            case PositiveSemidefinite(orders):
+                cones += map(clarabel.PSDTriangleConeT, orders.tolist())
+            case Exponential(count):
+                cones += [clarabel.ExponentialConeT()] * count
+            case Power(exponents):
+                cones += map(clarabel.PowerConeT, exponents.mid.tolist())
+    data = _upper_triangle(program), -program.cost.mid, form.matrix, form.rhs
+    found = clarabel.DefaultSolver(*data, cones, settings).solve()
+    claim = CLARABEL_CLAIMS.get(str(found.status), Claim.GAVE_UP)
+    return form.solution(claim, found.x, found.z, found.obj_val, found.iterations)
+
+
+def solve_scs(program: VectorProgram, options: dict[str, Any], start: Solution | None) -> Solution:
+    import scs
+
+    form = Standard.of(program, by_columns=True)
+    if "eps" in options:
+        options |= dict.fromkeys(("eps_abs", "eps_rel"), options.pop("eps"))
+    cones = {
+        "z": form.zero,
+        "l": form.nonnegative,
+        "q": [length for cone in form.of_kind(SecondOrder) for length in cone.lengths.tolist()],
+        "s": [order for cone in form.of_kind(PositiveSemidefinite) for order in cone.orders.tolist()],
+        "ep": sum(cone.count for cone in form.of_kind(Exponential)),
+        "p": [exponent for cone in form.of_kind(Power) for exponent in cone.exponents.mid.tolist()],
+    }
+    data = {"A": form.matrix, "b": form.rhs, "c": -program.cost.mid}
+    if program.hessian is not None:
+        data["P"] = _upper_triangle(program)
+    earlier: Any = start and start.state
+    if earlier:
+        options = {"scale": earlier["info"]["scale"], **options}
+    solver = scs.SCS(data, cones, **{"verbose": False, **options})
+    found = solver.solve(**({name: earlier[name] for name in "xys"} if earlier else {"warm_start": False}))
+    info = found["info"]
+    if info["status_val"] == SCS_INTERRUPTED:
+        raise KeyboardInterrupt
+    claim = SCS_CLAIMS.get(info["status_val"], Claim.GAVE_UP)
+    return form.solution(claim, found["x"], found["y"], info["pobj"], info["iter"], found)
+
+
+def solve_osqp(program: VectorProgram, options: dict[str, Any], start: Solution | None) -> Solution:
+    import osqp
+
+    stack = Stack(program.terms, program.domain)
+    if stack.curved:
+        raise NotApplicableError("osqp takes linear constraints only")
+    limited = np.isfinite(stack.ends).any(axis=0)
+    limited[0] = True  # it needs a row
+    lower, upper = ((end - stack.shift)[limited] for end in stack.ends)
+    solver, matrix = osqp.OSQP(algebra="builtin"), sparse.csc_matrix(stack.matrix[limited])
+    earlier: Any = start and start.state
+    if earlier:
+        options = {"rho": earlier.info.rho_estimate, **options}
+    solver.setup(
+        _upper_triangle(program), -program.cost.mid, matrix, lower, upper, **{"verbose": False, **options}
+    )
+    if earlier:
+        solver.warm_start(earlier.x, earlier.y)
+    found = solver.solve(raise_error=False)
+    if found.info.status == "interrupted":
+        raise KeyboardInterrupt
+    claim, multipliers = OSQP_CLAIMS.get(found.info.status, Claim.GAVE_UP), np.zeros(len(limited))
+    multipliers[limited] = found.prim_inf_cert if claim in INFEASIBLE else found.y
+    point = found.dual_inf_cert if claim in UNBOUNDED else found.x
+    return _solution(
+        program, claim, point, stack.split(multipliers), found.info.obj_val, found.info.iter, found
+    )
+
+
+DIRECT = {"clarabel": solve_clarabel, "scs": solve_scs, "osqp": solve_osqp}
