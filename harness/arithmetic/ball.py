@@ -96,6 +96,9 @@ class Ball(ABC):
     def log(self) -> Self: ...
 
     @abstractmethod
+    def exp(self) -> Self: ...
+
+    @abstractmethod
     def widened(self, radius: Operand) -> Self:
         """Return intervals that also hold everything within |radius| of these."""
 

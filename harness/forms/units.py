@@ -92,7 +92,7 @@ class Units:
         return ConicProgram(cost, domain, tuple(terms), program.constant / self.objective, hessian)
 
     def unscaled(self, solution: Solution) -> Solution:
-        """Return a solution of the scaled program, whose arrays have the right shapes, in the original units."""
+        """Return a solution of the scaled program in the original units."""
         units, multipliers = np.concatenate([self.rows, self.variables]), []
         for each in solution.multipliers:
             multipliers.append(each * self.objective / units[: len(each)])

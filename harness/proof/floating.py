@@ -8,7 +8,7 @@ import numpy as np
 from harness.arithmetic.ball import Ball, Operand
 from harness.arrays import Array, Sparse
 from harness.proof import definite, gram
-from harness.proof.rounding import LOG_ERROR, TINY, UNIT, gamma, rounded_up
+from harness.proof.rounding import LIBRARY_ERROR, TINY, UNIT, gamma, rounded_up
 
 
 class FloatBall(Ball):
@@ -161,7 +161,11 @@ class FloatBall(Ball):
 
     def log(self) -> Self:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self.between(np.log(self.lower), np.log(self.upper), LOG_ERROR)
+            return self.between(np.log(self.lower), np.log(self.upper), LIBRARY_ERROR)
+
+    def exp(self) -> Self:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.between(np.exp(self.lower), np.exp(self.upper), LIBRARY_ERROR)
 
     def widened(self, radius: Operand) -> Self:
         return type(self)(self._mid, rounded_up(self.radii + self.exact(radius)._magnitude()))

@@ -8,7 +8,7 @@ Real = TypeVar("Real", float, Array)
 
 UNIT = 2.0**-53  # |fl(x) - x| <= UNIT |fl(x)| unless x underflows
 TINY = 2.0**-1022  # |fl(x) - x| <= TINY if x underflows, even where it is flushed to zero
-LOG_ERROR = 16 * UNIT  # eight ulp; NumPy's vectorised logarithms are within four
+LIBRARY_ERROR = 16 * UNIT  # eight ulp; NumPy's vectorised logarithm and exponential are within four
 
 
 def gamma(count: int) -> float:

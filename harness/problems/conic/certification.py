@@ -193,7 +193,7 @@ class Certification:
         return None if point is None else point[:-1]
 
     def _find_ray(self, kind: Kind, raw: Array | None) -> None:
-        """Prove the program infeasible or unbounded, from the solver's ray or from one that it is asked for."""
+        """Prove the program infeasible or unbounded, from the solver's ray or one that it is asked for."""
         if kind is Kind.INFEASIBLE:
             region, natural = Region.farkas(self.program), 1 / self.units.rows
             if raw is None and (

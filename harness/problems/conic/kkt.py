@@ -40,7 +40,7 @@ class Residuals:
 def score(
     session: Session, program: VectorProgram, solution: Solution, unit: float, *, is_dual: bool = False
 ) -> None:
-    """Measure what a solver returned. The problem's objective is the program's times `unit`, which has a sign."""
+    """Measure what a solver returned. The problem's objective is the program's times the signed `unit`."""
     claim = solution.claim.opposite if is_dual else solution.claim
     session.read(claimed=claim, scale=abs(unit), objective=None)
     if (point := usable(solution.point, program.domain.size)) is None:

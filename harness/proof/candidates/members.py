@@ -52,7 +52,7 @@ class Landscape:
         return -self.stack.fixed.astype(np.int8)
 
     def near_boundary(self, point: Array, threshold: float, *, curved: bool) -> Array:
-        """Also hold the rows within a threshold of a limit and, if `curved`, of a face that zeros describe."""
+        """Also hold the rows near a limit and, if `curved`, near a face that zeros describe."""
         stack, values = self.stack, self.stack.values(point)
         near, held = threshold * self.row_units, self.equalities()
         held[values - stack.ends[0] <= near] = -1

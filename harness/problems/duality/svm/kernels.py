@@ -8,7 +8,6 @@ import numpy as np
 
 from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.proof.rounding import LOG_ERROR
 
 
 class Space(ABC):
@@ -123,9 +122,8 @@ def polynomial(products: Ball, gamma: Ball, coef0: float, degree: int) -> Ball:
 
 
 def gaussian(products: Ball, gamma: Ball) -> Ball:
-    """Return exp(-gamma |x - z|^2). Its error is estimated, not bounded: a Ball has no exponential."""
+    """Return exp(-gamma |x - z|^2). A point's distance from itself is 0, whatever the rounding errors."""
     lengths = products.diagonal()
-    exponents = (lengths[:, None] + lengths[None, :] - products * 2.0) * gamma
-    least, most = (np.exp(-np.maximum(end, 0.0)) for end in (exponents.upper, exponents.lower))
-    np.fill_diagonal(least, 1.0)
-    return products.exact((least + most) / 2).widened((most - least) / 2 + LOG_ERROR * most)
+    distances = (lengths[:, None] + lengths[None, :] - products * 2.0) * (1 - np.eye(lengths.shape[0]))
+    kernel: Ball = (distances * -gamma).exp()
+    return kernel

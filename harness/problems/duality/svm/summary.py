@@ -20,10 +20,11 @@ def counts(multipliers: Array, margins: Array) -> dict[str, int]:
     return {"support_vectors": int(support(multipliers).sum()), "misclassified": int((margins <= 0).sum())}
 
 
-def describe(data: Dataset, signs: Array, witness: Arrays, margins: Array) -> dict[str, Any]:
+def describe(data: Dataset, signs: Array, witness: Arrays) -> dict[str, Any]:
     """The support vectors are the active constraints; `margin` is y_i f(x_i)."""
     import pandas as pd
 
+    margins = witness["margins"]
     rows = pd.Index(data.row_names or range(1, data.rows + 1), name="row")
     columns = {"class": signs.astype(int), "multiplier": witness["multipliers"], "margin": margins}
     vectors = pd.DataFrame(columns, rows)[support(witness["multipliers"])]

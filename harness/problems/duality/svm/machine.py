@@ -1,4 +1,4 @@
-"""The SVM's primal and dual as quadratic forms, and the rounding of their solutions."""
+"""The SVM's primal and dual as quadratic programs, and the rounding of their solutions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,19 +8,40 @@ import numpy as np
 from scipy import sparse
 
 from harness.arithmetic.ball import power_of_two
-from harness.arrays import Array
-from harness.forms.quadratic import Polyhedron, Quadratic
-from harness.problems.duality.lagrangian import Lagrangian
+from harness.arithmetic.sparse import SparseBall
+from harness.arrays import Array, Sparse
+from harness.forms.cones import Constraint, Limits, VectorProgram
+from harness.forms.conic import ConicProgram
 from harness.problems.duality.svm.kernels import Kernel, Space
+from harness.proof.floating import FloatBall
 
 WIDEST_BOX = 2.0**16  # of C over the unit; solvers take a much larger limit for a sign of infeasibility
 POLISHING_ROUNDS = 4
 MOST_FREE = 2000  # more multipliers strictly between 0 and C than this are not worth a dense solve
 
 
+def _minimising(
+    cost: Array, matrix: Sparse, lower: Array, upper: Array, hessian: Sparse | None
+) -> VectorProgram:
+    """Return min x'Qx / 2 + c'x, with limits on the rows and then on the variables."""
+    rows, variables = (
+        Limits.between(lower[part], upper[part], FloatBall)
+        for part in (slice(matrix.shape[0]), slice(matrix.shape[0], None))
+    )
+    term = Constraint.linear(SparseBall.exact(matrix, FloatBall), rows)
+    square = None if hessian is None else SparseBall.exact(hessian, FloatBall)
+    return ConicProgram(FloatBall.exact(-cost), variables, (term,), 0.0, square)
+
+
+def best_bias(signs: Array, values: Array) -> float:
+    """Return the b with the least hinge loss, whose slope rises from -n+ by 1 at each y_i - f_i."""
+    positives = int((signs > 0).sum())
+    return float(np.sort(signs - values)[positives - 1 : positives + 1].mean())
+
+
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """`signs` are the labels y. The forms have the multipliers a and the objective in multiples of `unit`."""
+    """`signs` are the labels y. The programs have the multipliers a and the objective in multiples of `unit`."""
 
     space: Space
     signs: Array
@@ -47,7 +68,7 @@ class Machine:
         lengths = np.maximum(np.sqrt(np.mean(features**2, axis=0)), self.unit**-0.5)
         return features * self.signs[:, None] / lengths, lengths
 
-    def primal(self) -> Quadratic:
+    def primal(self) -> VectorProgram:
         """min |w|^2 / 2 + C sum(s) subject to y_i (w'F_i + b) + s_i >= 1 and s >= 0, in (w, b, s)."""
         features, lengths = self._scaled
         rows, width = features.shape
@@ -58,9 +79,9 @@ class Machine:
         hessian = sparse.diags_array(
             np.append(1 / (lengths**2 * self.unit), np.zeros(1 + rows)), format="csr"
         )
-        return Quadratic(Polyhedron(matrix, lower, np.full(len(lower), np.inf)), cost, hessian)
+        return _minimising(cost, matrix, lower, np.full(len(lower), np.inf), hessian)
 
-    def dual(self) -> Quadratic:
+    def dual(self) -> VectorProgram:
         """min a'(yy' * K)a / 2 - sum(a) subject to y'a = 0 and 0 <= a <= C, in a.
 
         With explicit features, w = F'(y * a) joins the variables, and K is never formed.
@@ -81,14 +102,10 @@ class Machine:
         lower = np.repeat([0.0, 0.0, -np.inf], counts)
         upper = np.repeat([0.0, self.penalty / self.unit, np.inf], counts)
         cost = np.repeat([-1.0, 0.0], [rows, width])
-        return Quadratic(
-            Polyhedron(matrix, lower, upper), cost, hessian if hessian.diagonal().any() else None
-        )
+        return _minimising(cost, matrix, lower, upper, hessian if hessian.diagonal().any() else None)
 
-    def roundings(
-        self, form: Quadratic, point: Array, multipliers: Array, *, is_dual: bool
-    ) -> Iterator[tuple[Array, Array]]:
-        """Yield pairs (a, w) from a solution of one of the forms, the likeliest to close the bracket first.
+    def roundings(self, point: Array, multipliers: Array, *, is_dual: bool) -> Iterator[tuple[Array, Array]]:
+        """Yield pairs (a, w) from a solution of one of the programs, the likeliest to close the bracket first.
 
         Where C is huge, w = F'(y * a) cancels to nothing, and w has to be polished as a variable of its own.
         """
@@ -97,10 +114,15 @@ class Machine:
         yield polished, self.direction(polished)
         yield raw
         if not isinstance(self.space, Kernel):
-            primal, dual = Lagrangian(form).polished(point, multipliers)
-            yield self._read(
-                point if primal is None else primal, multipliers if dual is None else dual, is_dual
-            )
+            yield raw[0], self._onto_margins(*raw)
+
+    def _onto_margins(self, multipliers: Array, direction: Array) -> Array:
+        """Return the nearest w whose margins are 1 wherever the multipliers are between 0 and C."""
+        features, margins = self._scaled[0], self.margins(direction)
+        room = np.minimum(multipliers, self.penalty - multipliers)
+        free = room > self.unit * np.abs(1 - margins)
+        system = np.column_stack([features, self.signs])[free]
+        return np.asarray(direction + np.linalg.lstsq(system, 1 - margins[free])[0][:-1] / self._scaled[1])
 
     def _read(self, point: Array, multipliers: Array, is_dual: bool) -> tuple[Array, Array]:
         rows = len(self.signs)
@@ -112,14 +134,9 @@ class Machine:
     def direction(self, multipliers: Array) -> Array:
         return self.space.direction(self.signs * multipliers)
 
-    def best_bias(self, values: Array) -> float:
-        """Return the b with the least hinge loss, whose slope rises from -n+ by 1 at each y_i - f_i."""
-        positives = int((self.signs > 0).sum())
-        return float(np.sort(self.signs - values)[positives - 1 : positives + 1].mean())
-
     def margins(self, direction: Array) -> Array:
         values = self.space.apply(direction)[0].mid
-        return np.asarray(self.signs * (values + self.best_bias(values)))
+        return np.asarray(self.signs * (values + best_bias(self.signs, values)))
 
     def polished(self, multipliers: Array) -> Array:
         """Return a with every entry at 0, at C, or solving y_i f(x_i) = 1, as the raw a suggests."""
@@ -136,7 +153,7 @@ class Machine:
             values = self.space.apply(self.direction(multipliers))[0].mid
             system = np.pad(self.space.block(free) * self.unit, (0, 1), constant_values=1.0)
             system[-1, -1] = 0.0
-            misses = (signs - values - self.best_bias(values))[free]
+            misses = (signs - values - best_bias(self.signs, values))[free]
             right = np.append(misses, -(signs @ multipliers) / self.unit)
             step = lstsq(system, right, cond=1e-13, lapack_driver="gelsy", check_finite=False)[0]
             multipliers[free] += self.unit * signs[free] * step[:-1]
