@@ -19,8 +19,8 @@ PROBLEMS: "Registry[type[Problem[Any]]]" = Registry(
         "ica": "harness.problems.ica:Ica",
         "lp": "harness.problems.duality.programs:LinearProgram",
         "qp": "harness.problems.duality.programs:QuadraticProgram",
-        "svm": "harness.problems.duality.svm:Svm",
-        "histogram": "harness.problems.duality.histogram:Histogram",
+        "svm": "harness.problems.duality.svm.problem:Svm",
+        "histogram": "harness.problems.duality.histogram.problem:Histogram",
     },
 )
 
@@ -36,7 +36,7 @@ STATEMENTS: "Registry[type[Statement[Any]]]" = Registry(
         "ica": "harness.problems.ica:Ica",
         "lp": "harness.problems.duality.programs:LinearProgram",
         "qp": "harness.problems.duality.programs:QuadraticProgram",
-        "svm": "harness.problems.duality.svm:Svm",
-        "histogram": "harness.problems.duality.histogram:Histogram",
+        "svm": "harness.problems.duality.svm.statement:SvmStatement",
+        "histogram": "harness.problems.duality.histogram.statement:HistogramStatement",
     },
 )

@@ -186,7 +186,7 @@ def solve_osqp(program: VectorProgram, options: dict[str, Any], start: Solution 
     stack = Stack(program.terms, program.domain)
     if stack.curved:
         raise NotApplicableError("osqp takes linear constraints only")
-    limited = np.isfinite(stack.ends).any(axis=0)
+    limited = np.isfinite(stack.ends[0]) | np.isfinite(stack.ends[1])
     limited[0] = True  # it needs a row
     lower, upper = ((end - stack.shift)[limited] for end in stack.ends)
     solver, matrix = osqp.OSQP(algebra="builtin"), sparse.csc_matrix(stack.matrix[limited])

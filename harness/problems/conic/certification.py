@@ -20,8 +20,9 @@ from harness.forms.cones import Limits, VectorProgram
 from harness.forms.region import Region, curved, without_objective
 from harness.forms.solution import INFEASIBLE, UNBOUNDED, Claim, Solution
 from harness.forms.units import Units
+from harness.problems.conic.kkt import score
 from harness.problems.session import Session
-from harness.proof.bracket import is_narrow
+from harness.proof.bracket import Tolerance
 from harness.proof.candidates.interior import deepest, with_margins
 from harness.proof.candidates.members import Face, Landscape, rational_witnesses
 from harness.proof.conic import RAY, Prover, Rule
@@ -106,23 +107,33 @@ class Certification:
         session, options = self._session, self._session.options
         ends = session.best(self._feasible), session.best(Kind.BOUND)
         has_ray = session.best(Kind.INFEASIBLE) or session.best(self._unbounded)
-        return bool(has_ray) or is_narrow(
-            *ends, session.problem.sense, options.tolerance, options.absolute_tolerance
-        )
+        tolerance = Tolerance(options.tolerance, options.absolute_tolerance)
+        return bool(has_ray) or tolerance.closes(*ends, session.problem.sense)
 
     @property
     def _is_open(self) -> bool:
         return self._session.remaining() > 0 and not self.is_settled
 
-    def run(self, solution: Solution) -> None:
-        """Take the solver's answer to `program`, in that program's own units."""
+    def solve(self) -> Solution:
+        """Make the solve that the row is about, and score it. Only a badly scaled program is rescaled."""
+        session = self._session
+        with session.timed():
+            units = self.units.if_needed()
+            scaled = units.scaled(self.program)
+        solution = session.solve(scaled)
+        with session.aside():
+            score(session, scaled, solution, session.problem.sense * units.objective)
+        return units.unscaled(solution)
+
+    def certify(self, solution: Solution) -> None:
+        """Take a solver's answer to `program`, in that program's own units."""
         with np.errstate(all="ignore"):
             self._examine(solution, self._session.options.accuracy, self.units.if_needed())
             for accuracy in ACCURACIES:
                 if not self._is_open or solution.claim is Claim.LIMIT:
                     break
                 units = self._units_near(solution)
-                solution = self._consult(self.program, accuracy, units) or solution
+                solution = self._consult(self.program, accuracy, units)
                 self._examine(solution, accuracy, units)
             for kind in (Kind.INFEASIBLE, self._unbounded):
                 if (
@@ -173,8 +184,8 @@ class Certification:
         )
         program, added = with_margins(self.program, *margins)
         found = self._consult(program, max(1.0, LOOSER * ratio) * accuracy, units, solution)
-        point = found and usable(found.point, len(primal.raw))
-        if found is None or point is None or (multipliers := self._multipliers(found)) is None:
+        point = usable(found.point, len(primal.raw))
+        if point is None or (multipliers := self._multipliers(found)) is None:
             return False
         inner = np.concatenate([multipliers + added[:count], point[curved(self.program)]])
         for side, interior in ((primal, point), (dual, inner)):
@@ -189,16 +200,15 @@ class Certification:
     def _deepest(self, landscape: Landscape) -> Array | None:
         program = deepest(landscape.stack, landscape.row_units)
         found = self._consult(program, ACCURACIES[0], Units.of(program))
-        point = found and usable(found.point, program.domain.size)
+        point = usable(found.point, program.domain.size)
         return None if point is None else point[:-1]
 
     def _find_ray(self, kind: Kind, raw: Array | None) -> None:
         """Prove the program infeasible or unbounded, from the solver's ray or one that it is asked for."""
         if kind is Kind.INFEASIBLE:
             region, natural = Region.farkas(self.program), 1 / self.units.rows
-            if raw is None and (
-                found := self._consult(without_objective(self.program), ACCURACIES[0], self.units)
-            ):
+            if raw is None:
+                found = self._consult(without_objective(self.program), ACCURACIES[0], self.units)
                 raw = self._multipliers(found) if found.claim in INFEASIBLE else None
             starts: list[Candidate] = []
         else:
@@ -228,7 +238,7 @@ class Certification:
         domain = Limits.between(*box, type(self.program.cost))
         program: VectorProgram = type(self.program)(self.program.cost, domain, region.constraints)
         found = self._consult(program, ACCURACIES[0], Units.of(program))
-        ray = found and usable(found.point, domain.size)
+        ray = usable(found.point, domain.size)
         return ray if ray is not None and self.program.cost.mid @ ray > 1e-7 * self.units.objective else None
 
     def _feasible_points(self) -> list[Candidate]:
@@ -288,11 +298,11 @@ class Certification:
 
     def _consult(
         self, program: VectorProgram, accuracy: float, units: Units, start: Solution | None = None
-    ) -> Solution | None:
+    ) -> Solution:
         """A failure here is not the failure of the solve that the row is about."""
         with suppress(Exception):
             return units.unscaled(self._session.consult(units.scaled(program), accuracy, start))
-        return None
+        return Solution(Claim.GAVE_UP)
 
     def _submit(self, kind: Kind, candidate: Candidate) -> bool:
         return self._session.submit(kind, candidate[1], candidate[0]) is not None

@@ -6,7 +6,7 @@ import pytest
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
 from harness.errors import InputError
-from harness.problems.duality.histogram import Histogram, HistogramParameters
+from harness.problems.duality.histogram.problem import Histogram, HistogramParameters
 from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
 from tests.problems.duality.helpers import NO_DATA, statuses

@@ -1,3 +1,4 @@
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
@@ -51,9 +52,8 @@ def test_the_bracket_agrees_with_scikit_learn(kernel, rows, cols, tmp_path):
     assert {row["status"] for row in judged.solves if row["program"] != "svc"} == {"solved"}
     assert row_of(judged, "libsvm")["objective"] == pytest.approx(verdict["upper"], rel=1e-4)
     assert {row["support_vectors"] for row in judged.solves} == {len(coefficients)}
-    assert verdict["proof"] == ("numerical" if kernel == "rbf" else "rigorous")
-    if kernel != "rbf":
-        verified(judged, data, tmp_path)
+    assert verdict["proof"] == "rigorous"
+    verified(judged, data, tmp_path)
 
 
 def test_two_points_give_the_bisector():
@@ -129,8 +129,19 @@ def test_false_multipliers_prove_nothing(ball):
         with pytest.raises(UnprovedError):
             problem.evaluate(Kind.BOUND, "dual", {"multipliers": np.array(multipliers)})
     assert problem.evaluate(Kind.BOUND, "dual", {"multipliers": np.array([1.0, 0.0])}).lower.item() <= 0
-    with pytest.raises(UnprovedError):
-        Svm(data, SvmParameters(kernel="rbf"), ball).evaluate(Kind.BOUND, "dual", {"multipliers": np.ones(2)})
+
+
+@pytest.mark.parametrize("ball", [FloatBall, ArbBall])
+@pytest.mark.parametrize("gamma", [1e-9, 0.7, 1e3, 1e17])
+def test_the_rbf_kernel_is_enclosed_even_for_points_that_rounding_cannot_tell_apart(ball, gamma):
+    points = np.random.default_rng(0).standard_normal((6, 2))
+    points[1], points[2] = points[0], points[0] + 1e-9
+    parameters = SvmParameters(kernel="rbf", gamma=gamma)
+    kernel = Svm(labelled(points, [0, 1] * 3), parameters, ball).space.matrix
+    with localcontext(prec=60):
+        for i, j in np.ndindex(6, 6):
+            distance = sum((Decimal(x) - Decimal(z)) ** 2 for x, z in zip(points[i], points[j], strict=True))
+            assert kernel.lower[i, j] <= (-Decimal(gamma) * distance).exp() <= kernel.upper[i, j] < 1 + 1e-14
 
 
 @pytest.mark.parametrize(

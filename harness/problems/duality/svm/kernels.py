@@ -122,8 +122,10 @@ def polynomial(products: Ball, gamma: Ball, coef0: float, degree: int) -> Ball:
 
 
 def gaussian(products: Ball, gamma: Ball) -> Ball:
-    """Return exp(-gamma |x - z|^2). A point's distance from itself is 0, whatever the rounding errors."""
-    lengths = products.diagonal()
-    distances = (lengths[:, None] + lengths[None, :] - products * 2.0) * (1 - np.eye(lengths.shape[0]))
-    kernel: Ball = (distances * -gamma).exp()
-    return kernel
+    """Return exp(-gamma |x - z|^2). Whatever the rounding errors, it is at most 1, and is 1 for z = x."""
+    lengths, order = products.diagonal(), products.shape[0]
+    exponents = ((products * 2.0 - lengths[:, None] - lengths[None, :]) * gamma).reshape(-1)
+    unsure = np.flatnonzero(~(exponents.upper < 0))
+    halves = exponents.exact(np.where(unsure % (order + 1), exponents[unsure].lower, 0.0)).exp() * 0.5
+    kernel = exponents.replaced(unsure, np.zeros(len(unsure))).exp()
+    return kernel.replaced(unsure, (halves + 0.5).widened(0.5 - halves)).reshape(order, order)

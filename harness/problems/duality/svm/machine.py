@@ -41,7 +41,7 @@ def best_bias(signs: Array, values: Array) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """`signs` are the labels y. The programs have the multipliers a and the objective in multiples of `unit`."""
+    """`signs` are the labels y. The programs have a and the objective in multiples of `unit`."""
 
     space: Space
     signs: Array
@@ -105,7 +105,7 @@ class Machine:
         return _minimising(cost, matrix, lower, upper, hessian if hessian.diagonal().any() else None)
 
     def roundings(self, point: Array, multipliers: Array, *, is_dual: bool) -> Iterator[tuple[Array, Array]]:
-        """Yield pairs (a, w) from a solution of one of the programs, the likeliest to close the bracket first.
+        """Yield pairs (a, w) from a solution of either program, the likeliest to close the bracket first.
 
         Where C is huge, w = F'(y * a) cancels to nothing, and w has to be polished as a variable of its own.
         """

@@ -116,7 +116,7 @@ class SvmStatement(Statement[Any]):
         values, squared_norm = self.space.apply(shaped(witness, self.space.name, self.space.length))
         shortfalls = (1.0 - (values + shaped(witness, "bias", 1)) * self.signs)[None, :]
         losses = self.ball.concatenate([shortfalls, np.zeros(shortfalls.shape)]).max(axis=0)
-        return squared_norm * 0.5 + losses.sum() * self.parameters.C
+        return squared_norm * 0.5 + losses.sum() * float(self.parameters.C)
 
     def _dual_value(self, multipliers: Array) -> Ball:
         """Shrink the class with the larger sum of multipliers until y'a = 0 holds exactly."""
