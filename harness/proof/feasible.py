@@ -14,7 +14,11 @@ from harness.forms.terms import EqualDiagonal, Equalities, FixedVector
 
 def feasible_point(form: Semidefinite, approximate: Array) -> Ball:
     """Enclose an exactly feasible point near `approximate`, or raise UnprovedError."""
-    point = restored(form, approximate)
+    return inside(form, restored(form, approximate))
+
+
+def inside(form: Semidefinite, point: Ball) -> Ball:
+    """Return a point that satisfies the equalities, once it is shown to satisfy everything else."""
     for term in form.terms:
         slack = term.slack(point)
         if slack is not None and not (slack.lower >= 0).all():

@@ -8,8 +8,18 @@ from scipy import sparse
 
 from harness.arrays import Array, Sparse
 from harness.forms.approximate import Stack
-from harness.forms.cones import Cone, Exponential, PositiveSemidefinite, Power, SecondOrder, VectorProgram
+from harness.forms.cones import (
+    Cone,
+    Exponential,
+    Limits,
+    PositiveSemidefinite,
+    Power,
+    SecondOrder,
+    VectorProgram,
+)
+from harness.forms.conic import ConicProgram
 from harness.forms.solution import INFEASIBLE, UNBOUNDED, Claim, Solution
+from harness.proof.floating import FloatBall
 from harness.solvers.protocol import NotApplicableError
 
 CONE_ORDER = (SecondOrder, PositiveSemidefinite, Exponential, Power)  # as SCS wants them
@@ -206,6 +216,13 @@ def solve_osqp(program: VectorProgram, options: dict[str, Any], start: Solution 
     point = found.dual_inf_cert if claim in UNBOUNDED else found.x
     return _solution(
         program, claim, point, stack.split(multipliers), found.info.obj_val, found.info.iter, found
+    )
+
+
+def least_program() -> VectorProgram:
+    """Return max x over x <= 1, for a solver to warm up on."""
+    return ConicProgram(
+        FloatBall.exact(np.ones(1)), Limits.between(np.full(1, -np.inf), np.ones(1), FloatBall)
     )
 
 

@@ -39,6 +39,14 @@ class External(Solver):
         cone = variable >= 0 if self.quirks.cost_norm is None else variable >> 0
         self.solve(cp.Problem(cp.Maximize(variable[0, 0]), [cp.trace(variable) == 1, cone]), Settings())
 
+    def warm_up_for(self, *, semidefinite: bool) -> None:
+        from harness.solvers.direct import DIRECT, least_program
+
+        if semidefinite or self.name not in DIRECT:
+            self.warm_up()
+        else:
+            self.solve(least_program(), Settings())
+
     def model(self, form: Any) -> "Model":
         from harness.solvers.model import plain_model
         from harness.solvers.quadratic import quadratic_model

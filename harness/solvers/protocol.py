@@ -38,6 +38,10 @@ class Solver(ABC):
     def warm_up(self) -> None:  # noqa: B027
         """Do the imports and first-call work that must stay outside the clock."""
 
+    def warm_up_for(self, *, semidefinite: bool) -> None:
+        """The same for one kind of program: over the Fantope if `semidefinite`, else in a vector."""
+        self.warm_up()
+
     @abstractmethod
     def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
         """Solve `form`. `start` solved the previous form of the same route, and may be ignored."""
