@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from harness.proof.evidence import Role, Status, Verdict
+from harness.proof.evidence import Status, Verdict
 from harness.report import numbers
-from harness.report.rows import Row, Run, grouped, having, numbers_in, tally
+from harness.report.rows import RELAXING, Row, Run, grouped, having, numbers_in, tally
 
 
 def headline(verdicts: Sequence[Row]) -> str:
@@ -56,7 +56,7 @@ def _is_exact(row: Row) -> bool:
 
 
 def _width(row: Row) -> float:
-    return math.nextafter(row["upper"] - row["lower"], math.inf)
+    return math.nextafter(abs(row["upper"] - row["lower"]), math.inf)
 
 
 def misses_expectation(row: Row) -> bool:
@@ -109,6 +109,6 @@ def tolerances(verdicts: Sequence[Row]) -> str:
 def conditions(solves: Sequence[Row]) -> str:
     """Return the sentence with which a caption states the accuracy and the limits."""
     return (
-        f"Accuracy asked: {span(having(solves, 'role', Role.RELAXATION), 'accuracy')}. "
+        f"Accuracy asked: {span(having(solves, 'role', *RELAXING), 'accuracy')}. "
         f"Limits per solve: {span(solves, 'limit_seconds', 's')}, {span(solves, 'limit_memory_mb', 'MB')}."
     )

@@ -64,12 +64,11 @@ def _end_with_parent() -> None:
 
 
 def main() -> None:
-    gc.disable()  # imports make no garbage, and collecting during them costs a tenth of their time
+    gc.set_threshold(200_000)  # frequent collections cost a tenth of the time of imports and of drawing
     from harness.report.figures.drawing import files_of, prepare
 
     prepare()
     gc.freeze()
-    gc.enable()
     charts = pickle.load(sys.stdin.buffer)  # from the parent process, never from a file
     if sys.platform == "linux":  # where forking is safe, in this fresh process with its one thread
         count = min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
@@ -78,6 +77,8 @@ def main() -> None:
     else:
         files = [files_of(chart) for chart in charts]
     pickle.dump(files, sys.stdout.buffer)
+    sys.stdout.flush()
+    os._exit(0)  # the parent need not wait for matplotlib to be torn down
 
 
 if __name__ == "__main__":

@@ -10,16 +10,14 @@ from harness.report.figures.charts import SMALLEST, Axis, Chart, Mark, Plot, Ser
 from harness.report.findings import conditions
 from harness.report.numbers import counted
 from harness.report.ranking import Ranking
-from harness.report.rows import FINISHED, Row, Run, grouped, having, is_number, median, numbers_in
+from harness.report.rows import FINISHED, RELAXING, Row, Run, grouped, having, is_number, median, numbers_in
 
 SECONDS = Axis("seconds", log=True)
 
 
 def solver_looks(run: Run) -> dict[str, int]:
     """Give each solver one colour and marker for all figures."""
-    ordered = sorted(
-        run.solves, key=lambda row: (row["role"] != Role.RELAXATION, not is_number(row["seconds"]))
-    )
+    ordered = sorted(run.solves, key=lambda row: (row["role"] not in RELAXING, not is_number(row["seconds"])))
     return {solver: look for look, solver in enumerate(dict.fromkeys(row["solver"] for row in ordered))}
 
 
@@ -27,7 +25,7 @@ def solver_charts(run: Run, rankings: Sequence[Ranking]) -> list[Chart]:
     looks, stated = solver_looks(run), conditions(run.solves)
     profiles, sizes, errors = [], [], []
     for ranking in rankings:
-        if ranking.role != Role.RELAXATION:
+        if ranking.role not in RELAXING:
             continue
         title = f"{ranking.problem}, {ranking.program}"
         solved = {solver: having(rows, "status", Status.SOLVED) for solver, rows in ranking.solves.items()}
