@@ -20,7 +20,8 @@ ACCURACIES = tuple(10.0 ** (-half / 2) for half in range(6, 19))
 def figures(quick: bool) -> Iterator[Figure]:
     rows = 60 if quick else 300
     data = generated(SEED, generator="balls", rows=rows, cols=4, clusters=4, separation=4)
-    yield race(f"k-means, {rows} points in 4 separated balls", _case(data, 4), "scs", goal=100)
+    what = f"k-means, {rows} points in 4 separated balls, in closed form"
+    yield race(what, _case(data, 4), "scs", goal=100, own="closed_form")
 
     races = []
     for what, case in _not_tight(quick):
@@ -68,6 +69,6 @@ def _not_tight(quick: bool) -> Iterator[tuple[str, Case]]:
 
 def _many_points() -> Figure:
     data = generated(SEED, generator="balls", rows=5000, cols=4, clusters=4, separation=4)
-    width = timed(_case(data, 4), "native").width
+    width = timed(_case(data, 4), "closed_form").width
     seconds = best_time(lambda: harness.check("kmeans", data.matrix, k=4))
     return Figure("check kmeans, 5,000 separated points", seconds, note=f"certified width {width:.0e}")

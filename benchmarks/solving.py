@@ -57,7 +57,8 @@ def timed(
         "", "", case.problem, Source({}), parameters, (case.relaxation,), (), limits=Limits(seconds)
     )
     problem, routes = prepare(instance, case.data)
-    route = next(route for route in routes if route.name == (program or case.relaxation))
+    named = [route for route in routes if route.name == (program or case.relaxation)]
+    route = next((route for route in named if route.method == solver), named[-1])
     task = Task(route, SolverChoice(solver, solver, accuracy) if route.role is Role.RELAXATION else None)
     outcomes = [execute(problem, instance, task, scored=False) for _ in range(repeats)]
     outcome = min(outcomes, key=lambda outcome: outcome.seconds or 0.0)
@@ -94,15 +95,16 @@ def race(
     width: float = 1e-6,
     seconds: float = 30,
     first: float = 1e-6,
+    own: str = "native",
 ) -> Figure:
-    """Compare `native` with a peer, each at the loosest accuracy that certifies `width`."""
-    ours = timed_to_width(case, "native", width, 60, first)
+    """Compare our `own` method with a peer, each at the loosest accuracy that certifies `width`."""
+    ours = timed_to_width(case, own, width, 60, first)
     if ours.seconds < 1:
-        ours = replace(ours, seconds=timed(case, "native", accuracy=ours.accuracy, repeats=3).seconds)
+        ours = replace(ours, seconds=timed(case, own, accuracy=ours.accuracy, repeats=3).seconds)
     theirs = timed_to_width(case, peer, width, seconds, first)
     note = f"certified widths {ours.width:.0e} and {theirs.width:.0e}"
     if theirs.width > width:
         note += f"; {peer} did not reach {width:.0e}, so the ratio is a lower bound"
     if ours.width > width:
-        note += f"; native did not reach {width:.0e}"
+        note += f"; {own} did not reach {width:.0e}"
     return Figure(what, ours.seconds, peer, theirs.seconds, goal, note=note)

@@ -1,7 +1,8 @@
 """All that a plug-in imports. docs/plugins.md builds one step by step."""
 
-import inspect
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.arithmetic.ball import Ball, UnprovedError
@@ -29,7 +30,7 @@ from harness.plugins.returns import check_returns
 from harness.problems import PROBLEMS
 from harness.problems.modelled import ModelledProblem
 from harness.problems.protocol import Parameters, Problem
-from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Session
 from harness.problems.statement import shaped
 from harness.proof.evidence import Kind, Role, Route, Sense, Verdict
@@ -84,5 +85,5 @@ def register_format(name: str) -> Callable[[Function], Function]:
 def require(holds: object, reason: str) -> None:
     """Refuse a point in `objective` unless `holds`. The message points to the caller's line."""
     if not holds:
-        caller = inspect.stack(context=0)[1]
-        raise UnprovedError(f"{caller.filename}:{caller.lineno}: {reason}")
+        caller = sys._getframe(1)  # a search for counterexamples is refused hundreds of times
+        raise UnprovedError(f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}: {reason}")

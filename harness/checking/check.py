@@ -86,7 +86,8 @@ class _Climb:
             self.instance = replace(self.instance, relaxations=ladder[:height])
             rung = [task for task in own if task.route.relaxation == relaxation]
             self._follow(task for task in rung if task.route == rung[0].route)
-            self._follow_if_open(task for task in rung if task.route != rung[0].route)
+            if not (rung and rung[0].route.role is Role.CLOSED_FORM and self.solves[-1][1].failure is None):
+                self._follow_if_open(task for task in rung if task.route != rung[0].route)
             if self.is_late() or not (to_the_top or self._is_open()):
                 break
         self._follow_if_open(

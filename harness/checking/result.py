@@ -132,7 +132,10 @@ def conclude(
     shown = points
     if row["verdict"] in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):
         shown = [best(_evidence(solves, Kind(row["verdict"])), problem.sense)]
-    solutions = [None if found is None else Solution(problem.describe(found.witness)) for found in shown]
+    solutions = [
+        None if found is None else Solution(problem.describe({**found.part.given, **found.witness}))
+        for found in shown
+    ]
     has_parts = "component" in row
     is_sound = not has_parts and row["verdict"] != Verdict.CONTRADICTION
     given = best(
@@ -189,13 +192,13 @@ def _remarks(row: Row, judged: Judged, limit_reached: float | None) -> tuple[str
     for solve in judged.solves:
         if solve["claimed"] == Claim.LIMIT and limit_reached is None and row["verdict"] == Verdict.UNDECIDED:
             remarks.append(f"{solve['program']} was not solved within its limits; more `seconds` may help")
-        elif solve["status"] in UNFINISHED:
+        elif solve["status"] in UNFINISHED and solve["role"] != Role.CLOSED_FORM:
             remarks.append(f"{solve['program']}/{solve['solver']}: {solve['status']}: {solve['message']}")
     return tuple(dict.fromkeys(filter(None, remarks)))
 
 
 def _failures(judged: Judged, solves: Solves) -> tuple[str, ...]:
     failures = judged.failures(Suite.fail_on)
-    if not any(outcome.evidence for task, outcome in solves if task.route.role is Role.RELAXATION):
+    if not any(outcome.evidence for task, outcome in solves if task.route.relaxation):
         failures.append("nothing was solved: no solver gave a point or a bound")
     return tuple(failures)

@@ -19,7 +19,7 @@ from harness.forms.solution import Claim, Solution
 from harness.forms.terms import FixedVector, L1Ball, L1Penalty, Linear, Term
 from harness.problems.modelled import ModelError, ModelledProblem
 from harness.problems.protocol import Problem
-from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.proof.floating import FloatBall
 from harness.solvers.protocol import Solver
 
@@ -50,6 +50,14 @@ def _bound_and_point(pair: Any) -> str | None:
     if not (isinstance(pair, tuple) and len(pair) == 2):
         return f"a pair of the optimum and its point, not {_kind(pair)}"
     return _value(pair[0]) or _witness(pair[1])
+
+
+def _lifted(matrix: Any) -> str | None:
+    if matrix is None or (
+        isinstance(matrix, np.ndarray) and matrix.ndim == 2 and matrix.dtype.kind in "biuf"
+    ):
+        return None
+    return f"the matrix X as a two-dimensional NumPy array, not {_kind(matrix)}"
 
 
 def _form(form: Any) -> str | None:
@@ -120,6 +128,7 @@ RULES: dict[type, dict[str, Rule]] = {
         "relax": _form,
         "round": _witness,
         "objective": _value,
+        "lift": _lifted,
         "enumerate": _bound_and_point,
     },
     ModelledProblem: {"round": _witness},

@@ -35,15 +35,6 @@ def upgraded(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _typed(step: Step, problem: str) -> Step:
-    from harness.problems import STATEMENTS
-    from harness.problems.statement import Statement
-
-    if problem not in STATEMENTS or not any(
-        "rules" in vars(kind) or "part" in vars(kind)
-        for kind in STATEMENTS[problem].__mro__
-        if kind is not Statement
-    ):
-        return step
     arrays = {name: values for name, values in step.arrays.items() if not name.startswith("given.")}
     if problem == "ica" and step.kind is Kind.BOUND:
         signs = {sign: Step(Kind.BOUND, sign, _under(sign, arrays)) for sign in ("heavy", "light")}

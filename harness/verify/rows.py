@@ -122,7 +122,7 @@ def _require_preprocessing(preprocess: str, data: Dataset) -> None:
 
 def _require_graph(parameters: Mapping[str, Any], data: Dataset) -> None:
     """A graph that was made from points must be the one that its keys make of them."""
-    from harness.problems.clustering.affinity import graph_of
+    from harness.problems.spectral_clustering.affinity import graph_of
 
     affinity, neighbors, gamma = (parameters[key] for key in ("affinity", "neighbors", "gamma"))
     if "points" not in data.extras and affinity in (None, "precomputed") and neighbors is gamma is None:

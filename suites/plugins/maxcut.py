@@ -42,6 +42,11 @@ class MaxCut(plugin.SemidefiniteProblem[Parameters]):
         """Return the weight of the cut for each row of zeros and ones."""
         return ((self.ball.exact(sides) @ self.table()) * (1.0 - sides)).sum(axis=1)
 
+    def lift(self, witness: Arrays) -> Array:
+        """Return the X that stands for a cut, so that the harness can test `relax`."""
+        signs = 2.0 * witness["side"] - 1
+        return np.outer(signs, signs) / self.data.rows
+
     def can_enumerate(self) -> bool:
         return self.data.rows <= 14
 

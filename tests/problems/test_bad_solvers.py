@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness.forms.solution import Claim, Solution
-from harness.problems.pca import Pca
+from harness.problems.pca.problem import Pca
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import Solver
 from tests.problems.pca.test_problem import true_optimum

@@ -22,6 +22,7 @@ def test_each_step_of_the_tutorial_gives_its_verdicts_and_the_last_is_the_shippe
     assert verdicts == [
         ("tight", "undecided", "numerical"),
         ("tight", "undecided", "rigorous"),
+        ("tight", "undecided", "rigorous"),
         ("tight", "gap", "rigorous"),
         ("tight", "gap", "rigorous"),
     ]

@@ -1,1 +1,1 @@
-"""k-means and graph cuts, on one ladder of relaxations."""
+"""What k-means and graph cuts share: partitions, and the ladder of relaxations around them."""

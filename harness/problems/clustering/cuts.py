@@ -9,13 +9,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.ball import Ball, UnprovedError, power_of_two
 from harness.arrays import Array
 from harness.forms.terms import Inequalities
-from harness.proof.rounding import TINY, gamma
 
 NO_CUTS = np.zeros((0, 3), dtype=np.int64)
-SUMMING = gamma(32)  # three additions of four entries, each at most the largest, with room to spare
+GRID = 2.0**50  # whole numbers up to this size add up, four at a time, without rounding
 
 
 def inequalities(triples: Array, vector: Ball) -> Inequalities:
@@ -51,26 +50,7 @@ def require_all_cuts(point: Ball, vector: Ball) -> None:
     """Raise UnprovedError unless the point satisfies every cut, listed or not."""
     scaled = point / vector[:, None] / vector[None, :]
     high, low = scaled.upper, scaled.lower
-    room = SUMMING * float(np.maximum(high, -low).max()) + TINY
-    if not all(excess.max() <= -room for _, excess in excesses(high, low)):
+    unit = power_of_two(float(np.maximum(high, -low).max())) / GRID
+    outward = excesses(np.floor(high / unit) + 1, np.ceil(low / unit) - 1)
+    if not (np.isfinite(high - low).all() and all(excess.max() <= 0 for _, excess in outward)):
         raise UnprovedError("the relaxed point is not shown to satisfy every cut")
-
-
-def most_violated(point: Array, vector: Array, each: int) -> tuple[Array, Array]:
-    """Return up to `each` violated triples for every i, with their excesses times u_i^2, the worst first.
-
-    No two of them share both i and j, which spreads the cuts over the matrix.
-    """
-    scaled, order = point / vector[:, None] / vector, len(point)
-    partners, worst = np.empty((order, order), dtype=np.int64), np.empty((order, order))
-    for row, excess in excesses(scaled, scaled):
-        partners[row] = excess.argmax(axis=1)
-        worst[row] = excess[np.arange(order), partners[row]] * vector[row] ** 2
-    j = np.argsort(-worst, axis=1)[:, :each].ravel()
-    i = np.repeat(np.arange(order), min(each, order))
-    h, amounts = partners[i, j], worst[i, j]
-    triples = np.column_stack([i, np.minimum(j, h), np.maximum(j, h)])[amounts > 0]
-    triples, first = np.unique(triples, axis=0, return_index=True)
-    amounts = amounts[amounts > 0][first]
-    ranking = np.argsort(-amounts, kind="stable")
-    return triples[ranking], amounts[ranking]

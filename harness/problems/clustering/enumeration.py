@@ -9,7 +9,6 @@ import numpy as np
 
 from harness.arithmetic.ball import Ball
 from harness.arrays import Array
-from harness.proof.rounding import TINY, gamma
 
 MOST_POINTS = 16
 TABLED_BITS = 9
@@ -46,7 +45,7 @@ def best_partition(costs: Ball, k: int) -> tuple[float, Array]:
     for parts in range(2, k):
         lasts = range(order - (k - parts))  # each later part takes the last point that is left
         blocks = [_convolved(floors[1 << last : 2 << last], tables[-1][: 1 << last]) for last in lasts]
-        tables.append(np.concatenate([[np.inf], *blocks]))
+        tables.append(_rounded_down(np.concatenate([[np.inf], *blocks])))
     labels, left, least = np.zeros(order, dtype=np.int64), len(floors) - 1, []
     for parts in reversed(range(k)):
         subsets = np.arange(1 << (left.bit_length() - 1), left + 1)
@@ -56,7 +55,12 @@ def best_partition(costs: Ball, k: int) -> tuple[float, Array]:
         labels[(chosen >> np.arange(order)) & 1 == 1] = parts
         left -= chosen
         least.append(float(totals.min()))
-    return max(0.0, least[0] * (1 - gamma(k + 3)) - TINY), labels
+    return float(_rounded_down(np.array(least[0]))), labels
+
+
+def _rounded_down(sums: Array) -> Array:
+    """Return lower bounds on nonnegative sums that were each rounded once."""
+    return np.where(np.isinf(sums), sums, np.nextafter(sums, 0.0))
 
 
 def _convolved(first: Array, second: Array) -> Array:

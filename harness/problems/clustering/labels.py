@@ -4,19 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from harness.arithmetic.ball import UnprovedError
-from harness.arrays import Array, Arrays
-from harness.problems.statement import shaped
+from harness.arrays import Array
 
 LEAST_GAIN = 1e-12  # of a move, relative to the objective
-
-
-def checked_labels(witness: Arrays, rows: int, k: int) -> Array:
-    """Return the witness's labels, if they make exactly k clusters."""
-    labels = shaped(witness, "labels", rows)
-    if labels.dtype.kind not in "iu" or not np.array_equal(np.unique(labels), np.arange(k)):
-        raise UnprovedError(f"the labels are not the whole numbers 0 to {k - 1}, each used at least once")
-    return labels.astype(np.int64)
 
 
 def first_members(labels: Array) -> Array:

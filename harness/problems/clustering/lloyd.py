@@ -59,14 +59,19 @@ def seeds(points: Array, k: int, restarts: int, rng: np.random.Generator) -> Arr
     return points[np.transpose(chosen)]
 
 
-def farthest_first(points: Array, k: int) -> Array:
-    """Return centres that hit every cluster, if clusters are further apart than they are wide."""
+def farthest_first(points: Array, k: int, scales: Array | None = None) -> tuple[Array, float]:
+    """Return k rows, and the sum of squared distances to the nearest of them, which bounds the optimum.
+
+    They hit every cluster, if clusters are further apart than they are wide. The points may lie anywhere.
+    """
     chosen, nearest = [0], np.full(len(points), np.inf)
-    for _ in range(k - 1):
+    for _ in range(k):
         offsets = points - points[chosen[-1]]
+        if scales is not None:
+            offsets /= scales
         nearest = np.minimum(nearest, np.einsum("ij,ij->i", offsets, offsets))
         chosen.append(int(nearest.argmax()))
-    return points[chosen]
+    return np.array(chosen[:k]), float(nearest.sum())
 
 
 def settle(points: Array, centres: Array, deadline: float = math.inf) -> list[Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.dataset import Dataset
 from harness.data.mixtures import MIXING
-from harness.problems.ica.whitening import WHITENING
+from harness.problems.ica.statement import WHITENING
 from harness.proof.evidence import Exhibit, Style
 
 SHOWN_POINTS = 1500

@@ -4,19 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
 from harness.data.moments import deviations, plain_means, refined_means
 from harness.data.wording import columns_titled, counted
 from harness.errors import InputError
+from harness.problems.ica.statement import LAST_DIGITS, MOST_LEFT_OUT, SMALLEST, WHITENING
 
-WHITENING = "whitening"  # in `extras`: a row per column of the data, and a column per dimension
 MOST_DIMENSIONS = 40  # the SDP then has order 820
 DEPENDENT = 1e-7  # a standardised direction shorter than this is rounding, as in data saved in float32
-MOST_LEFT_OUT = 1e-5  # of a column's length: what the checker lets the dropped directions amount to
 GLANCE = 8 * MOST_DIMENSIONS  # so many rows usually show that the rank is too large
-SMALLEST, LARGEST = 1e-280, 1e280  # of a column's deviation: the whitening matrix holds its reciprocal
+LARGEST = 1 / SMALLEST
 
 
 def whitened(data: Dataset) -> Dataset:
@@ -37,15 +35,20 @@ def whitened(data: Dataset) -> Dataset:
 def _whitening(data: Dataset) -> tuple[Array, Array]:
     """Return the means and W. Columns are standardised first, so that their units do not decide the rank."""
     stored = data.stored()
-    varying = stored.max(axis=0) > stored.min(axis=0)
     with np.errstate(all="ignore"):
         means = refined_means(stored, plain_means(stored))
-        spreads = deviations(stored, means)[varying]
+        spreads = deviations(stored, means)
+    varying = np.flatnonzero(spreads != 0)
+    spreads = spreads[varying]
     if not ((spreads >= SMALLEST) & (spreads <= LARGEST)).all():
         raise InputError(f"{data.name} is too large or too small for float64; rescale it (`scale`)", "data")
     standard = (stored[:, varying] - means[varying]) / spreads
     standard -= standard.mean(axis=0)  # far from the origin, the rounded means miss by a visible amount
-    _, singular, axes = np.linalg.svd(np.linalg.qr(standard, mode="r"), full_matrices=False)
+    triangle = np.asarray(np.linalg.qr(standard, mode="r"))
+    rounding = LAST_DIGITS / 2 * np.abs(stored).max(axis=0)[varying] / spreads
+    kept = ~_only_rounding(triangle / np.sqrt(data.rows), rounding)
+    varying, spreads = varying[kept], spreads[kept]
+    _, singular, axes = np.linalg.svd(triangle[:, kept], full_matrices=False)
     rank = int((singular > DEPENDENT * singular.max(initial=0.0)).sum())
     if rank > MOST_DIMENSIONS:
         raise InputError(
@@ -56,6 +59,19 @@ def _whitening(data: Dataset) -> tuple[Array, Array]:
     whitening = np.zeros((data.cols, rank))
     whitening[varying] = axes[:rank].T * (np.sqrt(data.rows) / singular[:rank]) / spreads[:, None]
     return means, whitening
+
+
+def _only_rounding(columns: Array, rounding: Array) -> Array:
+    """Return which unit columns are within `rounding` of a combination of the precise ones.
+
+    A column far from zero, such as a total, has last digits that standardising would blow up into a source.
+    """
+    coarse = rounding > DEPENDENT
+    if not coarse.any():
+        return coarse
+    precise = columns[:, ~coarse]
+    rest = columns - precise @ np.linalg.lstsq(precise, columns, rcond=DEPENDENT)[0]
+    return np.asarray(coarse & (np.linalg.norm(rest, axis=0) <= rounding))
 
 
 def _reduction(data: Dataset, whitening: Array) -> str:
@@ -72,17 +88,3 @@ def _reduction(data: Dataset, whitening: Array) -> str:
     dimensions = counted(whitening.shape[1], "dimension")
     names = columns_titled(data.column_names, redundant)
     return f"reduced to {dimensions}; constant or a combination of earlier columns: {names}"
-
-
-def centred(values: Ball) -> Ball:
-    return values - values.sum(axis=0) / values.shape[0]
-
-
-def require_complete(table: Ball, samples: Ball) -> None:
-    """Refuse a whitening that leaves out more of the data than rounding explains."""
-    sizes = abs(table).upper.max(axis=0)
-    table = centred(table / np.where(sizes > SMALLEST, sizes, 1.0))
-    rest = table - samples @ (samples.T @ table / table.shape[0])
-    left_out, lengths = ((part * part).sum(axis=0).sqrt() for part in (rest, table))
-    if (left_out.lower > MOST_LEFT_OUT * lengths.upper).any():
-        raise UnprovedError("the stored whitening leaves out part of the data")

@@ -10,7 +10,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Arrays
 from harness.forms.solution import Solution
 from harness.problems.protocol import P, Problem
-from harness.problems.semidefinite import ENUMERATION
+from harness.problems.semidefinite.problem import ENUMERATION
 from harness.problems.session import Session
 from harness.proof.evidence import Kind, Route, Sense
 

@@ -65,3 +65,14 @@ def misses_a_copy(apply: Operator, values: Array, basis: Array, rng: np.random.G
         images.append(vector)
     outside = np.linalg.eigvalsh(span[:, -PROBE_STEPS:].T @ np.column_stack(images))[-1]
     return bool(outside > values.min() + MISSED * np.abs(values).max())
+
+
+def dominant_subspace(gram: Array, k: int, rng: np.random.Generator) -> tuple[Array, int]:
+    """Solve the projection program by Rayleigh-Ritz; return a basis, and the number of products with F.
+
+    Where k is no small share of the order, the subspace is the whole space and one step is enough.
+    """
+    found = leading(product_with(gram), len(gram), k, rng) if few(k, len(gram)) else Leading(None, 0)
+    if found.vectors is not None:
+        return found.vectors, found.products
+    return np.linalg.eigh(gram).eigenvectors[:, -k:], found.products + 1

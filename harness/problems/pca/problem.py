@@ -1,32 +1,23 @@
-"""PCA: the largest tr(FP) over projections P of rank k, where F = A'A.
-
-The SDP relaxes P to the Fantope. Its solutions alone make the bracket; the SVD and the projection program
-run apart and can only contradict it. A wide A has the same optimum on the smaller AA', with min(k, m) for k.
-"""
+"""PCA's three routes. The SDP's solutions alone make the bracket; the other two can only contradict it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from harness.arithmetic.ball import Ball
 from harness.arrays import Array, Arrays
-from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum
 from harness.problems.pca import scores
 from harness.problems.pca.components import components_of, describe
-from harness.problems.pca.krylov import few
-from harness.problems.pca.subspace import dominant_subspace
+from harness.problems.pca.krylov import dominant_subspace, few
+from harness.problems.pca.statement import PcaStatement
 from harness.problems.pca.svd import truncated_svd
-from harness.problems.projection import captured
 from harness.problems.protocol import Parameters
-from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Session
-from harness.problems.statement import shaped
-from harness.proof.evidence import Exhibit, Kind, Outcome, Role, Route, Sense, Style, Verdict
+from harness.proof.evidence import Exhibit, Kind, Outcome, Role, Route, Style, Verdict
 
 SVD = Route("svd", Role.EXACT, method="svd", cross_check=True)
 PROJECTION = Route("projection", Role.HEURISTIC, method="ritz", cross_check=True)
@@ -47,43 +38,22 @@ def round_to_projection(relaxed: Spectrum, gram: Array, k: int) -> Array:
     return relaxed.vectors[:, np.argsort(-energies, kind="stable")[:k]]
 
 
-class Pca(SemidefiniteProblem[PcaParameters]):
-    name = "pca"
-    sense = Sense.MAXIMIZE
+class Pca(PcaStatement, SemidefiniteProblem[PcaParameters]):
     parameter_model = PcaParameters
     expect = Verdict.TIGHT
     centers = True
-
-    @property
-    def wide(self) -> bool:
-        return self.data.rows < self.data.cols
-
-    @property
-    def rank(self) -> int:
-        """The trace of the SDP's variable."""
-        return min(self.parameters.k, self.data.rows)
-
-    @cached_property
-    def cost(self) -> Ball:
-        return self.form_of("sdp", {}).cost
-
-    def validate(self) -> None:
-        self.require_columns("k", self.parameters.k)
-        super().validate()
+    trusted = True
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
         library = "scipy.sparse.linalg" if few(self.rank, min(self.data.rows, self.data.cols)) else ""
         checks = [replace(route, library=library) for route in (SVD, PROJECTION)]
         return [*checks, *super().routes(relaxations)]
 
-    def relax(self, relaxation: str) -> Semidefinite:
-        return Semidefinite(self.gram(wide=self.wide), self.rank)
-
     def round(self, relaxed: Spectrum, rng: np.random.Generator) -> Arrays:
         return {"basis": round_to_projection(relaxed, self.cost.mid, self.rank)}
 
-    def objective(self, witness: Arrays) -> Ball:
-        return captured(self.cost, self.ball.exact(shaped(witness, "basis", self.cost.shape[0], self.rank)))
+    def lift(self, witness: Arrays) -> Array:
+        return np.asarray(witness["basis"] @ witness["basis"].T)
 
     def dual_basis(self, point: Arrays) -> Array:
         return point["basis"]

@@ -38,7 +38,8 @@ def assert_brackets_hold(judged, best):
         assert row["verdict"] in ("tight", "gap")
     assert Fraction(row_of(judged, "enumeration")["lower"]) <= best
     assert row_of(judged, "enumeration")["lower"] == approx(float(best), rel=1e-12, abs=0)
-    assert {row["status"] for row in judged.solves} <= {"solved", "suboptimal"}
+    for row in judged.solves:
+        assert row["status"] in ("solved", "skipped" if row["role"] == "closed_form" else "suboptimal")
 
 
 @pytest.mark.parametrize("seed", range(24))

@@ -12,7 +12,7 @@ from harness.forms.spectrum import spectrum_of
 from harness.problems.pca import svd
 from harness.problems.pca.krylov import misses_a_copy
 from harness.problems.pca.problem import round_to_projection
-from harness.problems.projection import captured
+from harness.problems.semidefinite.statement import captured
 from harness.proof.floating import FloatBall
 from harness.suite.loading import load_suite
 from tests.support import row_of, solve_case, verified

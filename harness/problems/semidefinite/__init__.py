@@ -1,0 +1,1 @@
+"""Problems whose relaxation is an SDP over the Fantope."""

@@ -1,0 +1,220 @@
+"""The default driver for problems in the standard form: relax, solve, round, certify."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from types import MappingProxyType
+from typing import ClassVar
+
+import numpy as np
+
+from harness.arithmetic.ball import UnprovedError
+from harness.arrays import Array, Arrays
+from harness.forms.semidefinite import Semidefinite
+from harness.forms.solution import Claim, Solution
+from harness.forms.spectrum import Spectrum, leading_vectors, spectrum_of
+from harness.problems.counterexamples import point_past_the_bound
+from harness.problems.magnitude import require_representable
+from harness.problems.protocol import P, Problem
+from harness.problems.semidefinite import lifting
+from harness.problems.semidefinite.statement import SemidefiniteStatement
+from harness.problems.session import Session
+from harness.proof.bracket import relative_width
+from harness.proof.candidates.eigenbound import bound_witnesses
+from harness.proof.candidates.repair import relaxed_witnesses
+from harness.proof.dual import dual_bound
+from harness.proof.evidence import Kind, Role, Route
+from harness.proof.tree import Step
+
+ENUMERATION = Route("enumeration", Role.EXACT, method="enumeration")
+NOTHING: Arrays = MappingProxyType({})
+RANK_THRESHOLD = 1e-5  # eigenvalues of a relaxed point below this share of the largest count as zero
+RANDOM_STARTS = 6
+OTHER_SOLVER = "try another solver, or a smaller `accuracy`"
+
+
+class CutOffError(Exception):
+    """A feasible point of the hard problem is not in the relaxation."""
+
+
+class SemidefiniteProblem(SemidefiniteStatement[P], Problem[P]):
+    """Write `relax`, `round` and `objective`. The form maximises the objective times `sense`."""
+
+    trusted: ClassVar[bool] = False  # whether only the contract test looks for counterexamples, and no run
+
+    @abstractmethod
+    def round(self, relaxed: Spectrum, rng: np.random.Generator) -> Arrays:
+        """Return a witness for `objective`: a feasible point of the hard problem, as named arrays."""
+
+    def lift(self, witness: Arrays) -> Array | None:
+        """Return the X that stands for a feasible point in every relaxation. Optional: it tests `relax`."""
+        return None
+
+    def dual_basis(self, point: Arrays) -> Array | None:
+        """Return the basis to build the bound from; None for the Lagrangian's own eigenvectors."""
+        return None
+
+    def score(self, session: Session, relaxed: Spectrum, point: Arrays) -> None:
+        """Add the problem's own measures and exhibits for a rounded point, off the clock."""
+
+    def validate(self) -> None:
+        require_representable(self.data)
+
+    def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
+        return [*super().routes(relaxations), *([ENUMERATION] if self.can_enumerate() else [])]
+
+    def run(self, session: Session) -> None:
+        if session.route == ENUMERATION:
+            with session.timed():
+                vars(self).pop("enumerated", None)  # every timing repeat does the whole work
+                _, point = self.enumerated
+            session.submit(Kind.POINT, point)
+            session.submit(Kind.EXHAUSTIVE, {})
+            return
+        form = self.build(session, session.route.relaxation)
+        self.examine(session, form, session.solve(form))
+        self.seek_counterexample(session, form)
+
+    def build(self, session: Session, relaxation: str) -> Semidefinite:
+        """Build the form afresh, so that every solver's time includes it."""
+        with session.timed():
+            self.forms[relaxation] = self.relax(relaxation)
+        return self.forms[relaxation]
+
+    def examine(
+        self, session: Session, form: Semidefinite, solution: Solution, point: Arrays | None = None
+    ) -> Spectrum | None:
+        """Score, round and certify one solution. A `point` takes the place of its rounding."""
+        relaxed = read_solution(session, form, solution)
+        if relaxed is None:
+            return None
+        point = self.round(relaxed, session.rng) if point is None else point
+        feasible = session.submit(Kind.POINT, point) is not None
+        basis = self.dual_basis(point) if feasible else None
+        self.prove_bound(session, form, solution, basis, NOTHING)
+        width = relative_width(session.best(Kind.POINT), session.best(Kind.BOUND), self.sense)
+        if width > min(session.options.tolerance, session.options.accuracy):
+            prove_relaxed(session, form, self.relaxed_steps(session.route.relaxation, relaxed.matrix))
+        if feasible:
+            with session.aside():
+                self.score(session, relaxed, point)
+        return relaxed
+
+    def prove_bound(
+        self, session: Session, form: Semidefinite, solution: Solution, basis: Array | None, extra: Arrays
+    ) -> None:
+        """Submit the bound that the solution's multipliers prove, if it has usable ones."""
+        try:
+            if len(solution.multipliers) != len(form.terms):
+                raise UnprovedError("the solver returned no multipliers")
+            witnesses = bound_witnesses(form, solution.multipliers, basis)
+            steps = (self.bound_step(session.route.relaxation, {**witness, **extra}) for witness in witnesses)
+            if not any(session.prove(step) for step in steps):
+                raise UnprovedError("the solver's multipliers prove no bound")
+        except UnprovedError as reason:
+            session.rejected[Kind.BOUND] = f"{reason}; {OTHER_SOLVER}"
+
+    def bound_step(self, relaxation: str, witness: Arrays) -> Step:
+        """Return the proof that multipliers of the solved form amount to."""
+        return Step(Kind.BOUND, relaxation, witness)
+
+    def relaxed_steps(self, relaxation: str, raw: Array) -> Iterator[Step]:
+        """Yield candidates for an exactly feasible point of the relaxation near a solver's."""
+        for witness in relaxed_witnesses(self.form_of(relaxation, NOTHING), raw):
+            yield Step(Kind.RELAXED, relaxation, witness)
+
+    def seek_counterexample(self, session: Session, form: Semidefinite) -> None:
+        """Look, off the clock, for a feasible point that beats the bound or that the form cuts off."""
+        if self.trusted and not session.options.thorough:
+            return
+
+        def least_claim(point: Arrays) -> float:
+            value = self.objective(point)
+            return float((value.lower if self.sense > 0 else value.upper).item())
+
+        def require_inside(point: Arrays) -> None:
+            if (lifted := self.lift(point)) is None:
+                return
+            if fault := lifting.fault_of(form, np.asarray(lifted, float), self.signed(self.objective(point))):
+                raise CutOffError(f"lifted, the feasible point {lifting.in_brief(point)} {fault}")
+
+        try:
+            with session.aside():
+                found = point_past_the_bound(
+                    session, self._starts(form, session.rng), least_claim, require_inside
+                )
+        except CutOffError as fault:
+            session.contradict(f"{fault}; correct `relax` or `lift`")
+        else:
+            if found is not None:
+                session.submit(Kind.POINT, found)
+
+    def _starts(self, form: Semidefinite, rng: np.random.Generator) -> Iterator[Arrays]:
+        for relaxed in _points_of_the_fantope(form, rng):
+            with suppress(Exception), np.errstate(all="ignore"):  # `round` may count on the terms
+                yield self.round(spectrum_of(relaxed, form.k), rng)
+
+
+def _points_of_the_fantope(form: Semidefinite, rng: np.random.Generator) -> Iterator[Array]:
+    """Yield points that need not obey the terms: the optimum without them, random ones, and the centre."""
+    basis = leading_vectors(form.cost.mid, form.k)
+    yield basis @ basis.T
+    for _ in range(RANDOM_STARTS):
+        basis = np.linalg.qr(rng.standard_normal((form.order, form.k))).Q
+        yield basis @ basis.T
+    yield np.eye(form.order) * (form.k / form.order)
+
+
+def read_solution(session: Session, form: Semidefinite, solution: Solution) -> Spectrum | None:
+    """Measure a raw solution. Return its spectrum, or None if it has no finite point."""
+    session.read(claimed=solution.claim, refutation=_refutation(form, solution.claim))
+    session.measure(order=form.order)
+    raw = solution.point
+    if raw is None or raw.shape != form.cost.shape or not np.isfinite(raw).all():
+        session.read(objective=None)
+        return None
+    symmetric = raw + raw.T
+    symmetric *= 0.5
+    relaxed = spectrum_of(symmetric, form.k)
+    with session.aside():
+        asymmetry = float(np.linalg.norm(raw - symmetric))
+        session.read(
+            objective=session.problem.sense * form.estimate(symmetric),
+            reported=None if solution.value is None else session.problem.sense * solution.value,
+            infeasibility=max(form.violation(relaxed), asymmetry),
+            scale=form.cost_norm,
+        )
+        session.measure(relaxed_rank=int((relaxed.values > RANK_THRESHOLD * relaxed.values[0]).sum()))
+    return relaxed
+
+
+def proved_witness(form: Semidefinite, multipliers: Sequence[Array]) -> Arrays | None:
+    """Return the strongest witness of a bound that holds, for a step inside a larger proof."""
+    if len(multipliers) == len(form.terms):
+        with suppress(UnprovedError), np.errstate(all="ignore"):
+            for witness in bound_witnesses(form, multipliers):
+                with suppress(UnprovedError):
+                    dual_bound(form, witness)
+                    return witness
+    return None
+
+
+def prove_relaxed(session: Session, form: Semidefinite, candidates: Iterable[Step]) -> None:
+    """Submit candidates for a feasible point of the relaxation until one is proved."""
+    if any(map(session.prove, candidates)):
+        return
+    if form.interior is None:
+        session.rejected[Kind.RELAXED] = (
+            "the form has no `interior`; give it a strictly feasible point, if it has one"
+        )
+    else:
+        reason = session.rejected.get(Kind.RELAXED, "`interior` is not shown to be strictly feasible")
+        session.rejected[Kind.RELAXED] = f"{reason}; {OTHER_SOLVER}"
+
+
+def _refutation(form: Semidefinite, claim: Claim) -> str:
+    if claim is Claim.UNBOUNDED:
+        return "the Fantope is bounded"
+    if claim is Claim.INFEASIBLE and (not form.terms or form.interior is not None):
+        return "the relaxation has a feasible point"
+    return ""

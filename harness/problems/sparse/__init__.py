@@ -1,1 +1,0 @@
-"""Sparse PCA and sparse principal subspaces."""

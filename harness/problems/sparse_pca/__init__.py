@@ -1,0 +1,1 @@
+"""The best component with few nonzero loadings."""

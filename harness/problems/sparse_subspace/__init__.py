@@ -1,0 +1,1 @@
+"""Principal subspaces with a penalty on the entries of their projection."""
