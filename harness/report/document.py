@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from harness.report.figures.charts import Chart
-from harness.report.findings import printable
 
 Cells = Mapping[str, str]  # one row of a table, by heading
 
@@ -58,6 +57,22 @@ class Document:
     outcome: str
     failed: bool
     sections: Mapping[str, Sequence[Block]]
+
+
+def printable(text: str) -> str:
+    """Return one line that is free of control characters, which terminals obey and XML forbids."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def shortened(text: str, length: int) -> str:
+    """Return it printable and without its middle, since names tend to differ at their ends."""
+    text = printable(text)
+    if len(text) <= length:
+        return text
+    head = (length - 3) // 2
+    return f"{text[:head]}...{text[head + 3 - length :]}"
 
 
 def table(name: str, title: str, caption: str, rows: Iterable[Cells]) -> list[ReportTable]:

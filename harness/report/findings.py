@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from harness.proof.evidence import Status, Verdict
 from harness.report import numbers
+from harness.report.document import printable as printable
 from harness.report.rows import RELAXING, Row, Run, grouped, having, numbers_in, tally
 
 
@@ -73,22 +74,6 @@ def skips(run: Run) -> list[str]:
             f"{solver} skipped {numbers.counted(len(rows), 'solve')}: {rows[0]['message']}{more}"
         )
     return sentences
-
-
-def printable(text: str) -> str:
-    """Return one line that is free of control characters, which terminals obey and XML forbids."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
-def shortened(text: str, length: int) -> str:
-    """Return it printable and without its middle, since names tend to differ at their ends."""
-    text = printable(text)
-    if len(text) <= length:
-        return text
-    head = (length - 3) // 2
-    return f"{text[:head]}...{text[head + 3 - length :]}"
 
 
 def span(rows: Sequence[Row], name: str, unit: str = "") -> str:

@@ -4,9 +4,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from harness.report.document import Block, Bullets, Content, Document, ReportTable
+from harness.report.document import Block, Bullets, Content, Document, ReportTable, printable, shortened
 from harness.report.figures.charts import Chart
-from harness.report.findings import printable, shortened
 
 SYMBOLS = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},

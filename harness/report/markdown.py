@@ -3,9 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from harness.report.document import Block, Bullets, Content, Document, ReportTable
+from harness.report.document import Block, Bullets, Content, Document, ReportTable, printable, shortened
 from harness.report.figures.charts import Chart
-from harness.report.findings import printable, shortened
 
 # A job summary may hold 1 MiB; these keep a report of any run well below it.
 MOST_ROWS = 100

@@ -6,7 +6,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.report.findings import headline, printable, skips, widest_gap
+from harness.report.document import printable
+from harness.report.findings import headline, skips, widest_gap
 from harness.report.numbers import nearest
 from harness.report.ranking import attempted, mean_seconds
 from harness.report.rows import Run, grouped, largest, read, tally

@@ -18,8 +18,8 @@ from matplotlib.transforms import offset_copy
 
 from harness.arrays import Array
 from harness.report import numbers
+from harness.report.document import shortened
 from harness.report.figures.charts import GREY, Axis, Chart, Mark, Plot, Series
-from harness.report.findings import shortened
 
 # The first six are Okabe and Ito's, which stay apart in colour blindness; markers do so in black and white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6B4C9A", "#8C8C3C")
@@ -53,8 +53,7 @@ def prepare() -> None:
     """Set the style, whatever the user's matplotlibrc says, and load what every figure will need."""
     matplotlib.rcdefaults()
     matplotlib.rcParams.update(STYLE)
-    for name in ("matplotlib.backends.backend_pdf", "fontTools.subset"):
-        import_module(name)
+    import_module("matplotlib.backends.backend_pdf")
 
 
 def files_of(chart: Chart) -> dict[str, bytes]:
@@ -196,7 +195,7 @@ def _draw_legend(axes: Axes, letters: int, below: float) -> float:
     handles = [artist for artist in axes.get_children() if artist.get_gid()][:MOST_LEGEND_ENTRIES]
     if not handles:
         return 0
-    labels = [shortened(str(handle.get_gid()), letters - 8) for handle in handles]
+    labels = [shortened(str(handle.get_gid()), letters) for handle in handles]
     columns = max(1, letters // (max(map(len, labels)) + 5))
     anchor = offset_copy(axes.transAxes, axes.get_figure(root=True), y=-below)
     axes.legend(

@@ -86,8 +86,9 @@ def _plot(title: str, exhibit: Exhibit) -> Plot:
 
 def _scatter(exhibit: Exhibit) -> list[Series]:
     lone = len(exhibit.series) == 1 and bool(exhibit.arrows)
+    shift = bool(exhibit.ticks)  # an exhibit's ticks name x = 0, 1, ...
     clouds = [
-        Series(Mark.CLOUD, points[:, 0], points[:, 1], label, GREY if lone else look)
+        Series(Mark.CLOUD, points[:, 0] + shift, points[:, 1], label, GREY if lone else look)
         for look, (label, points) in enumerate(exhibit.series.items())
     ]
     arrows = [
