@@ -152,7 +152,7 @@ def test_a_mistake_fails_the_solve_at_its_line(old, new, line, cause):
     number = next(n for n, content in enumerate(text.splitlines(), 1) if line in content)
     row = row_of(solve_case("signs", RANK_ONE, solvers=["scs"]), "scs")
     assert row["status"] == "failed"
-    assert f"{PLUGIN}:{number}: {cause}" in row["message"]
+    assert f"{PLUGIN.name}:{number}: {cause}" in row["message"]
 
 
 def test_a_model_that_is_no_relaxation_is_a_contradiction(monkeypatch):

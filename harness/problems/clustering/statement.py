@@ -93,6 +93,7 @@ class ClusteringStatement(SemidefiniteStatement[Any]):
         return self.cost_of(checked_labels(witness, self.data.rows, self.k))
 
     def rules(self) -> Mapping[tuple[Kind, str], Rule]:
+        """`enclosed` is left out: it would hold a relaxed point to the listed cuts alone."""
         return {(Kind.BOUND, "trivial"): self._trivial_bound}
 
     def _trivial_bound(self, relaxation: str, witness: Arrays) -> Ball:

@@ -21,7 +21,7 @@ from harness.problems.semidefinite.statement import SemidefiniteStatement
 from harness.problems.session import Session
 from harness.proof.bracket import relative_width
 from harness.proof.candidates.eigenbound import bound_witnesses
-from harness.proof.candidates.repair import relaxed_witnesses
+from harness.proof.candidates.repair import corrected_witnesses, relaxed_witnesses
 from harness.proof.dual import dual_bound
 from harness.proof.evidence import Kind, Role, Route
 from harness.proof.tree import Step
@@ -120,8 +120,11 @@ class SemidefiniteProblem(SemidefiniteStatement[P], Problem[P]):
 
     def relaxed_steps(self, relaxation: str, raw: Array) -> Iterator[Step]:
         """Yield candidates for an exactly feasible point of the relaxation near a solver's."""
-        for witness in relaxed_witnesses(self.form_of(relaxation, NOTHING), raw):
-            yield Step(Kind.RELAXED, relaxation, witness)
+        form = self.form_of(relaxation, NOTHING)
+        yield from (Step(Kind.RELAXED, relaxation, witness) for witness in relaxed_witnesses(form, raw))
+        if (Kind.RELAXED, "enclosed") in self.rules():
+            for witness in corrected_witnesses(form, raw):
+                yield Step(Kind.RELAXED, relaxation, witness, "enclosed")
 
     def seek_counterexample(self, session: Session, form: Semidefinite) -> None:
         """Look, off the clock, for a feasible point that beats the bound or that the form cuts off."""

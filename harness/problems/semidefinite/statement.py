@@ -1,6 +1,7 @@
 """What a witness proves about a problem in the standard form."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Arrays
 from harness.forms.semidefinite import Semidefinite
-from harness.problems.statement import P, Statement
+from harness.problems.statement import P, Rule, Statement
 from harness.proof.dual import dual_bound
 from harness.proof.tree import Kind
 
@@ -62,6 +63,18 @@ class SemidefiniteStatement(Statement[P], ABC):
 
             return self.signed(form.value(feasible_point(form, witness["relaxed"])))
         return super().evaluate(kind, relaxation, witness)
+
+    def rules(self) -> Mapping[tuple[Kind, str], Rule]:
+        return {(Kind.RELAXED, "enclosed"): self._enclosed}
+
+    def _enclosed(self, relaxation: str, witness: Arrays) -> Ball:
+        """Return the value of a relaxed point under equalities that no formula restores."""
+        from harness.arithmetic.exact import ExactBall
+        from harness.proof.fantope_equations import corrected_point
+
+        form, exact = self.form_of(relaxation, witness), type(self)(self.data, self.parameters, ExactBall)
+        point = corrected_point(form, witness, lambda: exact.form_of(relaxation, witness))
+        return self.signed(form.value(point))
 
     def signed(self, value: Ball) -> Ball:
         """Turn a value of the form into one of the problem."""
