@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from harness.data.wording import counted
 from harness.report import tables
 from harness.report.document import Block, Document, bullets
 from harness.report.figures.charts import Chart
@@ -10,7 +11,6 @@ from harness.report.figures.gaps import certified_gaps, how_drawn, ladders
 from harness.report.figures.solvers import solver_charts
 from harness.report.figures.sweeps import sweep_charts
 from harness.report.findings import headline, misses_expectation, skips
-from harness.report.numbers import counted
 from harness.report.phase_transition import crossings_table, swept_cases
 from harness.report.ranking import accuracy_table, ranking_table, rankings
 from harness.report.rows import Run, grouped, tally

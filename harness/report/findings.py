@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from harness.proof.evidence import Status, Verdict
+from harness.data.wording import counted
+from harness.proof.evidence import Role, Status, Verdict
 from harness.report import numbers
 from harness.report.document import printable as printable
-from harness.report.rows import RELAXING, Row, Run, grouped, having, numbers_in, tally
+from harness.report.rows import Row, Run, grouped, having, numbers_in, tally
 
 
 def headline(verdicts: Sequence[Row]) -> str:
@@ -15,7 +16,7 @@ def headline(verdicts: Sequence[Row]) -> str:
         return "No verdicts."
     tight = having(verdicts, "verdict", Verdict.TIGHT)
     if len(tight) < len(verdicts):
-        return f"{numbers.counted(len(verdicts), 'verdict')}: {tally(verdicts, 'verdict')}."
+        return f"{counted(len(verdicts), 'verdict')}: {tally(verdicts, 'verdict')}."
     opening = "Tight" if len(tight) == 1 else f"All {len(tight):,} verdicts are tight"
     rigorous = len(having(tight, "proof", "rigorous"))
     proof = {len(tight): "proved rigorously", 0: "shown numerically"}.get(
@@ -65,14 +66,15 @@ def misses_expectation(row: Row) -> bool:
 
 
 def skips(run: Run) -> list[str]:
-    """Return a sentence for each solver that was skipped, with the first reason."""
-    sentences = []
-    for (solver,), rows in grouped(having(run.solves, "status", Status.SKIPPED), "solver").items():
+    """Return a sentence for each solver that was skipped, with the first reason.
+
+    A closed form is no solver, and it is ordinary that its formula does not apply.
+    """
+    sentences, solves = [], [row for row in run.solves if row["role"] != Role.CLOSED_FORM]
+    for (solver,), rows in grouped(having(solves, "status", Status.SKIPPED), "solver").items():
         others = len({row["message"] for row in rows}) - 1
-        more = f" (and {numbers.counted(others, 'other reason')})" if others else ""
-        sentences.append(
-            f"{solver} skipped {numbers.counted(len(rows), 'solve')}: {rows[0]['message']}{more}"
-        )
+        more = f" (and {counted(others, 'other reason')})" if others else ""
+        sentences.append(f"{solver} skipped {counted(len(rows), 'solve')}: {rows[0]['message']}{more}")
     return sentences
 
 
@@ -94,6 +96,6 @@ def tolerances(verdicts: Sequence[Row]) -> str:
 def conditions(solves: Sequence[Row]) -> str:
     """Return the sentence with which a caption states the accuracy and the limits."""
     return (
-        f"Accuracy asked: {span(having(solves, 'role', *RELAXING), 'accuracy')}. "
+        f"Accuracy asked: {span(having(solves, 'role', Role.RELAXATION), 'accuracy')}. "
         f"Limits per solve: {span(solves, 'limit_seconds', 's')}, {span(solves, 'limit_memory_mb', 'MB')}."
     )

@@ -3,6 +3,7 @@
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
+from harness.data.wording import counted as counted
 from harness.proof.bracket import relative_difference
 
 FEWEST_DIGITS = 6
@@ -61,7 +62,3 @@ def percent(share: float) -> str:
     if whole == 0 and share > 0:
         return "<1%"
     return ">99%" if whole == 100 and share < 1 else f"{whole}%"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

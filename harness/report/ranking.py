@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.proof.evidence import Status
+from harness.proof.evidence import Role, Status
 from harness.report.document import Cells, ReportTable, table
 from harness.report.findings import conditions
 from harness.report.numbers import megabytes, nearest, percent
-from harness.report.rows import FINISHED, RELAXING, Row, Run, grouped, having, largest, median
+from harness.report.rows import FINISHED, Row, Run, grouped, having, largest, median
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class Ranking:
 def attempted(run: Run) -> list[Row]:
     """Return the solves that were not skipped, those of relaxations first."""
     rows = [row for row in run.solves if row["status"] != Status.SKIPPED]
-    return sorted(rows, key=lambda row: row["role"] not in RELAXING)
+    return sorted(rows, key=lambda row: row["role"] != Role.RELAXATION)
 
 
 def rankings(run: Run) -> list[Ranking]:
     return [
         _ranking(rows, run.info.shift)
         for of_problem in grouped(attempted(run), "problem").values()
-        for rows in grouped(of_problem, "program").values()
+        for rows in grouped(of_problem, "program", "role").values()
     ]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from harness.proof.evidence import Role, Status
+from harness.proof.evidence import Status
 from harness.results import IDENTITY, SOLVE_COLUMNS, TEXT_COLUMNS, VERDICT_COLUMNS, Panel, Results, RunInfo
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ WORST_FIRST = (
     Status.INACCURATE, Status.SUBOPTIMAL, Status.SOLVED,
 )  # fmt: skip
 FINISHED = (Status.SOLVED, Status.SUBOPTIMAL)  # a heuristic that stops short has still done its job
-RELAXING = (Role.RELAXATION, Role.CLOSED_FORM)
 ERRORS = ("error", "infeasibility", "dual_residual")
 
 

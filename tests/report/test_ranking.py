@@ -4,6 +4,7 @@ from scipy.stats import gmean
 
 from harness.report import tables
 from harness.report.figures.solvers import solver_charts
+from harness.report.findings import skips
 from harness.report.ranking import accuracy_table, ranking_table, rankings
 from harness.report.rows import read
 from tests.report.made import results, solve, verdict
@@ -48,6 +49,15 @@ def test_a_solver_loses_no_rank_by_also_running_the_large_instances():
 
 def test_solvers_with_no_instance_in_common_are_not_ranked():
     assert "Rank" not in standings(solve("a"), solve("b", "other"))["scs"]
+
+
+def test_a_closed_form_is_neither_ranked_among_solvers_nor_missed_where_it_declines():
+    formula = {"solver": "closed_form", "role": "closed_form"}
+    solves = [solve("a", **formula), solve("b", **formula, status="skipped"), solve("a"), solve("b")]
+    run = read(results(solves=[*solves, solve("a", "other"), solve("b", "other")]))
+    found = [(list(ranking.solves), ranking.shared) for ranking in rankings(run)]
+    assert found == [(["scs", "other"], ["a", "b"]), (["closed_form"], ["a"])]
+    assert skips(run) == []
 
 
 def test_programs_and_problems_are_ranked_apart():

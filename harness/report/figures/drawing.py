@@ -92,7 +92,7 @@ def _draw_plot(axes: Axes, plot: Plot, width: float) -> float:
         _draw_cells(axes, plot, plot.cells)
     if plot.equal_scales:
         axes.set_aspect("equal", adjustable="datalim")
-    if axes.dataLim.max.max() > 1e250:  # a margin could overflow
+    if max(axes.dataLim.max) > 1e250:  # a margin could overflow
         axes.margins(0)
     axes.grid(plot.cells is None)
     _set_ticks(axes.yaxis, plot.y, letters // 2 + 4)

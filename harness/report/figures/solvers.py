@@ -5,19 +5,21 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from harness.data.wording import counted
 from harness.proof.evidence import Role, Status
 from harness.report.figures.charts import SMALLEST, Axis, Chart, Mark, Plot, Series, chart
 from harness.report.findings import conditions
-from harness.report.numbers import counted
 from harness.report.ranking import Ranking
-from harness.report.rows import FINISHED, RELAXING, Row, Run, grouped, having, is_number, median, numbers_in
+from harness.report.rows import FINISHED, Row, Run, grouped, having, is_number, median, numbers_in
 
 SECONDS = Axis("seconds", log=True)
 
 
 def solver_looks(run: Run) -> dict[str, int]:
     """Give each solver one colour and marker for all figures."""
-    ordered = sorted(run.solves, key=lambda row: (row["role"] not in RELAXING, not is_number(row["seconds"])))
+    ordered = sorted(
+        run.solves, key=lambda row: (row["role"] != Role.RELAXATION, not is_number(row["seconds"]))
+    )
     return {solver: look for look, solver in enumerate(dict.fromkeys(row["solver"] for row in ordered))}
 
 
@@ -25,7 +27,7 @@ def solver_charts(run: Run, rankings: Sequence[Ranking]) -> list[Chart]:
     looks, stated = solver_looks(run), conditions(run.solves)
     profiles, sizes, errors = [], [], []
     for ranking in rankings:
-        if ranking.role not in RELAXING:
+        if ranking.role != Role.RELAXATION:
             continue
         title = f"{ranking.problem}, {ranking.program}"
         solved = {solver: having(rows, "status", Status.SOLVED) for solver, rows in ranking.solves.items()}
@@ -80,11 +82,10 @@ def _profile(
 
 def _scaling(title: str, ranking: Ranking, rankings: Sequence[Ranking], looks: Mapping[str, int]) -> Plot:
     """Set the solvers beside the problem's routes that need none."""
-    direct = [
-        own for own in rankings if own.problem == ranking.problem and own.role in (Role.EXACT, Role.HEURISTIC)
-    ]
+    others = [own for own in rankings if own.problem == ranking.problem]
+    same = [own for own in others if own.program == ranking.program]
     series = []
-    for own in (ranking, *direct):
+    for own in same + [own for own in others if own.role in (Role.EXACT, Role.HEURISTIC)]:
         for solver, rows in own.solves.items():
             series += _power_law(having(rows, "status", *FINISHED), solver, looks[solver])
     return Plot(title, Axis("size n", log=True), SECONDS, series)
