@@ -29,11 +29,14 @@ def point_past_the_bound(
     starts: Iterable[Arrays],
     objective: Callable[[Arrays], float],
     examine: Callable[[Arrays], None] = lambda point: None,
+    *,
+    enumerated: bool = False,
 ) -> Arrays | None:
     """Return a point whose objective beats the session's bound, if a short search finds one.
 
     `objective` returns the end of the value that claims least, and raises any exception to refuse a point.
     `starts` may be lazy and need not be feasible. `examine` is shown every feasible point that is met.
+    If the instance is `enumerated` too, local search can add little, and only a thorough session does it.
     """
     bound, own = session.best(Kind.BOUND), session.best(Kind.POINT)
     sense = session.problem.sense
@@ -41,7 +44,7 @@ def point_past_the_bound(
     search = _Search(session, lambda point: sense * objective(point), examine)
     if own is not None:
         starts = chain([own.witness], starts)
-    for height, point in search.climbs(starts):
+    for height, point in search.points(starts, climb=session.options.thorough or not enumerated):
         if height > target:
             return point
     return None
@@ -62,7 +65,7 @@ class _Search:
         self._started = time.process_time()
         self._rng = np.random.default_rng(session.options.seed)
 
-    def climbs(self, starts: Iterable[Arrays]) -> Iterator[tuple[float, Arrays]]:
+    def points(self, starts: Iterable[Arrays], *, climb: bool) -> Iterator[tuple[float, Arrays]]:
         """Yield feasible points with their heights: the starts, then each step up from them, best first."""
         feasible = []
         for start in starts:
@@ -72,7 +75,7 @@ class _Search:
                 yield height, point
             if self._spent() > 0.5:
                 break
-        for height, point in sorted(feasible, key=lambda found: -found[0]):
+        for height, point in sorted(feasible if climb else [], key=lambda found: -found[0]):
             yield from self._climb(height, point)
 
     def _climb(self, height: float, point: Arrays) -> Iterator[tuple[float, Arrays]]:

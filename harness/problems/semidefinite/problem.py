@@ -143,9 +143,8 @@ class SemidefiniteProblem(SemidefiniteStatement[P], Problem[P]):
 
         try:
             with session.aside():
-                found = point_past_the_bound(
-                    session, self._starts(form, session.rng), least_claim, require_inside
-                )
+                starts, small = self._starts(form, session.rng), self.can_enumerate()
+                found = point_past_the_bound(session, starts, least_claim, require_inside, enumerated=small)
         except CutOffError as fault:
             session.contradict(f"{fault}; correct `relax` or `lift`")
         else:
