@@ -11,6 +11,7 @@ from harness.report.figures.charts import GREY, Axis, Chart, Mark, Plot, Series,
 from harness.results import Panel
 
 MOST_PANELS = 4
+LARGEST = 1e305  # beyond this, the length of an axis overflows
 NOTICEABLE = 0.01  # series that differ by less than this share of their size look the same
 
 
@@ -32,9 +33,11 @@ def exhibits(panels: Sequence[Panel]) -> list[Chart]:
 
 
 def _drawable(exhibit: Exhibit) -> Exhibit:
-    """Leave out the arrays that are empty or lack the style's shape: one picture must not cost the report."""
+    """Leave out the arrays that are empty, misshapen or too large: one picture must not cost the report."""
 
     def fits(values: Array) -> bool:
+        if np.any(np.isfinite(values) & (np.abs(values) > LARGEST)):
+            return False
         if exhibit.style is Style.SCATTER:
             return values.shape[1:] == (2,)
         return values.ndim == (2 if exhibit.style is Style.HEATMAP else 1)

@@ -31,8 +31,8 @@ def test_a_tie_leads_the_exhibits_and_a_plain_case_follows():
     assert (chosen[0].case, chosen[-1].case) == ("tie", "plain 0")
 
 
-def test_an_empty_or_misshapen_series_is_left_out():
-    series = {"none": [], "flat": [1, 2, 3], "points": [[0, 1]]}
+def test_an_empty_misshapen_or_overflowing_series_is_left_out():
+    series = {"none": [], "flat": [1, 2, 3], "huge": [[1e308, -1e308]], "points": [[0, 1]]}
     (chart,) = exhibits(
         [panel("a", Style.SCATTER, series=series), panel("b", Style.HEATMAP, series={"Z": [1]})]
     )
