@@ -8,6 +8,7 @@ from harness.proof.bracket import relative_difference
 from harness.proof.evidence import Status, Verdict
 from harness.proof.status import SLACK
 from harness.report import numbers
+from harness.report.findings import gap_of, has_bracket, is_absolutely_tight
 from harness.report.rows import ERRORS, Row, is_number
 from harness.solvers.protocol import DEFAULT_ACCURACY
 
@@ -49,19 +50,23 @@ def verdict_regressions(old: Row, new: Row) -> Iterator[str]:
         return
     if old["proof"] == "rigorous" != new["proof"] and after != Verdict.UNDECIDED:
         yield f"proof rigorous -> {new['proof'] or 'none'}"
-    if after == Verdict.TIGHT:
+    if not has_bracket(new) or new["upper"] - new["lower"] <= old["absolute_tolerance"]:
+        return
+    if is_absolutely_tight(old):
+        allowed = old["tolerance"]
+    elif after == Verdict.TIGHT:
         allowed = min(GAP_GROWTH * max(old["gap"], ROUNDING_LEVEL), old["tolerance"])
     else:
         allowed = OPEN_GAP_GROWTH * old["gap"]
-    if is_number(old["gap"]) and not new["gap"] <= max(allowed, old["gap"]):
-        yield f"gap at most {numbers.gap_at_most(old['gap'])} -> {numbers.gap_at_most(new['gap'])}"
+    if is_number(old["gap"]) and not new["gap"] <= allowed:
+        yield f"gap at most {gap_of(old)} -> {gap_of(new)}"
 
 
 def has_moved(old: Row, new: Row) -> bool:
-    """Return whether no optimum lies in both brackets. A bracket closed at zero has no relative size."""
+    """Return whether no optimum lies in both brackets. Without a proof, one may be closed on mere noise."""
     ends = [(one["lower"], other["upper"]) for one, other in ((old, new), (new, old))]
     apart = any(relative_difference(lower, upper) > MOVED for lower, upper in ends if lower > upper)
-    return apart and old["gap"] > 0 and new["gap"] > 0
+    return apart and all(row["gap"] > 0 or row["proof"] == "rigorous" for row in (old, new))
 
 
 def solve_regressions(old: Row, new: Row) -> Iterator[str]:

@@ -111,8 +111,10 @@ class Folder:
         self.require_free(incoming)
         for parent in self._parents([*incoming, *outgoing]):
             if not parent.resolve().is_relative_to(self.path.resolve()):
-                raise InputError(f"{parent} is a link out of the folder; choose another --out")
+                raise InputError(f"{parent} leads out of the folder; choose another --out")
             parent.mkdir(parents=True, exist_ok=True)
+            if not os.access(parent, os.W_OK):
+                raise PermissionError(f"{parent} is read-only")
             if parent.stat().st_dev != (self.path / PRIVATE).stat().st_dev:
                 raise InputError(f"{parent} and {self.path / PRIVATE} must be on one disk; move one of them")
 

@@ -62,5 +62,5 @@ def recognised(folder: Path) -> set[str]:
             arrays = re.findall(r'"sha256": "([0-9a-f]{64})"', text(f"{CERTIFICATES}/{name}"))
             names |= {f"{CERTIFICATES}/{name}", *(f"{CERTIFICATES}/arrays/{array}.npy" for array in arrays)}
     times = {name: (folder / name).stat().st_mtime for name in names if (folder / name).is_file()}
-    written = max(times.get(name, 0) for name in (INFO, "report.html", *LEDGERS))
+    written = max(times.get(name, 0) for name in (INFO, *LEDGERS))
     return {name for name, time in times.items() if time <= written + WRITING_SECONDS and is_signed(name)}

@@ -2,15 +2,12 @@
 
 import csv
 import io
-import math
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from harness.arrays import Array
 from harness.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,20 +16,17 @@ if TYPE_CHECKING:
 GUARD = "'"
 FORMULA_STARTS = ("=", "+", "-", "@", " ", "\t", "\r", "\n", GUARD)
 SEPARATORS = ",;\t"  # a spreadsheet may save the table with any of these
-WORDS = {"true": True, "false": False, "": math.nan}
+WORDS = {"true": True, "false": False}
 
 
 def csv_text(table: "pd.DataFrame") -> str:
     """Return the table as CSV, with an apostrophe before text that could pass for a formula or a number."""
-    import pandas as pd
-
-    cells = table.to_numpy(dtype=object, copy=True)
-    for column in cells.T:
-        texts = {cell for cell in column if isinstance(cell, str)}
-        if risky := {text: GUARD + text for text in texts if _needs_guard(text)}:
-            column[:] = [risky.get(cell, cell) for cell in column]
-    header = [GUARD + name if _needs_guard(name) else name for name in table]
-    return str(pd.DataFrame(cells, columns=header, dtype=object).to_csv(index=False, lineterminator="\r\n"))
+    text = io.StringIO()
+    rows = [table.columns, *table.to_numpy(object, na_value=None).tolist()]
+    csv.writer(text).writerows(
+        [_guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return text.getvalue()
 
 
 def read_table(path: Path, texts: Collection[str], required: Sequence[str]) -> "pd.DataFrame":
@@ -40,49 +34,50 @@ def read_table(path: Path, texts: Collection[str], required: Sequence[str]) -> "
     import pandas as pd
 
     try:
-        text = path.read_bytes().decode("utf-8-sig")
-        separator = max(SEPARATORS, key=text.lstrip().partition("\n")[0].count)
+        text = path.read_bytes().decode("utf-8-sig").lstrip()
+        separator = max(SEPARATORS, key=text.partition("\n")[0].count)
         dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-        cells = pd.read_csv(
-            io.StringIO(text), header=None, dtype=object, na_filter=False, **dialect
-        ).to_numpy()
-    except (OSError, ValueError) as error:
+        rows = csv.reader(io.StringIO(text, newline=""), **dialect)
+        names = _names(next(rows, []), required)
+        types = {place: "str" for place, name in enumerate(names) if name in texts}
+        table = pd.read_csv(
+            io.StringIO(text), header=0, names=range(len(names)), dtype=types, keep_default_na=False,
+            na_values=[""], low_memory=False, **dialect,
+        )  # fmt: skip
+        is_cut_short = not text.endswith(("\n", "\r")) and len([names, *rows][-1]) < len(names)
+    except (OSError, ValueError, csv.Error) as error:
         raise InputError(f"{path}: cannot be read as CSV in UTF-8: {str(error).strip()}") from error
-    names = [name.strip().removeprefix(GUARD) for name in cells[0]]
-    names = [
-        name.lower() if name.lower() in required and name.lower() not in names else name for name in names
-    ]
     if missing := [name for name in required if name not in names]:
         raise InputError(f"{path}: no column `{missing[0]}`; expected a run's table, with its header first")
-    if not text.endswith(("\n", "\r")):
-        *_, last = csv.reader(io.StringIO(text, newline=""), **dialect)
-        if len(last) < len(names):
-            raise InputError(f"{path}: row {len(cells) - 1} has fewer cells than the header; it is cut short")
-    rows = cells[1:][(cells[1:] != "").any(axis=1)]
-    columns = {
-        name: pd.array([cell.removeprefix(GUARD) for cell in column], "str")
-        if name in texts
-        else _typed(column)
-        for name, column in zip(names, rows.T, strict=True)
-        if name
-    }
-    return pd.DataFrame(columns).infer_objects()
+    if is_cut_short:
+        raise InputError(f"{path}: row {len(table)} has fewer cells than the header; it is cut short")
+    table = table.dropna(how="all").reset_index(drop=True)
+    return pd.DataFrame(
+        {name: _unguarded(table[place], name in texts) for place, name in enumerate(names) if name}
+    )
 
 
-def _typed(column: Array) -> Array:
-    """Convert with Python's own `float`, which is exact in every version of pandas."""
-    with suppress(ValueError, OverflowError):
-        return column.astype(np.int64)
-    with suppress(ValueError):
-        return np.where(column == "", "nan", column).astype(float)
-    values = {text: _cell(text) for text in set(column)}
-    return np.array([values[text] for text in column], dtype=object)
+def _names(header: Sequence[str], required: Collection[str]) -> list[str]:
+    """A spreadsheet may have changed the case of the required names."""
+    names = [name.strip().removeprefix(GUARD) for name in header]
+    return [
+        name.lower() if name.lower() in required and name.lower() not in names else name for name in names
+    ]
 
 
-def _needs_guard(text: str) -> bool:
-    return text != "" and (text.startswith(FORMULA_STARTS) or not isinstance(_cell(text), str))
+def _unguarded(column: "pd.Series", is_text: bool) -> "pd.Series":
+    if is_text:
+        return column.fillna("").str.removeprefix(GUARD)
+    return column.map(_cell, na_action="ignore") if column.dtype == "str" else column
 
 
+@lru_cache(4096)
+def _guarded(text: str) -> str:
+    is_risky = text.startswith(FORMULA_STARTS) or not isinstance(_cell(text), str)
+    return GUARD + text if is_risky else text
+
+
+@lru_cache(4096)
 def _cell(text: str) -> Any:
     """Read one cell of a column that may mix text and numbers."""
     if text.startswith(GUARD):

@@ -57,8 +57,7 @@ class Store:
         """Take the place of the store at `path`, unless this is that store."""
         if self._path != path:
             self.close()
-            for suffix in ("", "-wal", "-journal"):
-                path.with_name(path.name + suffix).unlink(missing_ok=True)
+            remove_store(path)
             self._path = self._path.rename(path)
             self._database = _connect(path)
 
@@ -88,6 +87,11 @@ def open_store(folder: Folder, code: str, *, fresh: bool = False) -> Iterator[St
         raise OSError(f"{DATABASE}: {error}") from error
     except sqlite3.DatabaseError as error:
         raise InputError(f"{path}: damaged ({error}); start anew with --fresh") from error
+
+
+def remove_store(path: Path) -> None:
+    for suffix in ("", "-wal", "-journal"):
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

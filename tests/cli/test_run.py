@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 import harness
 from harness.cli import main
 from harness.plugins.loading import activate
-from tests.running.suites import case, faulty, suite, written
+from tests.running.suites import case, faulty, files_of, start, suite, written
 
 
 @pytest.fixture
@@ -38,9 +39,22 @@ def test_a_good_run_exits_0_and_a_regression_against_its_own_folder_1(tightness)
     worse = suite(
         name="demo", fail_on=[], cases=[case(expect="any", solvers=["native", faulty("raise", "none")])]
     )
-    assert tightness(worse, "--baseline", "results/demo", "--junit", "junit.xml")[0] == 1
-    assert ElementTree.parse("junit.xml").find(".//failure") is not None
-    assert harness.load("results/demo").info.failures == ()
+    before = files_of(Path("results/demo"))
+    for _ in range(2):
+        code, output = tightness(worse, "--baseline", "results/demo", "--junit", "junit.xml")
+        assert code == 1 and "still holds the baseline" in output
+        assert ElementTree.parse("junit.xml").find(".//failure") is not None
+        assert files_of(Path("results/demo")) == before
+    assert tightness(worse)[0] == tightness(worse, "--baseline", "results/demo")[0] == 0
+
+
+@pytest.mark.parametrize(("expect", "code"), [("tight", 0), ("gap", 1)])
+def test_a_reader_that_leaves_early_changes_neither_the_xml_nor_the_exit_code(tmp_path, expect, code):
+    path = written(tmp_path, suite("native", cases=[case(expect=expect)]))
+    process = start(path, "--no-report", "--junit", "junit.xml", cwd=tmp_path)
+    process.stdout.close()
+    assert process.wait() == code
+    assert (ElementTree.parse(tmp_path / "junit.xml").find(".//failure") is not None) == code
 
 
 def test_a_missed_expectation_exits_1(tightness):
@@ -55,7 +69,9 @@ def test_k_out_of_range_exits_2_with_the_file_and_line_and_leaves_no_folder(tigh
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("options", [("--jobs", "0"), ("--baseline", "absent"), ("--out", "suite.yaml")])
+@pytest.mark.parametrize(
+    "options", [("--jobs", "0"), ("--baseline", "absent"), ("--out", "suite.yaml"), ("--junit", "suite.yaml")]
+)
 def test_bad_usage_exits_2_before_anything_is_written(tightness, tmp_path, options):
     assert tightness(suite(), *options)[0] == 2
     assert [path.name for path in tmp_path.iterdir()] == ["suite.yaml"]

@@ -116,6 +116,22 @@ def test_a_moved_optimum_and_changed_versions_are_told():
     assert "scs 3.4 -> 3.5" in text and "numpy" not in text
 
 
+def test_an_exact_optimum_that_moved_is_told():
+    old, new = (results([verdict("a", lower=value, upper=value, gap=0.0)]) for value in (1.0, 2.0))
+    assert "the optimum moved" in compare(old, new).render()
+
+
+def test_a_bracket_at_zero_is_judged_by_its_width():
+    def at_zero(lower, upper, allowed=1e-9):
+        gap = (upper - lower) / upper
+        return results([verdict("a", lower=lower, upper=upper, gap=gap, absolute_tolerance=allowed)])
+
+    assert worse(at_zero(0.0, 1e-12), at_zero(-1e-12, 1e-12)) == []
+    assert worse(at_zero(0.0, 0.125, allowed=0.2), at_zero(0.0, 0.375, allowed=1.0)) == [
+        "a (sdp): gap at most 0.13 absolute -> 0.38 absolute"
+    ]
+
+
 def timed(seconds, spread=0.01, **info):
     return results(
         solves=[solve("a", seconds=seconds, seconds_spread=spread)], **{"timing_repeats": 3, **info}

@@ -4,7 +4,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.report.comparison import compare
-from harness.report.junit import write_junit
+from harness.report.junit import write_comparison_junit, write_junit
 from tests.report.made import HOSTILE, hostile, results, solve, verdict
 
 
@@ -34,6 +34,19 @@ def test_a_failure_that_no_row_shows_and_a_regression_fail_too(tmp_path):
 def test_names_stay_text(tmp_path):
     names = {test.get("name") for test in written(hostile(), tmp_path).iter("testcase")}
     assert {f"{name} (sdp)" for name in HOSTILE if name.isprintable()} <= names
+
+
+def test_its_own_output_is_replaced_and_that_of_another_tool_is_not(tmp_path):
+    path, made = tmp_path / "junit.xml", results([verdict("a")])
+    path.touch()
+    write_junit(hostile(), path)
+    write_comparison_junit(compare(made, made), path)
+    assert written(made, tmp_path).get("name") == "made"
+    theirs = path.read_text().replace('name="verdicts"', 'name="pytest"')
+    path.write_text(theirs)
+    with pytest.raises(InputError, match=r"junit\.xml would be overwritten"):
+        write_junit(made, path)
+    assert path.read_text() == theirs and list(tmp_path.iterdir()) == [path]
 
 
 def test_a_path_that_cannot_be_written_is_named(tmp_path):

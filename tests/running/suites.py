@@ -35,6 +35,12 @@ def written(folder, content):
     return path
 
 
+def files_of(folder):
+    """Return the content of each file outside the store."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".store" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
 def sdp_rows(results):
     return results.solves[results.solves.program == "sdp"].set_index("solver")
 
