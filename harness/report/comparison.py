@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from harness.data.wording import counted
 from harness.errors import InputError
 from harness.proof.evidence import Status
 from harness.report import numbers
-from harness.report.findings import printable
+from harness.report.document import printable
 from harness.report.regressions import (
     Pair,
     drifts,
@@ -48,7 +49,7 @@ class Comparison:
     versions: tuple[str, ...]
 
     def render(self) -> str:
-        found = numbers.counted(len(self.regressions), "regression") if self.regressions else "No regression"
+        found = counted(len(self.regressions), "regression") if self.regressions else "No regression"
         return "\n".join([
             f"{found} against the baseline ({self.compared}).",
             *_listed("Regressions", self.regressions),
@@ -79,7 +80,7 @@ def compare(old: Results, new: Results, *, slowdown: float | None = None) -> Com
     return Comparison(
         regressions=tuple(change for change in found if change.worse),
         changes=tuple(change for change in found if not change.worse),
-        compared=f"{numbers.counted(paired[0], 'verdict')} and {numbers.counted(paired[1], 'solve')} paired",
+        compared=f"{counted(paired[0], 'verdict')} and {counted(paired[1], 'solve')} paired",
         versions=_versions(before, after),
     )
 
@@ -128,9 +129,7 @@ def _solve_changes(
             yield Change(name, judgement_change("status", old, new))
     added = [new for key, new in after.items() if key not in before]
     for (program, solver), rows in grouped(added, "program", "solver").items():
-        yield Change(
-            f"{program}, {solver}", f"{numbers.counted(len(rows), 'new solve')}: {tally(rows, 'status')}"
-        )
+        yield Change(f"{program}, {solver}", f"{counted(len(rows), 'new solve')}: {tally(rows, 'status')}")
 
 
 def _drift_changes(before: Mapping[Key, Row], after: Mapping[Key, Row]) -> Iterator[Change]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from harness.data.wording import counted
 from harness.proof.evidence import Role, Status, Verdict
 from harness.report import numbers
-from harness.report.document import printable as printable
 from harness.report.rows import Row, Run, grouped, having, numbers_in, tally
 
 

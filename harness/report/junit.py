@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from harness.proof.evidence import Status
 from harness.report import numbers
 from harness.report.comparison import Comparison
-from harness.report.findings import misses_expectation, printable
+from harness.report.document import printable
+from harness.report.findings import misses_expectation
 from harness.report.rows import Row, is_number, read, solve_name, verdict_name
 from harness.results import Results
 from harness.results.folder import replace_file, require_replaceable
