@@ -1,0 +1,97 @@
+"""CVXPY's constants, parameters and variables, with their attributes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from harness.cvx.affine import ONE, Affine, Complex, Shape
+from harness.cvx.draft import Draft
+from harness.cvx.numbers import Numbers
+from harness.cvx.spectral import triangle_places
+from harness.errors import InputError
+
+
+def data_of(leaf: Any) -> Any:
+    """Return the array, dense or sparse, that a constant or a parameter holds."""
+    data = leaf.value if leaf.sparse_idx is None else leaf.value_sparse
+    if data is None:
+        raise InputError(f"the parameter `{leaf.name()}` has no value; set its `.value` first")
+    return data
+
+
+def constant(data: Any, shape: Shape, what: str = "a constant") -> Complex:
+    from scipy.sparse import coo_array, issparse
+
+    if issparse(data):
+        entries = coo_array(data)
+        row, values = np.ravel_multi_index(entries.coords, entries.shape), entries.data
+    else:
+        values = np.asarray(data).ravel()
+        row = np.arange(len(values))
+    if not (finite := np.isfinite(values)).all():
+        first = np.argmin(finite)
+        index = ", ".join(map(str, np.unravel_index(row[first], shape)))
+        raise InputError(
+            f"{what} is {values[first]}{f' at [{index}]' if shape else ''}; data must be finite, "
+            "so leave out what is missing or unlimited"
+        )
+
+    def exact(part: Any) -> Affine:
+        return Affine.gathered(shape, np.asarray(row), np.full(len(row), ONE), Numbers.of(part))
+
+    return (
+        Complex.of(exact(values.real), exact(values.imag))
+        if np.iscomplexobj(values)
+        else Complex(exact(values))
+    )
+
+
+def variable(draft: Draft, leaf: Any) -> Complex:
+    """Add a variable's free entries, and the constraints of its attributes other than `bounds`."""
+    has, shape = leaf.attributes, leaf.shape
+    for kind in ("boolean", "integer"):
+        if has[kind] is not False and np.size(has[kind]):
+            raise InputError(f"the variable `{leaf.name()}` is {kind}, so the problem is not convex")
+    definite = 1 if has["PSD"] else -1 if has["NSD"] else 0
+    nonnegative, nonpositive = has["nonneg"] or has["pos"], has["nonpos"] or has["neg"]
+    places = _free_places(leaf)
+    signs = np.full(int(places.max(initial=0)), 1 if nonnegative else -1 if nonpositive else 0)
+    if definite:
+        signs[places.diagonal(axis1=-2, axis2=-1) - 1] = definite
+    free = Affine.zeros(signs.shape) if has["imag"] else draft.variables(signs.shape, sign=signs)
+    if nonnegative:
+        draft.nonnegative(free)
+    if nonpositive:
+        draft.nonnegative(-free)
+    value = Complex(free.taken(places))
+    if leaf.is_complex() and (definite or has["hermitian"]):
+        places = np.tril(triangle_places(shape, strict=True))
+        lower = draft.variables((int(places.max(initial=0)),)).taken(places)
+        value = Complex.of(value.real, lower - lower.T)
+    elif leaf.is_complex():
+        value = Complex.of(value.real, draft.variables(signs.shape).taken(places))
+    if definite:
+        draft.semidefinite(value.embedded() * float(definite))
+    return value
+
+
+def _free_places(leaf: Any) -> Any:
+    """Number a variable's free entries from 1. An entry that its structure makes zero gets 0."""
+    has, shape = leaf.attributes, leaf.shape
+    if any(has[name] for name in ("symmetric", "hermitian", "PSD", "NSD")):
+        return triangle_places(shape)
+    if leaf.sparse_idx is None and not has["diag"]:
+        return np.arange(1, math.prod(shape) + 1).reshape(shape)
+    is_free = np.zeros(shape, bool)
+    key: Any = (..., *np.diag_indices(shape[-1])) if has["diag"] else tuple(leaf.sparse_idx)
+    is_free[key] = True
+    return np.cumsum(is_free).reshape(shape) * is_free
+
+
+def limit(draft: Draft, entries: Affine, data: Any, side: float) -> None:
+    """Keep entries above (side 1) or below (side -1) an array, in which an infinity is no limit."""
+    ends = np.broadcast_to(data.toarray() if hasattr(data, "toarray") else data, entries.shape).astype(float)
+    present = ends != -side * np.inf
+    exact = constant(np.where(present, ends, 0.0), entries.shape, "a variable's bound").real
+    draft.nonnegative(((entries - exact) * side).reshape(entries.size)[present.ravel()])

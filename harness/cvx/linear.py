@@ -1,0 +1,145 @@
+"""CVXPY's affine atoms, evaluated exactly."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from harness.cvx.affine import Affine, Complex
+from harness.cvx.draft import Cone, Draft, NotConvexError
+from harness.cvx.numbers import Numbers
+from harness.errors import InputError
+
+Rule: TypeAlias = Callable[..., Complex]  # of the draft, the atom, and the values of its arguments
+
+LONGEST_EXPANDED_SUM = 64  # a longer cumulative sum gets variables of its own
+
+
+def _jointly(function: Callable[[list[Affine]], Affine], values: tuple[Complex, ...]) -> Complex:
+    real = function([value.real for value in values])
+    if all(value.imag is None for value in values):
+        return Complex(real)
+    return Complex.of(real, function([value.imag_or_zero for value in values]))
+
+
+def rearrange(draft: Draft, atom: Any, *values: Complex) -> Complex:
+    return _jointly(lambda parts: Affine.arranged(atom.numeric, parts), values)
+
+
+def add(draft: Draft, atom: Any, *values: Complex) -> Complex:
+    return _jointly(Affine.total, values)
+
+
+def broadcast(draft: Draft, atom: Any, value: Complex) -> Complex:
+    return value.map(lambda part: part.broadcast(atom.shape))
+
+
+def transpose(draft: Draft, atom: Any, value: Complex) -> Complex:
+    axes = range(atom.ndim)[::-1] if atom.axes is None else [axis % atom.ndim for axis in atom.axes]
+    return value.map(lambda part: part.permuted(axes))
+
+
+def trace(draft: Draft, atom: Any, value: Complex) -> Complex:
+    """CVXPY defines the trace of a matrix that it takes for Hermitian as real."""
+    total = value.map(lambda part: part.diagonal().sum())
+    return Complex(total.real) if total.imag is not None and atom.is_real() else total
+
+
+def cumulative_sum(draft: Draft, atom: Any, value: Complex) -> Complex:
+    def accumulate(rows: Affine) -> Affine:
+        length = rows.shape[1]
+        if length <= LONGEST_EXPANDED_SUM or rows.is_constant or not draft.is_affine(rows):
+            step = 1
+            while step < length:
+                rows, step = rows + _delayed(rows, step), 2 * step
+            return rows
+        sums = draft.variables(rows.shape)
+        draft.constrain(Cone.ZERO, sums - _delayed(sums, 1) - rows)
+        return sums
+
+    return value.map(lambda part: along_axis(accumulate, part, atom.axis))
+
+
+def along_axis(function: Callable[[Affine], Affine], value: Affine, axis: int | None) -> Affine:
+    """Apply a function of a matrix's rows to the lines along an axis."""
+    rows = function(value.along(axis))
+    if axis is None or not value.shape:
+        return rows
+    shape = np.moveaxis(value.places, axis, -1).shape
+    return rows.taken(np.moveaxis(rows.places.reshape(shape), -1, axis))
+
+
+def _delayed(rows: Affine, steps: int) -> Affine:
+    return rows.taken(np.pad(rows.places[:, :-steps], ((0, 0), (steps, 0))))
+
+
+def _bilinear(product: Callable[[Affine, Affine], Affine]) -> Rule:
+    def rule(draft: Draft, atom: Any, left: Complex, right: Complex) -> Complex:
+        if not (left.is_constant or right.is_constant):
+            raise NotConvexError.because("neither factor is a constant that can be evaluated exactly")
+        return left.times(right, product)
+
+    return rule
+
+
+def _matrix_product(left: Affine, right: Affine) -> Affine:
+    if not (left.shape and right.shape):
+        return left * right
+    left = left.reshape(1, left.size) if len(left.shape) == 1 else left
+    right = right.reshape(right.size, 1) if len(right.shape) == 1 else right
+    if left.shape[:-2] != right.shape[:-2]:
+        stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+        left, right = (each.broadcast(stack + each.shape[-2:]) for each in (left, right))
+    return left @ right
+
+
+def _kronecker(left: Affine, right: Affine) -> Affine:
+    return left.reshape(left.shape[0], 1, left.shape[1], 1) * right.reshape(
+        1, right.shape[0], 1, right.shape[1]
+    )
+
+
+def _convolution(left: Affine, right: Affine) -> Affine:
+    products = left.reshape(left.size, 1) * right.reshape(1, right.size)
+    row = np.add(*np.divmod(products.row, right.size))
+    return Affine.gathered((left.size + right.size - 1,), row, products.col, products.values)
+
+
+def divide(draft: Draft, atom: Any, dividend: Complex, divisor: Complex) -> Complex:
+    if not divisor.is_constant:
+        raise NotConvexError.because("the divisor is not a constant that can be evaluated exactly")
+    real = divisor.real
+    if divisor.imag is not None:
+        dividend = dividend.times(divisor.conjugate(), Affine.__mul__)
+        real = real * real + divisor.imag * divisor.imag
+    numbers: Numbers = real.constants()
+    if not (np.abs(numbers.signs()) == 1).all():
+        raise InputError("it divides by zero")
+    inverse = Affine.constant(numbers.reciprocal(), real.shape)
+    return dividend.map(lambda part: part * inverse)
+
+
+REARRANGEMENTS = "Concatenate Hstack Vstack diag_mat diag_vec index reshape special_index upper_tri"
+WRAPS = "hermitian nonneg nonpos nsd psd skew_symmetric symmetric"  # what they assert is not believed
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(REARRANGEMENTS.split(), rearrange),
+    **{f"{name}_wrap": lambda draft, atom, value: value for name in WRAPS.split()},
+    "AddExpression": add,
+    "DivExpression": divide,
+    "MulExpression": _bilinear(_matrix_product),
+    "NegExpression": lambda draft, atom, value: value.map(Affine.__neg__),
+    "Promote": broadcast,
+    "Sum": lambda draft, atom, value: value.map(lambda part: part.along(atom.axis).sum()),
+    "Trace": trace,
+    "broadcast_to": broadcast,
+    "conj": lambda draft, atom, value: value.conjugate(),
+    "conv": _bilinear(_convolution),
+    "convolve": _bilinear(_convolution),
+    "cumsum": cumulative_sum,
+    "imag": lambda draft, atom, value: Complex(value.imag_or_zero),
+    "kron": _bilinear(_kronecker),
+    "multiply": _bilinear(Affine.__mul__),
+    "real": lambda draft, atom, value: Complex(value.real),
+    "transpose": transpose,
+}

@@ -1,0 +1,246 @@
+"""Vectors of real numbers that no operation rounds.
+
+An entry is the exact sum of a few float64 limbs, which sums and products of the user's data nearly always
+are, so the work is vectorised. Any other entry is a rational (`fmpq`), or else an Arb interval.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from flint import fmpq
+
+from harness.arithmetic.exact import ZERO, ExactBall, objects, stored
+from harness.arrays import Array
+
+MOST_LIMBS = 4
+MOST_SWEEPS = 12
+SPLITTER = 2.0**27 + 1  # Veltkamp: splits a float64 into two halves whose products are exact
+LARGEST_SUMMED = 2.0**900  # up to 2^100 such floats add up without overflow
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Numbers:
+    """Entry i is the sum of limbs[:, i], each limb too small to change the one before it in float64.
+
+    Where the first limb is NaN, the entry is others[i], which is not the rational zero.
+    """
+
+    limbs: Array
+    others: Array | None = None
+
+    @classmethod
+    def of(cls, floats: Any) -> Self:
+        return cls(np.asarray(floats, dtype=np.float64).reshape(1, -1))
+
+    @classmethod
+    def of_objects(cls, entries: Array) -> Self:
+        """Take rationals and intervals. A rational that is a float64 becomes one."""
+        nearest = ExactBall(entries).mid
+        pairs = zip(entries, nearest.tolist(), np.isfinite(nearest), strict=True)
+        is_float = [finite and type(x) is fmpq and x == fmpq(*y.as_integer_ratio()) for x, y, finite in pairs]
+        places = np.flatnonzero(np.logical_not(is_float))
+        return cls.of(nearest)._replaced(places, entries[places])
+
+    @classmethod
+    def of_intervals(cls, entries: Array) -> Self:
+        return cls(np.full((1, len(entries)), np.nan), entries)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Numbers"]) -> Self:
+        depth, size = max(len(part.limbs) for part in parts), sum(map(len, parts))
+        if depth == 1 and all(part.others is None for part in parts):
+            return cls(np.concatenate([part.limbs for part in parts], axis=1))
+        limbs, start = np.zeros((depth, size)), 0
+        others = np.empty(size, object) if any(part.others is not None for part in parts) else None
+        for part in parts:
+            limbs[: len(part.limbs), start : start + len(part)] = part.limbs
+            if others is not None and part.others is not None:
+                others[start : start + len(part)] = part.others
+            start += len(part)
+        return cls(limbs, others)
+
+    def __len__(self) -> int:
+        return int(self.limbs.shape[1])
+
+    def __getitem__(self, places: Array) -> Self:
+        limbs = (self.limbs.compress if places.dtype == bool else self.limbs.take)(places, axis=1)
+        if self.others is None or not np.isnan(limbs[0]).any():
+            return type(self)(limbs)
+        return type(self)(limbs, self.others[places])
+
+    @property
+    def unusual(self) -> Array:
+        """The places of the entries that limbs do not hold."""
+        return np.flatnonzero(np.isnan(self.limbs[0]))
+
+    def objects(self) -> Array:
+        """Return every entry as a rational or an interval."""
+        entries, usual = np.empty(len(self), object), ~np.isnan(self.limbs[0])
+        entries[usual] = _rational_sums(self.limbs[:, usual])
+        if self.others is not None:
+            entries[~usual] = self.others[~usual]
+        return entries
+
+    def nearest(self) -> Array:
+        """Return float64 approximations, which are infinite beyond its range."""
+        floats: Array = self.limbs[0].copy()
+        if self.others is not None:
+            floats[self.unusual] = ExactBall(self.others[self.unusual]).mid
+        return floats
+
+    def stored(self, name: str) -> dict[str, Array]:
+        """Return the plain arrays that `stored_vector` reads."""
+        others = ExactBall(objects(()) if self.others is None else self.others[self.unusual])
+        longer = np.flatnonzero(self.limbs[1:].any(axis=0))
+        arrays = stored(name, self.limbs[0] + 0.0, self.unusual, others)
+        return arrays | {f"{name}.longer": longer, f"{name}.tails": self.limbs[1:, longer]}
+
+    def signs(self) -> Array:
+        """Return -1, 0 or 1 for each entry, and NaN for an interval that holds zero."""
+        signs: Array = np.sign(self.limbs[0])
+        if self.others is not None:
+            others = self.others[self.unusual]
+            signs[self.unusual] = np.where(others > ZERO, 1.0, np.where(others < ZERO, -1.0, np.nan))
+        return signs
+
+    def is_nonzero(self) -> Array:
+        """Mark the entries that are not known to be zero."""
+        return np.asarray(self.limbs[0] != 0)
+
+    def __neg__(self) -> Self:
+        if self.others is None:
+            return type(self)(-self.limbs)
+        return type(self)(-self.limbs)._replaced(self.unusual, -self.others[self.unusual])
+
+    def __sub__(self, other: "Numbers") -> "Numbers":
+        return self.concatenate([self, -other]).accumulate(np.tile(np.arange(len(self)), 2), len(self))
+
+    def __mul__(self, other: "Numbers") -> "Numbers":
+        for factor, signs in ((self, other), (other, self)):
+            if factor.others is None and len(signs.limbs) == 1 and (np.abs(signs.limbs) == 1).all():
+                return Numbers(factor.limbs * signs.limbs)
+        with np.errstate(all="ignore"):
+            limbs = [limb for left in self.limbs for right in other.limbs for limb in _product(left, right)]
+            product, failed = _distilled(limbs)
+        if not len(failed):
+            return product
+        left, right = self[failed], other[failed]
+        entries = np.where(left.is_nonzero() & right.is_nonzero(), left.objects() * right.objects(), ZERO)
+        return product._replaced(failed, entries)
+
+    def reciprocal(self) -> "Numbers":
+        """No entry may be zero."""
+        if len(self.limbs) == 1 and self.others is None:
+            distinct, places = np.unique(self.limbs[0], return_inverse=True)
+            if (np.abs(distinct) == 1).all():
+                return self
+            return self.of_objects(1 / self.of(distinct).objects())[places]
+        return self.of_objects(1 / self.objects())
+
+    def accumulate(self, groups: Array, size: int) -> "Numbers":
+        """Return the vector whose entry j is the sum of the entries i with groups[i] = j."""
+        counts = np.bincount(groups, minlength=size)
+        sources = np.full(size, len(self))
+        sources[groups] = np.arange(len(self))
+        parts = [self, self.of(0.0)]
+        if (is_shared := counts > 1).any():
+            shared, numbers = is_shared[groups], np.cumsum(is_shared) - 1
+            parts.append(self[shared]._sums(numbers[groups[shared]], int(numbers[-1]) + 1))
+            sources[is_shared] = numbers[is_shared] + len(self) + 1
+        return self.concatenate(parts)[sources]
+
+    def _sums(self, groups: Array, size: int) -> "Numbers":
+        usual = np.abs(self.limbs[0]) <= LARGEST_SUMMED
+        floats = self.limbs[:, usual]
+        levels = _exact_levels(floats.ravel(), np.tile(groups[usual], len(floats)), size)
+        sums, failed = _distilled(levels)
+        if usual.all() and not len(failed):
+            return sums
+        failed = np.union1d(failed, groups[~usual])
+        entries = _rational_sums(np.array(levels)[:, failed])
+        np.add.at(entries, np.searchsorted(failed, groups[~usual]), self[~usual].objects())
+        return sums._replaced(failed, entries)
+
+    def _replaced(self, places: Array, entries: Array) -> Self:
+        """Put objects at some places, which take in all that limbs do not hold."""
+        if not len(places):
+            return self
+        limbs, others = self.limbs.copy(), np.empty(len(self), object)
+        limbs[:, places] = 0.0
+        limbs[0, places] = np.where(entries == ZERO, 0.0, np.nan)
+        others[places] = entries
+        return type(self)(limbs, others)
+
+
+def rational(value: Any) -> Any:
+    """Return an integer, a Fraction or a float of any width as an `fmpq`."""
+    value = value.item() if isinstance(value, np.ndarray | np.generic) else value
+    return value if type(value) is fmpq else fmpq(*value.as_integer_ratio())
+
+
+def number(value: Any) -> Numbers:
+    """Return one number, given as a float or as anything that `rational` takes."""
+    return Numbers.of(value) if isinstance(value, float) else Numbers.of_objects(objects([rational(value)]))
+
+
+def _rational_sums(limbs: Array) -> Array:
+    sums = np.array(ExactBall.exact(limbs[0]).entries)
+    for limb in limbs[1:]:
+        sums[limb != 0] += ExactBall.exact(limb[limb != 0]).entries
+    return sums
+
+
+def _product(left: Array, right: Array) -> list[Array]:
+    """Return floats that add up to the product (Dekker), or NaN where one would leave float64's range."""
+    (a, a_exponent), (b, b_exponent) = np.frexp(left), np.frexp(right)
+    a_high, b_high = (x * SPLITTER - (x * SPLITTER - x) for x in (a, b))
+    a_low, b_low, rounded = a - a_high, b - b_high, a * b
+    error = a_low * b_low - (((rounded - a_high * b_high) - a_low * b_high) - a_high * b_low)
+    exponent, limbs = a_exponent + b_exponent, []
+    for part in (rounded, error) if error.any() else (rounded,):
+        limb = np.ldexp(part, exponent)
+        limbs.append(np.where(np.ldexp(limb, -exponent) == part, limb, np.nan))
+    return limbs
+
+
+def _exact_levels(floats: Array, groups: Array, size: int) -> list[Array]:
+    """Return vectors that add up to each group's sum (the extraction of Rump, Ogita and Oishi).
+
+    For a power of two s above n max|x|, each (s + x) - s is a multiple of s / 2^53, so n of them add exactly.
+    """
+    levels = []
+    headroom = np.frexp(np.bincount(groups, minlength=size) + 2.0)[1]
+    while (left := floats != 0).any():
+        floats, groups, largest = floats[left], groups[left], np.zeros(size)
+        np.maximum.at(largest, groups, np.abs(floats))
+        unit = np.ldexp(1.0, np.frexp(largest)[1] + headroom)[groups]
+        high = (unit + floats) - unit
+        levels.append(np.bincount(groups, high, size))
+        floats = floats - high
+    return levels or [np.zeros(size)]
+
+
+def _distilled(terms: list[Array]) -> tuple[Numbers, Array]:
+    """Turn floats into limbs with the same sum (Knuth's two-sum). Also return where that failed."""
+    limbs = np.array(terms)
+    moving = np.flatnonzero(np.isfinite(limbs).all(axis=0))
+    failed = np.ones(limbs.shape[1], bool)
+    failed[moving] = False
+    for _ in range(MOST_SWEEPS):
+        if len(limbs) == 1 or not len(moving):
+            break
+        own = limbs[:, moving]
+        for index in range(len(own) - 1, 0, -1):
+            total = own[index - 1] + own[index]
+            share = total - own[index - 1]
+            own[index] = (own[index - 1] - (total - share)) + (own[index] - share)
+            own[index - 1] = total
+        limbs[:, moving] = own
+        moving = moving[(own[:-1] + own[1:] != own[:-1]).any(axis=0)]
+    else:
+        failed[moving] = True
+    failed |= limbs[MOST_LIMBS:].any(axis=0) | ~np.isfinite(limbs).all(axis=0)
+    limbs[:, failed] = 0.0
+    return Numbers(limbs[: max(1, limbs.any(axis=1).sum())]), np.flatnonzero(failed)

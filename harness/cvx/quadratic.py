@@ -1,0 +1,159 @@
+"""Quadratic forms: as written where they are a cost, and through an exact factor inside a constraint."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.elimination import MOST_WORK, Rows
+from harness.arithmetic.exact import ExactBall, objects
+from harness.arrays import Array, Sparse
+from harness.cvx.affine import ONE, Affine, Complex
+from harness.cvx.draft import Curvature, Draft, NotConvexError
+from harness.cvx.numbers import Numbers
+from harness.errors import InputError
+from harness.forms.cones import is_semidefinite
+from harness.forms.storage import stored_vector
+from harness.proof.floating import FloatBall
+
+PLAINLY_INDEFINITE = 1e-6  # a negative eigenvalue this large, at a unit diagonal, is no rounding error
+LARGEST_DENSE = 3000
+NARROW = 1e-9  # a factor known to this relative error is not worth computing in rationals
+
+
+def quad_form(draft: Draft, atom: Any, vector: Complex, matrix: Complex) -> Affine:
+    """x*Px, which depends only on the Hermitian part of P."""
+    if not matrix.is_constant:
+        raise NotConvexError.because("its matrix is not a constant that can be evaluated exactly")
+    hermitian, x = matrix.hermitian(), Affine.chain(vector.parts)
+    form = hermitian.real
+    if vector.imag is not None:
+        form = Affine.blocks([form, -hermitian.imag_or_zero], [hermitian.imag_or_zero, form])
+    if x.is_constant or form.is_zero:
+        return x.reshape(1, x.size) @ (form @ x.reshape(x.size, 1))
+    sign = -1.0 if (_nearest(form).diagonal() < 0).any() else 1.0
+    form = form * sign
+    if _is_plainly_indefinite(_nearest(form)):
+        raise NotConvexError.because("its matrix is neither positive nor negative semidefinite")
+    if not draft.is_affine(x):
+        nonnegative, nonpositive = draft.signs(x)
+        if not ((form.values.signs() == 1).all() and (nonnegative.all() or nonpositive.all())):
+            draft.require(Curvature.AFFINE, x)
+        draft.require_magnitude(x)
+    return draft.quadratic(x, form) * sign
+
+
+def _nearest(matrix: Affine) -> Sparse:
+    from scipy.sparse import csr_array
+
+    return csr_array((matrix.values.nearest(), np.divmod(matrix.row, matrix.shape[1])), shape=matrix.shape)
+
+
+def _is_plainly_indefinite(matrix: Sparse) -> bool:
+    """This only chooses the message: convexity is proved with the bound, or by the factor below."""
+    import qdldl
+    from scipy import linalg, sparse
+
+    diagonal = matrix.diagonal()
+    if (diagonal[matrix.indices] <= 0).any():
+        return True
+    scales = sparse.diags_array(np.where(diagonal > 0, diagonal, 1.0) ** -0.5)
+    shifted = scales @ matrix @ scales + PLAINLY_INDEFINITE * sparse.eye_array(len(diagonal))
+    if 20 * shifted.nnz > len(diagonal) ** 2:
+        return bool(linalg.lapack.dpotrf(shifted.toarray())[1])
+    try:
+        return not (qdldl.Solver(sparse.csc_matrix(shifted)).factors()[1] > 0).all()
+    except (RuntimeError, ValueError):
+        return True
+
+
+def factor(matrix: Affine) -> Affine:
+    """Enclose an F with F'F exactly equal to a symmetric matrix."""
+    row, col = np.divmod(matrix.row, matrix.shape[1])
+    used, enclosure = np.unique(row), None
+    if (row != col).any() and len(used) <= LARGEST_DENSE:
+        square = np.searchsorted(used, row) * len(used) + np.searchsorted(used, col)
+        floats = stored_vector("values", matrix.values.stored("values"), FloatBall, len(square))
+        enclosure = _near_cholesky(floats.accumulate(square, len(used) ** 2).reshape(len(used), len(used)))
+    if enclosure is None or enclosure[1] > NARROW:
+        try:
+            return _rational_factor(matrix)
+        except UnprovedError as error:
+            if enclosure is None:
+                raise InputError(
+                    f"the matrix of a `quad_form` that is not a plain term of the objective needs a factor, "
+                    f"but {error}; write sum_squares(F @ x) with the factor F that it came from"
+                ) from None
+    root, error_bound = enclosure
+    row, col = np.triu_indices(len(used))
+    radii = ((FloatBall.exact(root) * root).sum(axis=0).sqrt() * error_bound).upper
+    entries = objects(map(arb, root[row, col].tolist(), radii[col].tolist()))
+    values = Numbers.of_intervals(entries)
+    return Affine(
+        (len(used), matrix.shape[1]), row * matrix.shape[1] + used[col], np.full(len(row), ONE), values
+    )
+
+
+def _near_cholesky(matrix: Ball) -> tuple[Array, float] | None:
+    """Return a triangular R, and an e for which each column of the exact factor is within e |R_j| of R_j.
+
+    For a diagonal S, let l be below the eigenvalues of S R'R S. Then P = R'(I + E)R, where Frobenius' norm of
+    E is at most e = |S (P - R'R) S| / l. If e <= 1/4, the factor I + G of I + E has |G| <= e, since G is
+    the upper half of E - G'G, and so |G| <= (e + |G|^2) / sqrt 2 all the way from E = 0.
+    """
+    try:
+        root = np.linalg.cholesky(matrix.mid, upper=True)
+    except np.linalg.LinAlgError:
+        return None
+    scales = np.ldexp(1.0, -np.frexp(matrix.mid.diagonal())[1] // 2)
+    scaled = FloatBall.exact(root) * scales
+    gram = scaled.T @ scaled
+    level = np.linalg.eigvalsh(gram.mid)[0] / 2
+    if not (level > 0 and is_semidefinite(gram - level * np.eye(len(root)))):
+        return None
+    error = float(((matrix * scales * scales[:, None] - gram).norm() / level).upper)
+    return (root, error) if error <= 0.25 else None
+
+
+def _rational_factor(matrix: Affine) -> Affine:
+    """Each pivot d, with the rest r of its row, gives the row (d, r) / sqrt(d)."""
+    entries, order = ExactBall(matrix.values.objects()), matrix.shape[1]
+    rows: Rows = {}
+    for place, entry in zip(matrix.row.tolist(), entries.entries, strict=True):
+        rows.setdefault(place // order, {})[place % order] = entry
+    if not (entries.is_rational().all() or all(list(row) == [index] for index, row in rows.items())):
+        raise UnprovedError("it has irrational entries, and is not shown to be definite")
+    places, values = [], []
+    for index, pivot, rest in pivots(rows):
+        if not (pivot > 0 or (pivot == 0 and not rest)):
+            raise UnprovedError("it is not positive semidefinite as stored, if only by rounding")
+        if pivot != 0:
+            root = arb(pivot).sqrt()
+            places += [index * order + column for column in (index, *rest)]
+            values += [root, *(entry / root for entry in rest.values())]
+    return Affine.gathered(
+        matrix.shape, np.array(places), np.full(len(places), ONE), Numbers.of_objects(objects(values))
+    )
+
+
+def pivots(rows: Rows) -> Iterator[tuple[int, Any, dict[int, Any]]]:
+    """Eliminate a symmetric matrix in place, the emptiest row first. Yield each index, pivot and row."""
+    work = 0
+    while rows:
+        index = min(rows, key=lambda candidate: len(rows[candidate]))
+        row = rows.pop(index)
+        pivot = row.pop(index, 0)
+        yield index, pivot, row
+        work += len(row) ** 2 * (1000 + pivot.height_bits()) if row else 0
+        if work > MOST_WORK:
+            raise UnprovedError("the matrix is too large to be shown semidefinite in exact arithmetic")
+        for other, entry in row.items():
+            target, factor = rows[other], entry / pivot
+            del target[index]
+            for column, value in row.items():
+                if updated := target.get(column, 0) - factor * value:
+                    target[column] = updated
+                else:
+                    target.pop(column, None)

@@ -1,0 +1,151 @@
+"""CVXPY's atoms of matrices. A complex matrix is embedded in a real one, which has each eigenvalue twice."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array
+from harness.cvx import epigraphs
+from harness.cvx.affine import Affine, Complex, Shape
+from harness.cvx.atoms import Rule
+from harness.cvx.draft import Cone, Curvature, Draft
+from harness.cvx.numbers import number, rational
+from harness.errors import InputError
+
+ROUNDING = (
+    2.0**-40
+)  # an asymmetry below this share of a variable's largest coefficient is put down to rounding
+
+
+def triangle_places(shape: Shape, *, strict: bool = False) -> Array:
+    """Number the lower triangles of a stack of matrices by rows from 1, and mirror them. The rest is 0."""
+    lower = np.broadcast_to(np.tri(shape[-1], k=-strict, dtype=bool), shape)
+    places = np.zeros(shape, np.intp)
+    places[lower] = np.arange(1, lower.sum() + 1)
+    return np.asarray(np.maximum(places, places.swapaxes(-1, -2)))
+
+
+def symmetric_above(draft: Draft, shape: Shape) -> Affine:
+    """Add symmetric matrices whose traces are part of a convex atom's value, and nonnegative."""
+    places = triangle_places(shape)
+    return draft.above((int(places.max()),)).taken(places)
+
+
+def scaled_identity(scale: Affine, order: int) -> Affine:
+    return scale.taken(scale.places[..., None, None] * np.eye(order, dtype=np.intp))
+
+
+def affine_matrix(draft: Draft, value: Complex) -> Complex:
+    return value.map(lambda part: draft.require(Curvature.AFFINE, part))
+
+
+def hermitian_argument(draft: Draft, expression: Any, value: Complex) -> Complex:
+    """Return the Hermitian part. As in CVXPY the rest must vanish, unless it is only the data's rounding."""
+    hermitian = affine_matrix(draft, value).hermitian()
+    skew = Affine.chain([value.real - hermitian.real, value.imag_or_zero - hermitian.imag_or_zero])
+    if not skew.is_zero:
+        whole, largest = Affine.chain(value.parts), np.zeros(draft.columns)
+        np.maximum.at(largest, whole.col, np.abs(whole.values.nearest()))
+        is_large = np.abs(skew.values.nearest()) > ROUNDING * largest[skew.col]
+        meant = np.unique(skew.row[is_large & (not (expression.ndim == 2 and expression.is_hermitian()))])
+        if len(meant):
+            draft.constrain(Cone.ZERO, skew[meant])
+        if len(meant) < len(np.unique(skew.row)):
+            draft.note(f"{draft.place}: a matrix that is nearly symmetric stands for its symmetric part")
+    return hermitian
+
+
+def largest_eigenvalues(draft: Draft, matrix: Complex, count: Any) -> Affine:
+    """Their sum is the least of  count t + tr Z  with Z and Z + tI - A semidefinite."""
+    if count >= matrix.real.shape[-1]:
+        return matrix.real.diagonal().sum()
+    real = matrix.embedded()
+    level = draft.above(real.shape[:-2], 0)
+    slack = scaled_identity(level, real.shape[-1]) - real
+    if count <= 1:
+        draft.semidefinite(slack, level)
+        return level * Affine.constant(number(count), ())
+    excess = symmetric_above(draft, real.shape)
+    draft.semidefinite(excess, level)
+    draft.semidefinite(excess + slack, level)
+    return excess.diagonal().sum() * (1 / len(matrix.parts)) + level * count
+
+
+def lambda_sum_largest(draft: Draft, atom: Any, value: Complex) -> Affine:
+    count = rational(getattr(atom, "k", 1))
+    return largest_eigenvalues(draft, hermitian_argument(draft, atom.args[0], value), count)
+
+
+def sigma_max(draft: Draft, atom: Any, value: Complex) -> Affine:
+    matrix, bound = affine_matrix(draft, value).embedded(), draft.above(())
+    left, right = (scaled_identity(bound, order) for order in matrix.shape)
+    draft.semidefinite(Affine.blocks([left, matrix], [matrix.T, right]), bound)
+    return bound
+
+
+def nuclear_norm(draft: Draft, atom: Any, value: Complex) -> Affine:
+    matrix = affine_matrix(draft, value).embedded()
+    left, right = (symmetric_above(draft, (order, order)) for order in matrix.shape)
+    whole = Affine.blocks([left, matrix], [matrix.T, right])
+    draft.semidefinite(whole, left[0, 0])
+    return whole.diagonal().sum() * (0.5 / len(value.parts))
+
+
+def log_det(draft: Draft, atom: Any, value: Complex) -> Affine:
+    """det A is the largest product of the diagonal D of a triangular L with  L D^-1 L' <= A."""
+    hermitian = affine_matrix(draft, value).hermitian()
+    matrix = hermitian.embedded()
+    places = np.tril(triangle_places(matrix.shape))
+    entries = draft.variables((int(places.max()),))
+    factor, diagonal = entries.taken(places), entries.taken(np.diag(places.diagonal()))
+    draft.semidefinite(Affine.blocks([diagonal, factor.T], [factor, matrix]))
+    return epigraphs.logarithm(draft, factor.diagonal()).sum() * (1 / len(hermitian.parts))
+
+
+def _fraction(draft: Draft, vectors: Complex, hermitian: Complex) -> Affine:
+    """tr X* P^-1 X, closed where P is singular."""
+    matrix, order = hermitian.embedded(), hermitian.real.shape[0]
+    columns = vectors.map(lambda part: part.reshape(order, part.size // order))
+    if hermitian.imag is None:
+        x = Affine.beside(*columns.parts)
+    else:
+        x = Affine.beside(columns.real.T, columns.imag_or_zero.T).T
+    bound = symmetric_above(draft, (x.shape[1], x.shape[1]))
+    draft.semidefinite(Affine.blocks([matrix, x], [x.T, bound]), bound[0, 0])
+    draft.semidefinite(matrix, bound[0, 0], if_unused=True)
+    return bound.diagonal().sum()
+
+
+def matrix_fraction(draft: Draft, atom: Any, vectors: Complex, matrix: Complex) -> Affine:
+    return _fraction(draft, affine_matrix(draft, vectors), hermitian_argument(draft, atom.args[1], matrix))
+
+
+def trace_of_inverse(draft: Draft, atom: Any, value: Complex) -> Affine:
+    identity = Complex(Affine.of(np.eye(value.real.shape[0])))
+    return _fraction(draft, identity, affine_matrix(draft, value).hermitian())
+
+
+def von_neumann_entropy(draft: Draft, atom: Any, value: Complex) -> Affine:
+    """The largest entropy of a vector that majorises the eigenvalues (Ben-Tal and Nemirovski)."""
+    if atom.quad_approx:
+        raise InputError("`quad_approx` asks for an approximation; leave it out")
+    matrix = hermitian_argument(draft, atom.args[0], value)
+    order = matrix.real.shape[0]
+    spectrum = draft.variables((order,))
+    for count in range(1, order):
+        draft.nonnegative(spectrum[:count].sum() - largest_eigenvalues(draft, matrix, count))
+    draft.constrain(Cone.ZERO, spectrum.sum() - matrix.real.diagonal().sum())
+    draft.nonnegative(spectrum[:-1] - spectrum[1:])
+    return -epigraphs.relative_entropy(draft, spectrum, epigraphs.UNIT).sum()
+
+
+RULES: dict[str, Rule] = {
+    "MatrixFrac": matrix_fraction,
+    "lambda_max": lambda_sum_largest,
+    "lambda_sum_largest": lambda_sum_largest,
+    "log_det": log_det,
+    "normNuc": nuclear_norm,
+    "sigma_max": sigma_max,
+    "tr_inv": trace_of_inverse,
+    "von_neumann_entr": von_neumann_entropy,
+}

@@ -1,0 +1,167 @@
+"""A conic program as plain arrays. Whatever they hold, what is read is a well-formed program.
+
+The matrix has the linear rows first, and then those of the second-order, semidefinite, exponential and power
+cones. The limits are those of the variables, and then those of the linear rows. The Hessian is one triangle.
+"""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.exact import restored
+from harness.arithmetic.sparse import SparseBall
+from harness.arrays import Array, Arrays
+from harness.forms.cones import (
+    Cone,
+    Constraint,
+    Exponential,
+    Limits,
+    PositiveSemidefinite,
+    Power,
+    SecondOrder,
+    VectorProgram,
+)
+from harness.forms.conic import ConicProgram
+
+
+class Stored(Protocol):
+    """A Dataset whose matrix is in CSR."""
+
+    @property
+    def matrix(self) -> Any: ...
+
+    @property
+    def extras(self) -> Arrays: ...
+
+
+def is_maximized(data: Stored) -> bool:
+    """Return the user's sense. The program's objective is the user's, negated unless this holds."""
+    return bool(data.extras["maximized"])
+
+
+def program_of(data: Stored, ball: type[Ball]) -> VectorProgram:
+    try:
+        return _program(data, ball)
+    except (KeyError, AttributeError) as error:
+        raise UnprovedError(f"the stored program is incomplete: {error}") from None
+
+
+def _program(data: Stored, ball: type[Ball]) -> VectorProgram:
+    arrays, (height, width) = {**data.extras, "matrix": data.matrix.data}, data.matrix.shape
+    row = np.repeat(np.arange(height), _whole("matrix", np.diff(data.matrix.indptr), 0, data.matrix.nnz + 1))
+    col = _whole("matrix", data.matrix.indices, 0, width)
+    _require(len(row) == len(col), "matrix")
+    matrix = SparseBall(row, col, stored_vector("matrix", arrays, ball, len(row)), (height, width))
+    cones: list[Cone] = [
+        SecondOrder(_whole("second_order", arrays["second_order"], 1, height + 1)),
+        PositiveSemidefinite(_whole("semidefinite", arrays["semidefinite"], 1, math.isqrt(2 * height) + 1)),
+        Exponential(int(_whole("exponential", arrays["exponential"].reshape(-1), 0, height + 1).sum())),
+        Power(stored_vector("exponents", arrays, ball, arrays["exponents"].size)),
+    ]
+    linear = height - sum(cone.size for cone in cones)
+    _require(linear >= 0, "matrix")
+    domain, limits = _limits(arrays, ball, width, linear)
+    shift = ball.concatenate([np.zeros(linear), stored_vector("shift", arrays, ball, height - linear)])
+    terms, start = [], 0
+    sets: list[Limits | Cone] = [limits, *cones]
+    for cone in sets:
+        if cone.size:
+            own = (start <= np.arange(height)) & (np.arange(height) < start + cone.size)
+            terms.append(Constraint(matrix.rows(own), shift[own], cone))
+            start += cone.size
+    cost, offset = stored_vector("cost", arrays, ball, width), stored_vector("offset", arrays, ball, 1)[0]
+    return ConicProgram(cost, domain, tuple(terms), offset, _hessian(arrays, ball, width))
+
+
+def _limits(arrays: Arrays, ball: type[Ball], variables: int, rows: int) -> tuple[Limits, Limits]:
+    size, marks = variables + rows, [arrays[name] for name in ("has_lower", "has_upper", "fixed")]
+    _require(all(each.dtype == bool and each.shape == (size,) for each in marks), "fixed")
+    fixed = marks[2]
+    has_lower, has_upper = marks[0] | fixed, marks[1] | fixed
+    ends = ball.concatenate(
+        [stored_vector("lower", arrays, ball, size), stored_vector("upper", arrays, ball, size), np.zeros(1)]
+    )
+    lower = ends[np.where(has_lower, np.arange(size), -1)]
+    upper = ends[np.where(has_upper, np.arange(size) + size * ~fixed, -1)]
+    domain, limits = (
+        Limits(lower[own], upper[own], has_lower[own], has_upper[own], fixed[own])
+        for own in (slice(variables), slice(variables, None))
+    )
+    return domain, limits
+
+
+def _hessian(arrays: Arrays, ball: type[Ball], order: int) -> SparseBall | None:
+    row, col = (_whole(name, arrays[name], 0, order) for name in ("hessian.row", "hessian.col"))
+    _require(row.shape == col.shape and (row >= col).all(), "hessian")
+    values = stored_vector("hessian", arrays, ball, len(row))
+    return SparseBall(row, col, values, (order, order)).mirrored() if len(row) else None
+
+
+def stored_vector(name: str, arrays: Arrays, ball: type[Ball], size: int) -> Ball:
+    """Read what `stored` wrote, and add the columns of NAME.tails to the entries at NAME.longer."""
+    floats, radii, tails = (arrays[name + part] for part in ("", ".radius", ".tails"))
+    rational, enclosed, longer = (
+        _whole(name, arrays[f"{name}.{part}"], 0, size) for part in ("rational", "enclosed", "longer")
+    )
+    text = arrays[f"{name}.text"]
+    _require(
+        all(each.dtype == np.float64 and np.isfinite(each).all() for each in (floats, radii, tails)), name
+    )
+    _require(
+        floats.shape == (size,) and radii.shape == enclosed.shape and tails.shape[1:] == longer.shape, name
+    )
+    _require(text.dtype == np.uint8 and len(text.tobytes().split()) == len(rational), name)
+    vector = restored(name, arrays, ball)
+    return vector.replaced(longer, vector[longer] + ball.exact(tails).sum(axis=0)) if len(longer) else vector
+
+
+def _whole(name: str, values: Array, least: int, beyond: int) -> Array:
+    _require(
+        values.ndim == 1 and values.dtype.kind == "i" and ((least <= values) & (values < beyond)).all(), name
+    )
+    return values.astype(np.intp, copy=False)
+
+
+def _require(condition: Any, name: str) -> None:
+    if not condition:
+        raise UnprovedError(f"the stored program's `{name}` is damaged")
+
+
+def variables_of(data: Stored, x: Array) -> dict[str, Array]:
+    """Return the user's variables by their keys, in their shapes."""
+    return _read_out("variables", data.extras, np.concatenate([[1.0], x]))
+
+
+def multipliers_of(
+    data: Stored, program: VectorProgram, x: Array, multipliers: Sequence[Array]
+) -> dict[int, Array]:
+    """Return the multipliers of the user's constraints by their numbers, from those of the program's terms.
+
+    Signs are those of CVXPY's `dual_value`. A cone's entries lie along the last axis.
+    """
+    y = np.concatenate([np.zeros(0), *multipliers])
+    reduced = (
+        program.cost.mid - data.matrix.T @ y - (0.0 if program.hessian is None else program.hessian.mid @ x)
+    )
+    linear, conic = np.split(np.concatenate([reduced, y]), [len(data.extras["fixed"])])
+    sources = np.concatenate([linear.clip(max=0.0), linear.clip(min=0.0), conic])
+    return {int(key): values for key, values in _read_out("multipliers", data.extras, sources).items()}
+
+
+def _read_out(name: str, arrays: Arrays, sources: Array) -> dict[str, Array]:
+    """The layout has each array's shape, after a 1 if it is real or a 2 if it is complex."""
+    layout = json.loads(arrays[f"{name}.layout"].tobytes())
+    ends = np.cumsum([0, *map(math.prod, layout.values())])
+    row, col, weights = (arrays[f"{name}.{part}"] for part in ("row", "col", "weights"))
+    entries = np.bincount(row, weights * sources[col], ends[-1]).astype(float)
+    parts = (
+        each.reshape(shape) for each, shape in zip(np.split(entries, ends[1:]), layout.values(), strict=False)
+    )
+    return {
+        key: np.asarray(each[0] if len(each) == 1 else each[0] + 1j * each[1])
+        for key, each in zip(layout, parts, strict=True)
+    }
