@@ -13,6 +13,9 @@ from harness.registry import Registry
 
 Maker = Callable[..., Any]
 
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+IMAGE_SUFFIXES = ("png", "jpg", "jpeg", "tif", "tiff", "bmp", "gif", "webp", "pgm", "ppm")
+
 
 def _in(module: str, *names: str) -> dict[str, str]:
     return {name: f"harness.data.{module}:{name}" for name in names}
@@ -32,42 +35,33 @@ DATASETS: Registry[Maker] = Registry(
     | _in("graphs", "karate"),
 )
 
-FORMATS: Registry[Maker] = Registry(
-    "format",
-    {
-        "csv": "harness.data.readers.text:read_text",
-        "tsv": "harness.data.readers.text:read_text",
-        "table": "harness.data.readers.text:read_text",
-        "xlsx": "harness.data.readers.sheets:read_sheet",
-        "parquet": "harness.data.readers.matrices:read_parquet",
-        "npy": "harness.data.readers.matrices:read_npy",
-        "npz": "harness.data.readers.matrices:read_npz",
-        "mat": "harness.data.readers.matrices:read_mat",
-        "mtx": "harness.data.readers.matrices:read_matrix_market",
-        "libsvm": "harness.data.readers.matrices:read_libsvm",
-        "image": "harness.data.readers.matrices:read_image",
-        "edgelist": "harness.data.graphs:read_edgelist",
-        "gml": "harness.data.graphs:read_gml",
-        "mps": "harness.data.programs:read_mps",
-    },
-)
-
-OTHER_SUFFIXES = {
-    "xlsx": ("xlsm", "xlsb", "xls", "ods"),
-    "parquet": ("pq",),
-    "mtx": ("mm",),
-    "libsvm": ("svm", "svmlight"),
-    "image": ("png", "jpg", "jpeg", "tif", "tiff", "bmp", "gif", "webp", "pgm", "ppm"),
-    "edgelist": ("edges",),
-    "mps": ("qps",),
+# Each format's reader, and the suffixes of its files beside its own name.
+READERS = {
+    "csv": ("readers.text:read_text", ()),
+    "tsv": ("readers.text:read_text", ()),
+    "table": ("readers.text:read_text", ()),
+    "xlsx": ("readers.sheets:read_sheet", ("xlsm", "xlsb", "xls", "ods")),
+    "parquet": ("readers.matrices:read_parquet", ("pq",)),
+    "arff": ("readers.matrices:read_arff", ()),
+    "npy": ("readers.matrices:read_npy", ()),
+    "npz": ("readers.matrices:read_npz", ()),
+    "mat": ("readers.matrices:read_mat", ()),
+    "mtx": ("readers.matrices:read_matrix_market", ("mm",)),
+    "libsvm": ("readers.matrices:read_libsvm", ("svm", "svmlight")),
+    "tsplib": ("readers.text:read_tsplib", ("tsp",)),
+    "image": ("readers.matrices:read_image", IMAGE_SUFFIXES),
+    "edgelist": ("readers.edges:read_edgelist", ("edges", "konect")),
+    "dimacs": ("readers.edges:read_dimacs", ("col", "clq", "gr")),
+    "gml": ("readers.edges:read_gml", ()),
+    "mps": ("programs:read_mps", ("qps",)),
 }
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+FORMATS: Registry[Maker] = Registry("format", {name: f"harness.data.{READERS[name][0]}" for name in READERS})
 
 
 def format_by_suffix(path: Path) -> str | None:
-    """Return the format that the file's name announces. A format's own name is one of its suffixes."""
+    """Return the format that the file's name announces."""
     plain = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
     suffix = plain.suffix.lower().removeprefix(".")
     if suffix in FORMATS:
         return suffix
-    return next((name for name, suffixes in OTHER_SUFFIXES.items() if suffix in suffixes), None)
+    return next((name for name, (_, suffixes) in READERS.items() if suffix in suffixes), None)

@@ -72,11 +72,8 @@ def model_for(description: Mapping[str, Any]) -> type[Common]:
         return with_keywords(Generated, GENERATORS[name])
     if source == "dataset":
         return with_keywords(Bundled, DATASETS[name])
-    return with_keywords(Stored, FORMATS[str(description.get("format") or _likely_format(name))])
-
-
-def _likely_format(file: str) -> str:
-    return format_by_suffix(Path(file)) or "table"
+    format = description.get("format") or format_by_suffix(Path(name)) or "table"
+    return with_keywords(Stored, FORMATS[str(format)])
 
 
 def _source_key(description: Mapping[str, Any]) -> str:

@@ -1,24 +1,18 @@
 """Undirected graphs as symmetric sparse matrices. A self-loop's weight stands once on the diagonal."""
 
 import math
-import re
-import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset, Layout
-from harness.data.memory import require_room
-from harness.data.readers.edges import Edges, parse_edges
-from harness.data.readers.streams import text_lines
 from harness.data.wording import counted, quoted
 from harness.errors import InputError
 
-WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 ASYMMETRY = 1e-12  # of the largest weight: what rounding may leave in a computed kernel
 
 
@@ -58,95 +52,30 @@ def from_networkx(graph: Any, weight: str | None = "weight") -> Dataset:
         raise InputError("the graph has no nodes", key="data")
     position = {node: index for index, node in enumerate(graph)}
     edges = list(graph.edges(data=True))
-    left, right = (np.array([position[edge[end]] for edge in edges], dtype=np.int64) for end in (0, 1))
-    weights = np.array([_weight(source, target, attributes, weight) for source, target, attributes in edges])
-    matrix = _matrix(left, right, weights, len(graph), mirrored=not graph.is_directed())
+    ends = np.array([(position[source], position[target]) for source, target, _ in edges], dtype=np.int64)
+    weights = np.array([_weight(source, target, values.get(weight, 1.0)) for source, target, values in edges])
+    return from_edges(ends.reshape(-1, 2), weights, list(map(str, graph)), directed=graph.is_directed())
+
+
+def _weight(source: Any, target: Any, given: Any) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(float(given)):
+            return float(given)
+    edge = f"the edge between {quoted(source)} and {quoted(target)}"
+    raise InputError(f"{edge} has the weight {quoted(given)}; it must be a finite number", key="data")
+
+
+def from_edges(ends: Array, weights: Array, names: Sequence[str], *, directed: bool = False) -> Dataset:
+    """`ends` has a row for each edge, with the positions of its two nodes among the `names`."""
+    from scipy.sparse import csr_array, triu
+
+    left, right = ends.T if directed else np.sort(ends).T
+    matrix = csr_array((weights, (left, right)), shape=(len(names), len(names)))
+    matrix = matrix if directed else csr_array(matrix + triu(matrix, 1).T)
+    matrix.eliminate_zeros()
     if (matrix != matrix.T).nnz:
         cure = "make it undirected first, as with networkx's `to_undirected`"
         raise InputError(f"the graph is directed, and not every edge has an equal one back; {cure}", "data")
-    return _graph(matrix, [str(node) for node in graph])
-
-
-def read_gml(path: Path, *, encoding: str | None = None) -> Dataset:
-    """Graph Modelling Language. An edge's weight is its `weight` or, if none has one, its `value`."""
-    import networkx as nx
-
-    graph = nx.parse_gml(text_lines(path, encoding), label=None)
-    weighted = any("weight" in attributes for *_, attributes in graph.edges(data=True))
-    names = tuple(str(node if label is None else label) for node, label in graph.nodes(data="label"))
-    return replace(from_networkx(graph, "weight" if weighted else "value"), row_names=names)
-
-
-def read_edgelist(path: Path, *, header: bool | None = None, encoding: str | None = None) -> Dataset:
-    """Lines of `node node` or `node node weight`. An edge that is listed again counts once.
-
-    Nodes are sorted if all are whole numbers, and else stand in the order in which they first appear.
-    """
-    edges = parse_edges(text_lines(path, encoding), header)
-    ends, names = _numbered(edges)
-    low, high, weights = ends.min(axis=1), ends.max(axis=1), np.array(edges.weights)
-    _, first, same = np.unique(low * len(names) + high, return_index=True, return_inverse=True)
-    for later in np.flatnonzero(weights != weights[first[same]])[:1]:
-        raise InputError(
-            f"lines {edges.lines[first[same[later]]]} and {edges.lines[later]} give the edge between "
-            f"{quoted(names[low[later]])} and {quoted(names[high[later]])} different weights; "
-            "the graph must be undirected, with one weight for each edge"
-        )
-    graph = _graph(_matrix(low[first], high[first], weights[first], len(names)), names)
-    repeats = len(weights) - len(first)
-    repeated = [f"{counted(repeats, 'repeated edge')} counted once"] if repeats else []
-    return replace(graph, notes=(*graph.notes, *edges.notes, *repeated, *_lookalikes(names)))
-
-
-def _lookalikes(names: Sequence[str]) -> list[str]:
-    """Return a note on the first two names that differ only in case, width or a final full stop."""
-    seen: dict[str, str] = {}
-    for name in names:
-        other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        if other != name:
-            return [f"{quoted(other)} and {quoted(name)} taken as different nodes"]
-    return []
-
-
-def _numbered(edges: Edges) -> tuple[Array, list[str]]:
-    """Return the two nodes of each edge by position, and the nodes' names."""
-    names = list(dict.fromkeys(edges.ends))
-    if not all(map(WHOLE_NUMBER.fullmatch, names)):
-        position = {name: index for index, name in enumerate(names)}
-        return np.array([position[end] for end in edges.ends]).reshape(-1, 2), names
-    ends = np.array(list(map(int, edges.ends)), dtype=np.int64)
-    nodes = np.unique(ends)
-    if edges.nodes is not None:
-        require_room(edges.nodes, 16)  # the nodes' names
-        nodes = np.arange(edges.nodes) + (0 if len(nodes) and nodes[0] == 0 else 1)
-        if not np.isin(ends, nodes).all():
-            raise InputError(f"its first line announces {edges.nodes} nodes, but the edges name others")
-    return np.searchsorted(nodes, ends).reshape(-1, 2), list(map(str, nodes.tolist()))
-
-
-def _weight(source: Any, target: Any, attributes: dict[Any, Any], key: str | None) -> float:
-    given = attributes.get(key, 1.0)
-    try:
-        weight = float(given)
-    except (TypeError, ValueError):
-        weight = math.nan
-    if not math.isfinite(weight):
-        edge = f"the edge between {quoted(source)} and {quoted(target)}"
-        raise InputError(f"{edge} has the weight {quoted(given)}; it must be a finite number", key="data")
-    return weight
-
-
-def _matrix(left: Array, right: Array, weights: Array, order: int, *, mirrored: bool = True) -> Sparse:
-    from scipy.sparse import csr_array, triu
-
-    if mirrored:
-        left, right = np.minimum(left, right), np.maximum(left, right)
-    matrix = csr_array((weights.astype(np.float64), (left, right)), shape=(order, order))
-    matrix.eliminate_zeros()
-    return csr_array(matrix + triu(matrix, 1).T) if mirrored else matrix
-
-
-def _graph(matrix: Sparse, names: Sequence[str]) -> Dataset:
     loops = int(np.count_nonzero(matrix.diagonal()))
     edges = counted((matrix.nnz + loops) // 2, "edge" if (matrix.data == 1).all() else "weighted edge")
     note = f"{counted(len(names), 'node')}, {edges}" + (f", {counted(loops, 'self-loop')}" if loops else "")

@@ -1,6 +1,6 @@
 """Column means and deviations, without a copy of the matrix."""
 
-from collections.abc import Iterator
+import sys
 
 import numpy as np
 
@@ -9,11 +9,7 @@ from harness.arrays import Array, Sparse
 BLOCK_ENTRIES = 2**17  # a block and its temporaries stay in the processor's cache
 LEAST_BLOCK_ROWS = 16
 NEARLY_CONSTANT = 2.0**-20  # far above the relative error of a plain mean, which is at most rows x 2^-53
-
-
-def row_blocks(matrix: Array) -> Iterator[Array]:
-    step = max(LEAST_BLOCK_ROWS, BLOCK_ENTRIES // max(1, matrix.shape[1]))
-    return (matrix[start : start + step] for start in range(0, len(matrix), step))
+ROUNDINGS = 8  # a column whose range is at most so many epsilons of its mean is constant but for rounding
 
 
 def plain_means(matrix: Array | Sparse) -> Array:
@@ -37,17 +33,21 @@ def refined_means(matrix: Array | Sparse, means: Array) -> Array:
     return refined
 
 
-def deviations(matrix: Array | Sparse, means: Array) -> Array:
-    """Return sqrt(sum (a - mean)^2 / (rows - 1)) for each column; exactly 0 for a constant one.
+def ranges(matrix: Array | Sparse) -> Array:
+    widths = matrix.max(axis=0) - matrix.min(axis=0)
+    return np.asarray(widths if isinstance(widths, np.ndarray) else widths.toarray())
+
+
+def deviations(matrix: Array | Sparse, means: Array, epsilon: float = sys.float_info.epsilon) -> Array:
+    """Return sqrt(sum (a - mean)^2 / (rows - 1)) for each column; 0 for one that varies by rounding alone.
 
     The squares are taken in units of the column's range, so that they neither overflow nor underflow.
     """
-    ranges = matrix.max(axis=0) - matrix.min(axis=0)
-    ranges = ranges if isinstance(ranges, np.ndarray) else ranges.toarray()
-    varying = np.flatnonzero(ranges)
-    squares = _power_sums(matrix, varying, means[varying], ranges[varying], 2)
+    units = ranges(matrix)
+    varying = np.flatnonzero(units > ROUNDINGS * epsilon * np.abs(means))
+    squares = _power_sums(matrix, varying, means[varying], units[varying], 2)
     result = np.zeros(matrix.shape[1])
-    result[varying] = ranges[varying] * np.sqrt(squares / (matrix.shape[0] - 1))
+    result[varying] = units[varying] * np.sqrt(squares / (matrix.shape[0] - 1))
     return result
 
 
@@ -57,8 +57,9 @@ def _power_sums(
     """Return the sum of ((a - origin) / unit)^power down each of these columns."""
     sums = np.zeros(len(columns))
     if isinstance(matrix, np.ndarray):
-        for block in row_blocks(matrix):
-            sums += (((block[:, columns] - origins) / units) ** power).sum(axis=0)
+        step = max(LEAST_BLOCK_ROWS, BLOCK_ENTRIES // max(1, matrix.shape[1]))
+        for start in range(0, len(matrix), step):
+            sums += (((matrix[start : start + step, columns] - origins) / units) ** power).sum(axis=0)
         return sums
     part = matrix[:, columns]
     units = np.broadcast_to(units, origins.shape)

@@ -1,23 +1,23 @@
 """Numbers as people and spreadsheets write them.
 
-The patterns serve both Python's `re`, for a few cells, and Arrow's RE2, for all of them.
+The patterns serve both Python's `re`, for a few cells, and Arrow's RE2, for all of them. None may repeat a
+part that can match in two ways, or `re` takes exponential time.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from harness.arrays import Array
 from harness.data.wording import quoted
 from harness.errors import InputError
 
-Texts: TypeAlias = Any  # an Arrow array of strings without surrounding spaces; Arrow ships no types
-Decimal: TypeAlias = Literal[".", ","]
+Texts: TypeAlias = Any  # an Arrow chunked array of strings; Arrow ships no types
+Mark: TypeAlias = Literal[".", ","]
 
 
 class Cell(IntEnum):
@@ -29,115 +29,138 @@ class Cell(IntEnum):
     TEXT = 5
 
 
+NUMERIC = (Cell.NUMBER, Cell.GARBLED, Cell.TRUTH)
 SPACERS = " \u00a0\u202f\u2009'\u2019"  # between thousands
 MINUS = "\u2212\u2013"
 CURRENCY = "$\u20ac\u00a3\u00a5"
-_SIGN = f"[-+{MINUS}]?"
-_EXPONENT = f"(?:[eEdD]{_SIGN}[0-9]+)?"
-_UNIT = f"(?:[ \u00a0\u202f]?[%{CURRENCY}])?"
-OTHER_MARK: dict[Decimal, Decimal] = {".": ",", ",": "."}
+SIGN = f"[-+{MINUS}]?"
+EXPONENT = f"(?:[eEdD]{SIGN}[0-9]+)?"
+UNIT = f"(?:[ \u00a0\u202f]?[%{CURRENCY}])?"
+MARK_BIT = np.uint8(ord(".") ^ ord(","))  # the only bit in which the two marks differ
+LONGEST_NUMERAL = 120
 
 
-def _numeral(decimal: Decimal) -> str:
-    groups = "|".join(f"(?:[{marks}][0-9]{{3}})+" for marks in (OTHER_MARK[decimal], SPACERS))
+def _numeral(decimal: Mark, thousands: Mark) -> str:
+    groups = "|".join(f"(?:[{marks}][0-9]{{3}})+" for marks in (thousands, SPACERS))
     grouped = f"[1-9][0-9]{{0,2}}(?:{groups})"
     digits = f"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
-    return f"{_SIGN}(?:[{CURRENCY}] ?)?{digits}{_EXPONENT}{_UNIT}"
+    return f"{SIGN}(?:[{CURRENCY}] ?)?{digits}{EXPONENT}{UNIT}"
 
 
-NUMERALS = {decimal: _numeral(decimal) for decimal in OTHER_MARK}
+NUMERALS = {".": _numeral(".", ","), ",": _numeral(",", ".")}
 ANY_NUMERAL = f"(?:{NUMERALS['.']}|{NUMERALS[',']})"
+DIGITS = f"{SIGN}[.,]?[0-9][0-9.,]*{EXPONENT}"
 SPREADSHEET_ERROR = r"#(?:N/?A|NV|[A-Z/0]{3,}[!?]|###*)"
 PATTERNS = {
+    Cell.NUMBER: ANY_NUMERAL,
     Cell.EMPTY: "",
-    Cell.MISSING: f"(?i:{_SIGN}(?:nan|inf|infinity)|n/a|<na>|null|none|missing|[-?.\u2013\u2014]|--)|NA|na"
+    Cell.MISSING: f"(?i:{SIGN}(?:nan|inf|infinity)|n/a|<na>|null|none|missing|[-?.,\u2013\u2014]|--)|NA|na"
     f"|{SPREADSHEET_ERROR}",
     Cell.TRUTH: "(?i:true|false)",
-    Cell.GARBLED: f"[(<>~=\u2264\u2265 ]*{ANY_NUMERAL}[-)*]?|{ANY_NUMERAL}(?:[;\t ]+{ANY_NUMERAL})+;?"
-    f"|{ANY_NUMERAL}[;,]|\\(?{ANY_NUMERAL} ?[-+] ?{ANY_NUMERAL}[ij]\\)?",
+    Cell.GARBLED: f"[(<>~=\u2264\u2265 ]*{ANY_NUMERAL}[-)*;,]?|{DIGITS}(?:[;\t ]+{DIGITS})+;?"
+    f"|\\(?{DIGITS} ?[-+] ?{DIGITS}[ij]\\)?",
 }
-COMPLEX = re.compile(".*[0-9.][ij]\\)?")
-_COMPILED = {Cell.NUMBER: re.compile(ANY_NUMERAL)} | {cell: re.compile(PATTERNS[cell]) for cell in PATTERNS}
-LONGEST_NUMERAL = 120
+ANY_KIND = "|".join(f"(?P<{cell.name}>{pattern})" for cell, pattern in PATTERNS.items())
+WORDS_WITH_VALUES = {"true": 1.0, "false": 0.0, f"{SIGN}inf(?:inity)?": np.inf}
+PLAINER = {f"[,{SPACERS}{CURRENCY}]": "", f"[{MINUS}]": "-", "[dD]": "e", "^([^eE]*)%": r"\1e-2"}
 
 
 def kind_of(text: str) -> Cell:
     """Classify one cell, under either decimal mark."""
-    if len(text) > LONGEST_NUMERAL:
-        return Cell.TEXT
-    return next((cell for cell, pattern in _COMPILED.items() if pattern.fullmatch(text)), Cell.TEXT)
+    found = re.fullmatch(ANY_KIND, text) if len(text) <= LONGEST_NUMERAL else None
+    return Cell[str(found.lastgroup)] if found else Cell.TEXT
 
 
-def _matching(texts: Texts, pattern: str) -> Array:
-    found: Array = pc.match_substring_regex(texts, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
-    return found
+def as_texts(cells: Iterable[str]) -> Texts:
+    import pyarrow as pa
+
+    return pa.chunked_array([list(cells)], pa.string())
 
 
-def decimal_mark(blocks: Iterable[Texts], *, comma_is_likely: bool = False) -> Decimal:
-    """Return the mark under which more cells are numbers. Refuse a tie that matters, as 1,234 alone does.
+def matching(texts: Texts, pattern: str) -> Array:
+    """Return for each cell whether all of it matches."""
+    import pyarrow.compute as pc
 
-    1.234 alone is taken at its word, unless `comma_is_likely`.
+    return np.asarray(pc.match_substring_regex(texts.combine_chunks(), f"^(?:{pattern})$"))
+
+
+def decimal_mark(blocks: Iterable[Texts], *, comma_is_likely: bool = False) -> Mark:
+    """Return the mark under which more cells are numbers, in the first block where one leads.
+
+    A tie that matters is refused, as 1,234 alone is. 1.234 alone is taken at its word, unless
+    `comma_is_likely`.
     """
-    balance, doubtful = 0, None
+    doubtful = []
     for block in blocks:
-        if not (comma_is_likely or _may_hold_a_comma(block)):
+        letters = b"".join(chunk.buffers()[-1] or b"" for chunk in block.chunks)
+        if b"," not in letters and b"." not in letters:
             continue
-        with_point, with_comma = _matching(block, NUMERALS["."]), _matching(block, NUMERALS[","])
-        balance += int(with_point.sum()) - int(with_comma.sum())
-        both = block.filter(with_point & with_comma)
-        both = both.filter(pc.match_substring_regex(both, "[.,]" if comma_is_likely else ","))
-        doubtful = doubtful or (both[0].as_py() if len(both) else None)
-    if balance == 0 and doubtful is not None:
+        with_point, with_comma = (matching(block, rf"\s*{numeral}\s*") for numeral in NUMERALS.values())
+        if with_point.sum() != with_comma.sum():
+            return "," if with_comma.sum() > with_point.sum() else "."
+        marked = matching(block, ".*[.,].*" if comma_is_likely else ".*,.*")
+        doubtful += block.filter(with_point & with_comma & marked)[:1].to_pylist()
+    if doubtful:
         cure = 'say `decimal: "."` or `decimal: ","`'
-        raise InputError(f"the mark in {quoted(doubtful)} could be a decimal or set off thousands; {cure}")
-    return "," if balance < 0 else "."
+        raise InputError(f"the mark in {quoted(doubtful[0])} could be a decimal or set off thousands; {cure}")
+    return "."
 
 
-def _may_hold_a_comma(texts: Texts) -> bool:
-    """Search the array's bytes as a whole, which is many times quicker than cell by cell."""
-    letters = texts.buffers()[-1]
-    return letters is not None and b"," in letters.to_pybytes()
+def parse_columns(columns: Sequence[Texts], mark: Mark) -> tuple[Array, dict[int, Array]]:
+    """Return the correctly rounded values, NaN for none, and the cells' kinds where not all are plain."""
+    import pyarrow as pa
+
+    values, others = np.empty((len(columns[0]), len(columns)), order="F"), {}
+    for position, written in enumerate(columns):
+        column = written if mark == "." else pa.chunked_array(map(_with_marks_swapped, written.chunks))
+        try:
+            column[-1:].cast("float64")  # Arrow is slow to give up on a whole column of words
+            np.concatenate(
+                [np.asarray(part) for part in column.cast("float64").chunks], out=values[:, position]
+            )
+        except ValueError:
+            others[position] = column.chunks
+    if not others:
+        return values, {}
+    found, kinds = _parsed(pa.chunked_array(chunk for chunks in others.values() for chunk in chunks))
+    values[:, list(others)] = found.reshape(len(others), -1).T
+    return values, dict(zip(others, kinds.reshape(len(others), -1), strict=True))
 
 
-def parse(texts: Texts, decimal: Decimal) -> tuple[Array, Array]:
-    """Return the correctly rounded value of each cell, NaN if it has none, and its kind."""
-    if decimal == "." and (values := _plain(texts)) is not None:
-        return values, np.where(np.isnan(values), Cell.MISSING, Cell.NUMBER).astype(np.uint8)
+def _with_marks_swapped(chunk: Any) -> Any:
+    """Swap points and commas in all the bytes at once, which is many times quicker than cell by cell."""
+    import pyarrow as pa
+
+    nulls, offsets, letters = chunk.buffers()
+    codes = np.frombuffer(letters or b"", np.uint8)
+    swapped = pa.py_buffer(codes ^ ((codes | MARK_BIT) == ord(".")) * MARK_BIT)
+    return pa.Array.from_buffers(chunk.type, len(chunk), [nulls, offsets, swapped], offset=chunk.offset)
+
+
+def _parsed(texts: Texts) -> tuple[Array, Array]:
+    """Return the value and the kind of each cell, where the decimal mark is a point."""
+    import pyarrow.compute as pc
+
+    texts = pc.utf8_trim_whitespace(texts)
     values, kinds = np.full(len(texts), np.nan), np.full(len(texts), Cell.TEXT, np.uint8)
-    is_number = _matching(texts, NUMERALS[decimal])
-    values[is_number], kinds[is_number] = _values(texts.filter(is_number), decimal), Cell.NUMBER
-    others, positions = texts.filter(~is_number), np.flatnonzero(~is_number)
-    for cell, pattern in reversed(PATTERNS.items()):
-        kinds[positions[_matching(others, pattern)]] = cell
-    for pattern, value in (("true", 1.0), ("false", 0.0), (f"{_SIGN}inf(?:inity)?", np.inf)):
-        values[positions[_matching(others, f"(?i:{pattern})")]] = value
+    is_number = matching(texts, NUMERALS["."])
+    values[is_number], kinds[is_number] = _values(texts.filter(is_number)), Cell.NUMBER
+    special = {cell: PATTERNS[cell] for cell in Cell if cell not in (Cell.NUMBER, Cell.TEXT)}
+    positions = np.flatnonzero(~is_number & matching(texts, "|".join(special.values())))
+    if positions.size:
+        others = texts.take(positions)
+        kinds[positions] = np.select([matching(others, one) for one in special.values()], list(special))
+        for word, value in WORDS_WITH_VALUES.items():
+            values[positions[matching(others, f"(?i:{word})")]] = value
     return values, kinds
 
 
-def _plain(texts: Texts) -> Array | None:
-    try:
-        values: Array = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
-    return values
+def _values(numerals: Texts) -> Array:
+    import pyarrow.compute as pc
 
-
-def _values(numerals: Texts, decimal: Decimal) -> Array:
-    """Return the values of cells that match NUMERALS[decimal]."""
-    bare = (
-        numerals
-        if decimal == "."
-        else pc.replace_substring(pc.replace_substring(numerals, ".", ""), ",", ".")
-    )
-    if (values := _plain(bare)) is not None:
-        return values
-    for pattern, replacement in (
-        (f"[,{SPACERS}{CURRENCY}]", ""),
-        (f"[{MINUS}]", "-"),
-        ("[dD]", "e"),
-        ("^([^eE]*)%", r"\1e-2"),
-    ):
-        bare = pc.replace_substring_regex(bare, pattern, replacement)
-    divisors = np.where(_matching(bare, ".*%"), 100.0, 1.0)
-    quotients: Array = pc.utf8_rtrim(bare, "%").cast(pa.float64()).to_numpy(zero_copy_only=False) / divisors
-    return quotients
+    with suppress(ValueError):
+        return np.asarray(numerals.cast("float64"))
+    for pattern, replacement in PLAINER.items():
+        numerals = pc.replace_substring_regex(numerals, pattern, replacement)
+    divisors = np.where(matching(numerals, ".*%"), 100.0, 1.0)
+    return np.asarray(np.asarray(pc.utf8_rtrim(numerals, "%").cast("float64")) / divisors)

@@ -1,95 +1,206 @@
-"""Which rows and columns are used: the keys `columns`, `labels` and `missing`."""
+"""Which rows and columns of a Table are used: the keys `columns`, `labels` and `missing`."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.arrays import Array, Sparse
+from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
-from harness.data.moments import row_blocks
-from harness.data.wording import column_title, counted, listed, quoted
+from harness.data.labels import column_labels, given_labels
+from harness.data.numerals import Cell
+from harness.data.tables import Content, Table
+from harness.data.wording import column_title, columns_titled, counted, listed, quoted
 from harness.errors import InputError, unknown
 
 PER_ROW_EXTRAS = ("labels", "planted")
 PER_COLUMN = "columns."  # extras named so have a row for each column of the data
 MOST_CHOICES = 30
+SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|level_\d|__index_level_\d__|\.\.\.\d")
+INDEX_REREAD_BY_R = re.compile(r"X(\.\d+)?")
+THING = "(subject|patient|participant|respondent|customer|user|student|sample|case|record|serial|obs)"
+IDENTIFIER = re.compile(
+    rf"(?i:(.*[ _.])?id|id[ _.].*|idx|index|identifier|#|nr\.?|row[ ._]?names?|{THING}"
+    rf"|({THING}|row|item|s)[ _.]*(code[ _.])?(id|no|nr|number|#)\.?)|No\.?|.*[a-z]I[Dd]"
+)
+COUNTER = re.compile(r"(?i)row|line|no|num|number|item|entry|point|node|observation")
+DATE = re.compile(r"(?i)(.*[ _])?(date|datum)([ _].*)?")
+COMPLEX = re.compile(r".*[0-9.][ij]\)?")
+SERIAL_DATES = (20_000, 70_000)  # a spreadsheet's numbers for the days from 1954 to 2091
+LEAST_COUNTER = 5  # a shorter run 0, 1, 2, ... is no sign of an index
+LEAST_SERIAL_NUMBER = 10_000
 
 
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """`labels` is a column's name or number, a file, or the labels themselves."""
+def select_columns(table: Table, columns: Sequence[int | str] | None = None, labels: Any = None) -> Dataset:
+    """Return the columns asked for, or else all those of measurements, with the labels in `extras`.
 
-    columns: Sequence[int | str] | None = None
-    labels: Any = None
-    drop_missing: bool = False
-
-    def label_column(self, names: Sequence[str], count: int) -> int | None:
-        """Return the position of the column that holds the labels, if one does."""
-        if not isinstance(self.labels, int | str):
-            return None
-        if isinstance(self.labels, str) and self.labels not in names and Path(self.labels).is_file():
-            return None
-        return find_column(self.labels, names, count, "labels")
-
-    def features(self, names: Sequence[str], count: int) -> list[int]:
-        """Return the positions of the columns asked for, without that of the labels."""
-        labelled = self.label_column(names, count)
-        if self.columns is None:
-            return [position for position in range(count) if position != labelled]
-        positions = [find_column(column, names, count, "columns") for column in self.columns]
-        ((commonest, times),) = Counter(positions).most_common(1)
+    `labels` is a column's name or number, a file, or the labels themselves.
+    """
+    data, names = table.data, table.data.column_names
+    is_file = isinstance(labels, str) and labels not in names and Path(labels).is_file()
+    labelled = _find(data, labels, "labels") if isinstance(labels, int | str) and not is_file else None
+    asked = [_find(data, column, "columns") for column in columns or ()]
+    for position, times in Counter(asked).items():
         if times > 1:
-            raise InputError(f"`columns` names column {column_title(names, commonest)} twice", "columns")
-        return [position for position in positions if position != labelled]
+            raise InputError(f"`columns` names column {column_title(names, position)} twice", "columns")
+    kept, notes = [at for at in asked or range(data.cols) if at != labelled], list[str]()
+    if table.texts is not None:
+        indices = _index_columns(table, {labelled, *asked}, must_know=table.is_file and not asked)
+        if indices:
+            data = replace(data, row_names=_row_names(table, indices))
+            notes.append(f"{columns_titled(names, indices)} taken as row names")
+        if not asked:
+            kept = _measurements(table, sorted(set(kept) - set(indices)), notes)
+        _require_numbers(table, kept, notes)
+        names = names or tuple(str(at + 1) for at in range(data.cols))
+    extras = {name: part[kept] if name.startswith(PER_COLUMN) else part for name, part in data.extras.items()}
+    if labelled is not None:
+        extras["labels"] = column_labels(table, labelled)
+        notes.append(f"column {column_title(names, labelled)} taken as labels")
+    elif labels is not None:
+        extras["labels"] = given_labels(labels, data.rows)
+    is_whole = kept == list(range(data.cols))
+    data = replace(
+        data,
+        matrix=data.matrix if is_whole else data.matrix[:, kept],
+        extras=extras,
+        column_names=tuple(names[at] for at in kept) if names else (),
+        notes=(*notes, *data.notes),
+    )
+    return _select_rows(data, np.array(kept)) if data.layout is Layout.GRAM and not is_whole else data
 
 
-def find_column(wanted: int | str, names: Sequence[str], count: int, key: str) -> int:
+def _find(data: Dataset, wanted: int | str, key: str) -> int:
     """Return the position of a column given by name or else by number: from 1, or from -1 at the end."""
-    name = str(wanted)
+    name, names = str(wanted), data.column_names
+    if data.layout is Layout.GRAPH:
+        raise InputError(f"`{key}` names a column, but this is a graph, not a table", key)
     if names.count(name) > 1:
         raise InputError(f"several columns are named {quoted(name)}; give `{key}` as a number", key)
     if name in names:
         return names.index(name)
-    if not name.removeprefix("-").isdecimal():
-        if not any(names):
-            cure = f"give `{key}` as a number from 1" + (", or a file that exists" * (key == "labels"))
-            raise InputError(f"no column is named {quoted(name)}: the columns have no names; {cure}", key)
-        reason = unknown("column", name, filter(None, names))
-        raise InputError(reason if len(names) <= MOST_CHOICES else reason.split("; choose")[0], key)
-    number = int(name)
-    if not 1 <= abs(number) <= count:
-        raise InputError(f"`{key}` names column {number}, but columns are numbered from 1 to {count}", key)
-    return number - 1 if number > 0 else count + number
+    if name.removeprefix("-").isdecimal():
+        if not 1 <= abs(number := int(name)) <= data.cols:
+            raise InputError(f"`{key}` names column {name}, but they are numbered from 1 to {data.cols}", key)
+        return number - 1 if number > 0 else data.cols + number
+    if not any(names):
+        cure = f"give `{key}` as a number from 1" + (", or a file that exists" * (key == "labels"))
+        raise InputError(f"no column is named {quoted(name)}: the columns have no names; {cure}", key)
+    reason = unknown("column", name, filter(None, names))
+    raise InputError(reason if len(names) <= MOST_CHOICES else reason.split("; choose")[0], key)
 
 
-def select_columns(data: Dataset, selection: Selection) -> Dataset:
-    """Keep the chosen columns of a matrix (and rows, if it is F), and move a column of labels to `extras`."""
-    labelled = selection.label_column(data.column_names, data.cols)
-    if labelled is None and selection.columns is None:
-        return data
-    if data.layout in (Layout.GRAPH, Layout.PROGRAM):
-        key = "columns" if labelled is None else "labels"
-        raise InputError(f"`{key}` names a column, but this is a {data.layout}, not a table", key)
-    kept = selection.features(data.column_names, data.cols)
-    names = tuple(data.column_names[position] for position in kept) if data.column_names else ()
-    extras = {
-        name: values[kept] if name.startswith(PER_COLUMN) else values for name, values in data.extras.items()
-    }
-    chosen = replace(data, matrix=data.matrix[:, kept], column_names=names, extras=extras)
-    if data.layout is Layout.GRAM:
-        return select_rows(chosen, np.array(kept))
-    if labelled is None:
-        return chosen
-    column = replace(data, matrix=data.matrix[:, [labelled]]).stored()[:, 0]
-    note = f"column {column_title(data.column_names, labelled)} taken as labels"
-    return replace(chosen, extras={**extras, "labels": column}, notes=(*data.notes, note))
+def _index_columns(table: Table, taken: set[int | None], must_know: bool) -> list[int]:
+    """Return the columns that only name the rows. Those `taken` by `columns` or `labels` never do."""
+    if table.has_row_names is False or table.data.cols < 2:
+        return []
+    levels = next((at for at, name in enumerate(table.data.column_names) if name), 0)
+    found: list[int] = []
+    for at in range(len(table.data.column_names)):
+        if at not in taken and (at < levels or _is_identifier(table, at, follows_index=at - 1 in found[-1:])):
+            found.append(at)
+    if 0 not in (*taken, *found) and (table.has_row_names or _begins_with_names(table, must_know)):
+        return [0, *found]
+    return found
 
 
-def select_rows(data: Dataset, kept: Array) -> Dataset:
+def _is_identifier(table: Table, position: int, follows_index: bool) -> bool:
+    """An identifier was saved as an index by pandas or R, or is called one and holds no fractions."""
+    names, column = table.data.column_names, table.data.matrix[:, position]
+    name = names[position]
+    if SAVED_INDEX.fullmatch(name) or IDENTIFIER.fullmatch(name):
+        has_fractions = (np.floor(column) < column).any()
+        is_numbering = not has_fractions and table.content(position) is Content.NUMBERS
+        return is_numbering or bool(SAVED_INDEX.fullmatch(name))
+    if not name or (follows_index and INDEX_REREAD_BY_R.fullmatch(name) and "Y" not in names):
+        return _is_whole(column) and len(np.unique(column)) == len(column)
+    return bool(COUNTER.fullmatch(name)) and _is_counting(column, least=2)
+
+
+def _begins_with_names(table: Table, must_know: bool) -> bool:
+    """Return whether the first column holds distinct words, or the names of the other columns."""
+    data, column = table.data, table.data.matrix[:, 0]
+    if table.content(0) is not Content.NUMBERS:
+        return table.content(0) is not Content.NOTHING and len(set(table.written(0))) == data.rows
+    if data.cols == data.rows + 1 and tuple(table.written(0)) == data.column_names[1:]:
+        return True
+    if not must_know or data.rows < LEAST_COUNTER:
+        return False
+    if _is_counting(column) and (column[0] == 0 or not data.column_names):
+        sign = f"counts {column[0]:.0f}, {column[1]:.0f}, {column[2]:.0f}, ... as a saved index does"
+    elif not data.column_names and _is_whole(column) and column.min() >= LEAST_SERIAL_NUMBER:
+        if not (np.floor(data.matrix[0]) < data.matrix[0]).any():
+            return False
+        sign = "holds long whole numbers, as identifiers do"
+    else:
+        return False
+    cure = "say `row_names: true` to set it aside or `row_names: false` to use it"
+    raise InputError(f"column {column_title(data.column_names, 0)} {sign}; {cure}")
+
+
+def _is_whole(column: Array) -> bool:
+    return bool((column == np.floor(column)).all())
+
+
+def _is_counting(column: Array, least: int = LEAST_COUNTER) -> bool:
+    is_likely = len(column) >= least and column[0].is_integer() and column[1] == column[0] + 1
+    return is_likely and np.array_equal(column, column[0] + np.arange(len(column)))
+
+
+def _row_names(table: Table, indices: list[int]) -> tuple[str, ...]:
+    """Each level of an index is saved as a column without a name."""
+    levels = [indices[0], *(at for at in indices[1:] if not any(table.data.column_names[: at + 1]))]
+    if len(levels) == 1:
+        return tuple(table.written(levels[0]))
+    return tuple(map(str.strip, map(" ".join, zip(*map(table.written, levels), strict=True))))
+
+
+def _measurements(table: Table, positions: list[int], notes: list[str]) -> list[int]:
+    """Return the columns of numbers, and add notes on the others."""
+    names, matrix, groups = table.data.column_names, table.data.matrix, defaultdict(list)
+    for at in positions:
+        content, column = table.content(at), matrix[:, at]
+        if content is Content.NUMBERS and names and DATE.fullmatch(names[at]):
+            are_days = not ((column < SERIAL_DATES[0]) | (column > SERIAL_DATES[1])).any()
+            content = Content.DATES if are_days else content
+        groups[content].append(at)
+    kept = groups.pop(Content.NUMBERS, [])
+    asides = [f"{kind} {columns_titled(names, groups[kind])} set aside" for kind in Content if kind in groups]
+    if not kept:
+        cause = "; ".join(["there is no column of numbers", *asides])
+        raise InputError(cause if len(matrix) > 1 else "there is no row of numbers", "data")
+    counters = [column_title(names, at) for at in kept if _is_counting(matrix[:, at])]
+    notes += asides + [f"column {title} counts the rows, and is used as data" for title in counters[:1]]
+    return kept
+
+
+def _require_numbers(table: Table, positions: list[int], notes: list[str]) -> None:
+    """Refuse the first cell of these columns that is neither a number nor missing. Note true and false."""
+    names, mixed = table.data.column_names, [at for at in positions if at in table.kinds]
+    for at in mixed:
+        truths = table.holds(at, Cell.TRUTH) & table.holds(at, Cell.NUMBER).any()
+        rows = np.flatnonzero(table.holds(at, Cell.TEXT, Cell.GARBLED) | truths)
+        if not rows.size:
+            continue
+        text = table.written(at)[rows[0]]
+        fault = "complex, and only real data is supported" if COMPLEX.fullmatch(text) else "not a number"
+        fault += f" (one of {len(rows):,} such cells)" * (len(rows) > 1)
+        cure = "correct it, or leave the column out with `columns`"
+        if rows[0] == 0 and table.is_file:
+            cure += (
+                f"; if this is the header, {'' if names else 'say `header: true` or '}`skip` what is above"
+            )
+        place = f"{table.place(rows[0])}, column {column_title(names, at)}"
+        raise InputError(f"{place}: {quoted(text)} is {fault}; {cure}", "data")
+    if flags := [at for at in mixed if table.holds(at, Cell.TRUTH).any()]:
+        notes.append(f"true and false in {columns_titled(names, flags)} taken as 1 and 0")
+
+
+def _select_rows(data: Dataset, kept: Array) -> Dataset:
     """Keep the rows with these positions. Rows without names get their old positions as names."""
     names = tuple(data.row_names[row] if data.row_names else str(row) for row in kept)
     extras = {
@@ -99,32 +210,21 @@ def select_rows(data: Dataset, kept: Array) -> Dataset:
     return replace(data, matrix=data.matrix[kept], extras=extras, row_names=names)
 
 
-def without_missing(
-    data: Dataset, drop: bool, place: Callable[[int], str] = lambda row: f"row {row + 1}"
-) -> Dataset:
+def without_missing(data: Dataset, drop: bool, place: Callable[[int], str]) -> Dataset:
     """Drop the rows with an entry or a label that is not finite, or refuse the first of them."""
-    faulty = _faulty_rows(data.matrix)
-    if "labels" in data.extras:
-        faulty |= ~np.isfinite(data.extras["labels"])
-    rows = np.flatnonzero(faulty)
-    if not rows.size:
+    with np.errstate(all="ignore"):  # entries that are scaled down so have a finite sum, if they are finite
+        sums = data.matrix @ np.full(data.cols, 0.5 / data.cols)
+    faulty = ~(np.isfinite(sums) & np.isfinite(data.extras.get("labels", 0)))
+    rows = np.flatnonzero(faulty).tolist()
+    if not rows:
         return data
     if not drop or data.layout is not Layout.TABLE:
         cure = f"; `missing: drop` drops {counted(len(rows), 'such row')}" * (data.layout is Layout.TABLE)
-        raise InputError(f"{place(int(rows[0]))}, {_fault_in(data, int(rows[0]))}{cure}", "data")
+        raise InputError(f"{place(rows[0])}, {_fault_in(data, rows[0])}{cure}", "data")
     if faulty.all():
         raise InputError(f"every row has a missing value, as in {_fault_in(data, 0)}; see `columns`", "data")
-    places = listed([place(int(row)) for row in rows])
-    note = f"{counted(len(rows), 'row')} with missing values dropped ({places})"
-    return replace(select_rows(data, np.flatnonzero(~faulty)), notes=(*data.notes, note))
-
-
-def _faulty_rows(matrix: Array | Sparse) -> Array:
-    if isinstance(matrix, np.ndarray):
-        return np.concatenate([~np.isfinite(block).all(axis=1) for block in row_blocks(matrix)])
-    faulty = np.zeros(matrix.shape[0], bool)
-    faulty[np.searchsorted(matrix.indptr, np.flatnonzero(~np.isfinite(matrix.data)), "right") - 1] = True
-    return faulty
+    note = f"{counted(len(rows), 'row')} with missing values dropped ({listed(list(map(place, rows)))})"
+    return replace(_select_rows(data, np.flatnonzero(~faulty)), notes=(*data.notes, note))
 
 
 def _fault_in(data: Dataset, row: int) -> str:

@@ -1,208 +1,194 @@
-"""From a table of mixed cells to the matrix of its numeric columns."""
+"""Whatever a reader, a generator or a caller hands over, as a Table of float64."""
 
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+import sys
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
-from harness.arrays import Array
+from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset
-from harness.data.labels import ranks, with_given_labels
-from harness.data.numerals import COMPLEX, Cell
-from harness.data.selection import Selection, without_missing
-from harness.data.wording import column_title, columns_titled, quoted
+from harness.data.graphs import from_networkx
+from harness.data.memory import require_room
+from harness.data.numerals import NUMERIC, Cell, as_texts, decimal_mark, parse_columns
+from harness.data.wording import column_title
 from harness.errors import InputError
 
-SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|level_\d|__index_level_\d__")
-IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|idx|index|#|nr\.?|row[ ._]?names?)|No\.?|.*[a-z]I[Dd]")
-DATE = re.compile(r"(?i)(.*[ _])?(date|datum)([ _].*)?")
-SERIAL_DATES = (20_000, 70_000)  # a spreadsheet's numbers for the days from 1954 to 2091
-LEAST_COUNTER = 5  # a shorter run 0, 1, 2, ... is no sign of an index
+EPSILON = sys.float_info.epsilon
+LARGEST_EXACT_INTEGER = 2**53
+COMPLEX_REFUSAL = "the entries are complex; give their real and imaginary parts as columns of their own"
+
+
+class Content(StrEnum):
+    """What a column holds."""
+
+    NUMBERS = "numeric"
+    TEXT = "text"
+    MOSTLY_TEXT = "mostly text"
+    DATES = "date"
+    NOTHING = "empty"
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`values` is NaN where a cell holds no number, and `kinds` holds each Cell; None if all are numbers.
+    """All of a source, before rows and columns are chosen. Its matrix is NaN where a cell holds no number."""
 
-    `texts` gives a column as written and `place` a row's place in the file. `has_row_names` says whether the
-    first column names the rows, if that is known. `row_names` are those that are no column.
-    """
-
-    values: Array
-    kinds: Array | None
-    names: tuple[str, ...]
-    texts: Callable[[int], Sequence[str]]
-    place: Callable[[int], str]
+    data: Dataset
+    texts: Callable[[int], list[str]] | None = None  # a column as written; None if the source is a matrix
+    kinds: Mapping[int, Array] = field(default_factory=dict)  # of the cells, in columns that are not plain
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    categories: Collection[int] = ()  # the columns whose numbers, if any, are only names
     has_row_names: bool | None = None
-    row_names: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    is_file: bool = True
+    is_file: bool = False
+    epsilon: float = EPSILON  # of the coarsest type that the entries had
 
-    @cached_property
-    def _census(self) -> Array:
-        """How many cells of each kind (first axis) each column has."""
-        census = np.zeros((len(Cell), self.values.shape[1]), np.int64)
-        census[Cell.NUMBER] = len(self.values)
-        if self.kinds is not None:
-            mixed = np.flatnonzero(self.kinds.any(axis=0))
-            census[:, mixed] = [(self.kinds[:, mixed] == cell).sum(axis=0) for cell in Cell]
-        return census
+    def written(self, position: int) -> list[str]:
+        assert self.texts is not None
+        return self.texts(position)[: self.data.rows]
 
-    def count(self, *cells: Cell) -> Array:
-        """Return how many cells of these kinds each column has."""
-        counts: Array = self._census[list(cells)].sum(axis=0)
-        return counts
+    def holds(self, position: int, *cells: Cell) -> Array:
+        """Return which of a column's cells are of these kinds."""
+        if position not in self.kinds:
+            return np.full(self.data.rows, Cell.NUMBER in cells)
+        return np.isin(self.kinds[position][: self.data.rows], cells)
 
-    def is_numeric(self) -> Array:
-        """Return for each column whether it has numbers, and no more words than numbers."""
-        numbers = self.count(Cell.NUMBER, Cell.GARBLED, Cell.TRUTH)
-        numeric: Array = (numbers > 0) & (numbers >= self.count(Cell.TEXT))
-        return numeric
+    def content(self, position: int) -> Content:
+        """A column is numeric if it has numbers, and no more words than numbers."""
+        if position in self.categories:
+            return Content.TEXT
+        if position not in self.kinds:
+            column = self.data.matrix[:, position]
+            return Content.NOTHING if np.isnan(column[0]) and np.isnan(column).all() else Content.NUMBERS
+        numbers, words = self.holds(position, *NUMERIC).sum(), self.holds(position, Cell.TEXT).sum()
+        if not numbers:
+            return Content.TEXT if words else Content.NOTHING
+        return Content.NUMBERS if numbers >= words else Content.MOSTLY_TEXT
 
 
-def numeric_part(table: Table, selection: Selection) -> Dataset:
-    """Return the chosen columns, or else all those of numbers, without any missing value."""
-    width = table.values.shape[1]
-    labelled = selection.label_column(table.names, width)
-    chosen = selection.features(table.names, width)
-    indices = _index_columns(table, labelled, chosen if selection.columns is not None else None)
-    notes = [f"{columns_titled(table.names, indices)} taken as row names"] if indices else []
-    if selection.columns is None:
-        chosen, remarks = _usable(table, [position for position in chosen if position not in indices])
-        notes += remarks
-    _require_numbers(table, chosen)
-    if truths := np.intersect1d(np.flatnonzero(table.count(Cell.TRUTH)), chosen).tolist():
-        notes.append(f"true and false in {columns_titled(table.names, truths)} taken as 1 and 0")
-    data = Dataset(
-        table.values if chosen == list(range(width)) else table.values[:, chosen],
-        column_names=tuple(table.names[at] if table.names else str(at + 1) for at in chosen),
-        row_names=_row_names(table, indices) if indices else table.row_names,
+def as_table(value: Any) -> Table:
+    """Take a frame, a graph, a Dataset or a matrix, dense or sparse. Contiguous float64 is not copied."""
+    if isinstance(value, Table):
+        return value
+    if _is_from(value, "networkx", "Graph"):
+        return Table(from_networkx(value))
+    data = value if isinstance(value, Dataset) else Dataset(value)
+    has_records = isinstance(data.matrix, np.ndarray) and data.matrix.dtype.names and data.matrix.ndim == 1
+    if has_records or _is_from(data.matrix, "pandas", "DataFrame", "Series"):
+        return _frame_table(data.matrix, data.notes)
+    is_sparse = _is_from(data.matrix, "scipy.sparse", "sparray", "spmatrix")
+    given: Array | Sparse = data.matrix if is_sparse else _array(data.matrix)
+    if given.dtype.kind == "c":
+        raise InputError(COMPLEX_REFUSAL, "data")
+    if given.dtype.kind not in "biuf":
+        raise InputError(f"the entries are of type {given.dtype}, not real numbers", "data")
+    if given.ndim not in (1, 2):
+        cure = "reshape it to a row per observation"
+        raise InputError(f"an array of shape {given.shape} is not a matrix; {cure}", "data")
+    given = given.reshape((-1, 1)) if given.ndim == 1 else given
+    matrix = _csr(given) if is_sparse else _dense(given)
+    notes = (*data.notes, *_rounding_notes(matrix.data if is_sparse else matrix, given.dtype))
+    return Table(replace(data, matrix=matrix, notes=notes), epsilon=_epsilon(given.dtype))
+
+
+def _is_from(value: object, module: str, *classes: str) -> bool:
+    """Return whether the value is of one of these classes, without importing a module that is not in use."""
+    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in classes))
+
+
+def _epsilon(dtype: Any) -> float:
+    return max(EPSILON, float(np.finfo(f"f{dtype.itemsize}").eps)) if dtype.kind == "f" else EPSILON
+
+
+def _rounding_notes(values: Array, dtype: Any) -> tuple[str, ...]:
+    """Say so if float64 may not hold exactly these values, which were of this type."""
+    if dtype.kind == "f" and dtype.itemsize > 8:
+        return ("entries rounded to float64",)
+    if dtype.kind in "iu" and (np.abs(values) >= LARGEST_EXACT_INTEGER).any():
+        return ("integers beyond 2^53 rounded to float64",)
+    return ()
+
+
+def _array(value: Any) -> Array:
+    if _is_from(value, "numpy.ma", "MaskedArray") and value.dtype.kind in "biuf":
+        value = value.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        sizes = [np.size(row) for row in value]
+        row = next((row for row, size in enumerate(sizes) if size != sizes[0]), 0)
+        message = f"the rows differ in length: row 1 has {sizes[0]} entries, row {row + 1} has {sizes[row]}"
+        raise InputError(message, "matrix") from None
+    if array.ndim == 0:
+        message = f"the data is of type {type(value).__name__}, not a matrix, a table or a path"
+        raise InputError(message, "data")
+    if array.dtype != object:
+        return array
+    for index, entry in np.ndenumerate(array):
+        if entry is not None and (isinstance(entry, complex) or not hasattr(entry, "__float__")):
+            place = ", ".join(f"{axis} {at + 1}" for axis, at in zip(("row", "column"), index, strict=False))
+            raise InputError(f"{place}: {entry!r:.40} is not a real number", "data")
+    return array.astype(np.float64)
+
+
+def _dense(array: Array) -> Array:
+    require_room(*array.shape)
+    with np.errstate(over="ignore"):
+        matrix = array.astype(np.float64, copy=False)
+    return matrix if matrix.flags.forc else np.ascontiguousarray(matrix)
+
+
+def _csr(given: Sparse) -> Sparse:
+    from scipy.sparse import csr_array
+
+    require_room(*given.shape, nonzeros=given.nnz)
+    matrix = csr_array(given.astype(np.float64, copy=False))
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def _frame_table(given: Any, notes: tuple[str, ...]) -> Table:
+    """The index gives the row names. Columns that are not of real numbers are read as a file's cells are."""
+    import pandas as pd
+
+    frame = pd.DataFrame(given)
+    require_room(*frame.shape)
+    names, dtypes = tuple(map(_joined, frame.columns)), list(frame.dtypes)
+
+    def texts(position: int) -> list[str]:
+        column = frame.iloc[:, position]
+        return ["" if gap else str(entry).strip() for entry, gap in zip(column, column.isna(), strict=True)]
+
+    real = [at for at, dtype in enumerate(dtypes) if dtype.kind in "biuf"]
+    if len(real) == len(names):
+        values = frame.astype(np.float64).to_numpy()
+    else:
+        values = np.empty(frame.shape, order="F")
+        values[:, real] = frame.iloc[:, real].astype(np.float64)
+    kinds, rounded = {}, set[str]()
+    for at, dtype in enumerate(dtypes):
+        if dtype.kind == "c":
+            raise InputError(f"column {column_title(names, at)}: {COMPLEX_REFUSAL}", "data")
+        rounded.update(_rounding_notes(values[:, at], dtype))
+        if dtype.kind not in "biuf":
+            cells = [as_texts(texts(at))]
+            values[:, [at]], found = parse_columns(cells, decimal_mark(cells))
+            if found:
+                kinds[at] = found[0]
+    is_counted = frame.index.equals(pd.RangeIndex(len(frame)))
+    row_names = () if is_counted else tuple(map(_joined, frame.index.tolist()))
+    return Table(
+        Dataset(values, column_names=names, row_names=row_names, notes=(*notes, *sorted(rounded))),
+        texts,
+        kinds,
+        place=lambda row: f"row {row + 1} (index {frame.index[row]})",
+        categories={at for at, dtype in enumerate(dtypes) if isinstance(dtype, pd.CategoricalDtype)},
+        epsilon=max(map(_epsilon, set(dtypes)), default=EPSILON),
     )
-    if labelled is not None:
-        data = replace(data, extras={"labels": _label_ranks(table, labelled)})
-        notes.append(f"column {column_title(table.names, labelled)} taken as labels")
-    data = with_given_labels(replace(data, notes=(*notes, *table.notes)), selection, table.names, width)
-    return without_missing(data, selection.drop_missing, table.place)
 
 
-def label_list(table: Table, rows: int) -> Array:
-    """Return the labels of a file of one line, or those of its last column."""
-    if len(table.values) == 1 and table.values.shape[1] == rows:
-        return np.asarray(table.values[0]) if table.is_numeric().all() else ranks(_first_row(table))
-    if table.values.shape[1] > 2:
-        raise InputError("there must be one column of labels, after the row names if any")
-    has_header = len(table.values) == rows + 1 and _first_row(table)[-1] not in table.texts(-1)[1:]
-    return _label_ranks(table, -1, skip=int(has_header))
-
-
-def _first_row(table: Table) -> list[str]:
-    return [table.texts(position)[0] for position in range(table.values.shape[1])]
-
-
-def _label_ranks(table: Table, position: int, skip: int = 0) -> Array:
-    kinds = np.zeros(0) if table.kinds is None else table.kinds[skip:, position]
-    if not np.isin(kinds, (Cell.TEXT, Cell.GARBLED)).any():
-        return table.values[skip:, position]
-    return ranks([None if text in ("", "NA") else text for text in table.texts(position)[skip:]])
-
-
-def _index_columns(table: Table, labelled: int | None, asked: list[int] | None) -> list[int]:
-    """Return the columns that only name the rows. Those `asked` for by `columns` never do."""
-    if table.has_row_names is False or table.values.shape[1] < 2:
-        return []
-    taken = {labelled, *(asked or ())}
-    found = [at for at in range(len(table.names)) if at not in taken and _is_index(table, at)]
-    if 0 not in (*taken, *found) and (
-        table.has_row_names or _names_rows(table, must_know=table.is_file and asked is None)
-    ):
-        return [0, *found]
-    return found
-
-
-def _is_index(table: Table, position: int) -> bool:
-    """An index was saved by pandas or R, or is called one and holds distinct whole numbers."""
-    name, column = table.names[position], table.values[:, position]
-    is_nameless = not name and any(table.names)
-    if SAVED_INDEX.fullmatch(name) or _is_level(table, position):
-        return True
-    if not (is_nameless or IDENTIFIER.fullmatch(name)):
-        return False
-    return bool((column == np.round(column)).all()) and len(np.unique(column)) == len(column)
-
-
-def _is_level(table: Table, position: int) -> bool:
-    """Each level of an index is saved as a column without a name, before the first that has one."""
-    return any(table.names) and not any(table.names[at] for at in range(position + 1))
-
-
-def _row_names(table: Table, indices: list[int]) -> tuple[str, ...]:
-    levels = [indices[0], *(at for at in indices[1:] if _is_level(table, at))]
-    return tuple(" ".join(parts).strip() for parts in zip(*map(table.texts, levels), strict=True))
-
-
-def _names_rows(table: Table, must_know: bool) -> bool:
-    """Return whether the first column holds distinct words. Refuse to guess about 0, 1, 2, ..."""
-    column = table.values[:, 0]
-    if not table.is_numeric()[0]:
-        return bool(table.count(Cell.TEXT)[0]) and len(set(table.texts(0))) == len(column)
-    if must_know and _counts_from(0, column):
-        raise InputError(
-            f"column {column_title(table.names, 0)} counts 0, 1, 2, ... as a saved index does; "
-            "say `row_names: true` to set it aside or `row_names: false` to use it"
-        )
-    return False
-
-
-def _counts_from(first: int, column: Array) -> bool:
-    return len(column) >= LEAST_COUNTER and np.array_equal(column, np.arange(len(column)) + first)
-
-
-def _is_date(table: Table, position: int) -> bool:
-    if not (table.names and DATE.fullmatch(table.names[position])):
-        return False
-    column = table.values[:, position]
-    return not ((column < SERIAL_DATES[0]) | (column > SERIAL_DATES[1])).any()
-
-
-def _usable(table: Table, positions: list[int]) -> tuple[list[int], list[str]]:
-    """Return the columns of numbers, and notes on the others."""
-    numeric, worded, numbers = table.is_numeric(), table.count(Cell.TEXT), table.count(Cell.NUMBER)
-    groups: dict[str, list[int]] = {"numeric": [], "text": [], "mostly text": [], "date": [], "empty": []}
-    for at in positions:
-        if numeric[at]:
-            groups["date" if _is_date(table, at) else "numeric"].append(at)
-        else:
-            groups["mostly text" if numbers[at] else "text" if worded[at] else "empty"].append(at)
-    kept = groups.pop("numeric")
-    notes = [f"{kind} {columns_titled(table.names, at)} set aside" for kind, at in groups.items() if at]
-    if not kept:
-        cause = "; ".join(["there is no column of numbers", *notes])
-        raise InputError(cause if len(table.values) > 1 else "there is no row of numbers", "data")
-    if kept[0] == 0 and any(_counts_from(first, table.values[:, 0]) for first in (0, 1)):
-        notes.append(f"column {column_title(table.names, 0)} counts the rows, and is used as data")
-    return kept, notes
-
-
-def _require_numbers(table: Table, positions: list[int]) -> None:
-    """Refuse the first cell of these columns that is neither a number nor missing."""
-    faults, numbers = table.count(Cell.TEXT, Cell.GARBLED), table.count(Cell.NUMBER)
-    faults += table.count(Cell.TRUTH) * (numbers > 0)
-    column = next((at for at in positions if faults[at]), None)
-    if column is None or table.kinds is None:
-        return
-    bad = (Cell.TEXT, Cell.GARBLED, *([Cell.TRUTH] if numbers[column] else []))
-    row = int(np.argmax(np.isin(table.kinds[:, column], bad)))
-    text = table.texts(column)[row]
-    fault = "is complex, and only real data is supported" if COMPLEX.fullmatch(text) else "is not a number"
-    more = f" (one of {faults[column]:,} such cells)" if faults[column] > 1 else ""
-    cure = "correct it, or leave the column out with `columns`"
-    if row == 0 and table.is_file:
-        cure += (
-            "; if this is the header, "
-            + "say `header: true` or " * (not table.names)
-            + "`skip` what is above"
-        )
-    place = f"{table.place(row)}, column {column_title(table.names, column)}"
-    raise InputError(f"{place}: {quoted(text)} {fault}{more}; {cure}", "data")
+def _joined(name: Any) -> str:
+    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn import datasets
 
-from harness.data.dataset import Layout
+from harness.data.dataset import Dataset, Layout
 from harness.data.description import model_for
 from harness.data.loading import fingerprint
 from harness.data.source import Source
@@ -236,3 +236,33 @@ def test_gram_forgives_rounding_alone_and_is_not_preprocessed(store):
 def test_a_networkx_graph_is_a_graph():
     data = adopted(nx.path_graph(3))
     assert (data.layout, data.stored().sum()) == (Layout.GRAPH, 4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_a_column_that_is_constant_but_for_rounding_is_no_component(dtype, unit):
+    total = np.full(4, unit, dtype)
+    total[1:3] = np.nextafter(total[0], dtype(0))
+    data = adopted(np.column_stack([[1, 2, 3, 4], [2, 4, 6, 8], total]).astype(dtype), "standardize")
+    assert (data.dense() ** 2).sum() == pytest.approx(6)
+    assert "constant column 3 centred but not scaled" in data.notes
+
+
+def test_a_small_spread_far_from_the_origin_is_still_standardised():
+    assert adopted(1.7e12 + np.array([0.0, 1, 2]), "standardize").scales.tolist() == [1]
+
+
+@pytest.mark.parametrize("store", [np.asarray, pd.DataFrame, sparse.csr_array])
+def test_gram_forgives_the_rounding_of_float32_only_in_float32(store):
+    correlations = np.corrcoef(np.random.default_rng(1).standard_normal((9, 30)), dtype=np.float32)
+    assert (correlations != correlations.T).any()
+    assert adopted(store(correlations), gram=True).stored() == pytest.approx(correlations, abs=1e-7)
+    with pytest.raises(InputError, match="symmetric"):
+        adopted(store(correlations.astype(float)), gram=True)
+
+
+def test_a_ready_program_passes_through_untouched():
+    program = Dataset(sparse.coo_array((0, 3)), Layout.PROGRAM, extras={"labels": np.array([np.inf])})
+    assert adopted(program, "center") is program
+    with pytest.raises(InputError, match="program"):
+        adopted(program, columns=[1])

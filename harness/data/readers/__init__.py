@@ -1,5 +1,6 @@
 """File readers, and the choice among them."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,10 @@ OPENINGS = {
     "npy": rb"\x93NUMPY",
     "mat": rb"MATLAB \d",
     "parquet": rb"PAR1",
+    "arff": rb"(?i)(\s*%.*\n)*+\s*@relation\s",
+    "tsplib": rb"(?s)\s*(NAME|TYPE|COMMENT|DIMENSION)\s*:.*_SECTION",
+    "dimacs": rb"(\s*c\b.*\n)*+\s*p[ \t]+[a-z]+[ \t]+\d+[ \t]+\d+\s",
+    "edgelist": rb"% (sym|asym|bip) ",  # as in KONECT
     "libsvm": rb"(#.*\n)*[-+]?[\d.]+([ \t]+\d+:[-+\d.eE]+)+\s+[-+]?[\d.]+\s+\d+:",
 }
 COUNTED_EDGES = rb"\s*\d+[ \t]+\d+\s*\n\s*\d+[ \t]+\d+[ \t]+\S+\s"  # `nodes edges`, then `i j weight`
@@ -39,8 +44,12 @@ def read_file(path: Path, format: str | None, options: Mapping[str, Any], layout
         return reader(path, **{key: options[key] for key in keywords(reader) if key in options})
     except (InputError, MemoryError):
         raise
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"it is not {error.encoding} text; name its `encoding` or `format`", "file"
+        ) from None
     except Exception as error:  # each library has errors of its own for a damaged file
-        reason = f"{type(error).__name__}: {error!s:.200}"
+        reason = f"{type(error).__name__}: {str(error).replace(str(path), path.name):.200}"
         cure = "if it is of another kind, name its `format`"
         raise InputError(f"it cannot be read as `{name}` ({reason}); {cure}", "file") from error
 
@@ -49,11 +58,12 @@ def _format_by_contents(path: Path, layout: Layout | None) -> str:
     if layout is Layout.PROGRAM:
         return "mps"
     with opened(path, expansion=1) as stream:
-        opening = stream.read(OPENING_BYTES)
+        opening = stream.read(OPENING_BYTES).removeprefix(codecs.BOM_UTF8)
+    for name, pattern in OPENINGS.items():
+        if re.match(pattern, opening):
+            return name
     if layout is Layout.GRAPH and re.match(COUNTED_EDGES, opening):
         return "edgelist"
     if layout is Layout.GRAPH and re.fullmatch(EDGES_OR_POINTS, opening):
-        raise InputError(
-            "its lines could be edges or points; say `format: edgelist` or `format: table`", "file"
-        )
-    return next((name for name, pattern in OPENINGS.items() if re.match(pattern, opening)), "table")
+        raise InputError("its lines could be edges or points; say `format: edgelist` or `format: table`")
+    return "table"

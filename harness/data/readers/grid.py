@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
@@ -12,23 +12,25 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from harness.arrays import Array
+from harness.data import numerals
+from harness.data.dataset import Dataset
 from harness.data.memory import require_room
-from harness.data.numerals import Cell, Decimal, Texts, decimal_mark, kind_of, parse
-from harness.data.readers.outline import NUMERIC, find_outline, usual_width
+from harness.data.numerals import NUMERIC, Cell, Mark, Texts, as_texts, kind_of, matching
+from harness.data.readers.outline import find_outline, usual_width
+from harness.data.readers.streams import Row
 from harness.data.tables import Table
 from harness.data.wording import counted, listed, quoted
 from harness.errors import InputError
 
 Header = Annotated[bool | None, Field(description="Whether the table has a row of column names.")]
 RowNames = Annotated[bool | None, Field(description="Whether the first column names the rows.")]
-Mark = Annotated[Decimal | None, Field(description="The decimal mark.")]
+Decimal = Annotated[Mark | None, Field(description="The decimal mark.")]
 Skip = Annotated[int, Field(ge=0, description="Ignore this many lines at the top.")]
 Footer = Annotated[int | None, Field(ge=0, description="Ignore this many rows at the end, such as totals.")]
 
-ROWS = pa.list_(pa.string())
+CELL_BYTES = 100  # a cell as a Python string, in an Arrow array and as a number
 SAMPLE_CELLS = 20_000
-SAMPLE_ROWS = (8, 100)  # the fewest and the most rows that decide a table's outline
-BLOCK_CELLS = 2**18
+FEWEST_SAMPLED, MOST_SAMPLED = 8, 100  # of the rows that decide a table's outline
 SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|totale|sums?|summe|gesamt|somme|means?|average|avg)\W*")
 LEAST_SUMMED = 6  # in a shorter table a row may be the sum of the others by chance
 SUM_ROUNDING = 1e-6
@@ -36,180 +38,138 @@ SUM_ROUNDING = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Rows that are not blank, as an Arrow array of lists of strings, and the line or row number of each.
+    """The rows that are not blank. `rest` holds, column by column, any that follow them line after line."""
 
-    `comments` are the cells of the comment just above each of the first rows, which may be a header.
-    """
-
-    rows: Any
-    numbers: Array
+    rows: list[Row]
     unit: str
-    notes: tuple[str, ...]
+    notes: Sequence[str]
     delimiter: str = ""
-    comments: Mapping[int, list[str]] = field(default_factory=dict)
-
-    def place(self, row: int) -> str:
-        return f"{self.unit} {self.numbers[row]}"
-
-    def cells(self, row: int) -> list[str]:
-        return [cell.strip() for cell in self.rows[row].as_py()]
-
-    def between(self, start: int, stop: int) -> "Grid":
-        return replace(self, rows=self.rows[start:stop], numbers=self.numbers[start:stop])
-
-    def skipped(self, rows: Sequence[int]) -> list[str]:
-        shown = [f"{self.place(row)} ({quoted(' '.join(filter(None, self.cells(row))))})" for row in rows]
-        return [f"{listed(shown)} skipped"] if shown else []
+    comments: Sequence[Row] = ()
+    rest: Sequence[Texts] = ()
 
 
 def sample_size(width: int) -> int:
-    return int(np.clip(SAMPLE_CELLS // max(1, width), *SAMPLE_ROWS))
+    return int(np.clip(SAMPLE_CELLS // max(1, width), FEWEST_SAMPLED, MOST_SAMPLED))
 
 
-def tabulate(
-    grid: Grid,
-    *,
-    header: bool | None,
-    row_names: bool | None,
-    decimal: Decimal | None,
-    footer: int | None,
-) -> Table:
+def tabulate(grid: Grid, header: Header, row_names: RowNames, decimal: Decimal, footer: Footer) -> Table:
     """Find the header and the data among titles and footnotes, and read every cell."""
-    if len(grid.numbers) <= (footer or 0):
+    rows = grid.rows
+    if len(rows) <= (footer or 0):
         raise InputError("there are no rows of data")
-    size = min(len(grid.numbers), sample_size(pc.max(pc.list_value_length(grid.rows)).as_py()))
-    sample = [grid.cells(row) for row in range(size)]
+    sample = rows[: sample_size(max(len(row.cells) for row in rows))]
     width = usual_width(sample)
-    outline = find_outline(sample, grid.numbers[:size].tolist(), width, header)
-    stop = _end_of_data(grid, outline.start, width) if footer is None else len(grid.numbers) - footer
-    body = grid.between(outline.start, max(stop, outline.start))
-    if not len(body.numbers):
-        raise InputError("there are no rows of data")
-    _require_width(body, width)
-    require_room(len(body.numbers), width)
-    mark = decimal or decimal_mark(_blocks(body, width), comma_is_likely=grid.delimiter == ";")
-    outside = [row for row in range(outline.start) if row != outline.header]
-    notes = [*grid.notes, *grid.skipped([*outside, *range(stop, len(grid.numbers))])]
-    names = (
-        _commented_names(body, width, header)
-        if outline.header is None
-        else _names(grid, outline.header, body, width, row_names)
-    )
+    named, start = find_outline(sample, width, header)
+    stop = _end_of_data(rows, start, width) if footer is None and not grid.rest else len(rows) - (footer or 0)
+    body = rows[start:stop]
+    columns, numbers = _columns(grid, body, width)
+    opening = as_texts(cell for row in body for cell in row.cells)
+    mark = decimal or numerals.decimal_mark([opening, *grid.rest], comma_is_likely=grid.delimiter == ";")
+    if named is None:
+        names = _commented_names(grid, body[0], width) if header is None else []
+    else:
+        names = _names(grid, rows[named], body, width, row_names)
+    outside = [row for at, row in enumerate(rows[:start]) if at != named] + rows[stop:]
+    skipped = [f"{grid.unit} {at} ({quoted(' '.join(filter(None, cells)))})" for at, cells in outside]
+    gaps = [f"{grid.unit} {at}" for at in numbers[:-1][np.diff(numbers) > 1]] if width == 1 else []
+    notes = [*grid.notes, *[f"{listed(skipped)} skipped"] * bool(skipped)]
     notes += ["decimal commas"] * (mark == ",") + ["no header"] * (not names)
-    if width == 1 and (gaps := np.flatnonzero(np.diff(body.numbers) > 1)).size:
-        notes.append(f"no value below {listed([body.place(int(row)) for row in gaps])}")
-    table = _parsed(body, names, width, mark, tuple(notes))
-    table = replace(table, has_row_names=row_names)
-    return table if footer is not None else _without_totals(table, body)
+    notes += [f"no value below {listed(gaps)}"] * bool(gaps)
+    kept = [at for at in range(width) if (names and names[at]) or not _is_blank(columns[at])] or [0]
+    values, kinds = numerals.parse_columns([columns[at] for at in kept], mark)
+    if grid.rest:
+        _require_regular(grid.rest[0], [grid.rest[kept[at]] for at in kinds])
+    table = Table(
+        Dataset(values, column_names=tuple(names[at] for at in kept if names), notes=tuple(notes)),
+        texts=lambda position: pc.utf8_trim_whitespace(columns[kept[position]]).to_numpy().tolist(),
+        kinds=kinds,
+        place=lambda row: f"{grid.unit} {numbers[row]}",
+        has_row_names=row_names,
+        is_file=True,
+    )
+    return table if footer is not None else _without_totals(table, [columns[kept[at]] for at in kinds])
 
 
-def _commented_names(body: Grid, width: int, header: bool | None) -> tuple[str, ...]:
-    """Return the words of a comment just above the data, if there is one for each column."""
-    cells = body.comments.get(int(body.numbers[0]), [])
-    is_header = len(cells) == width and all(kind_of(cell) not in NUMERIC for cell in cells)
-    return tuple(cells) if is_header and header is None else ()
-
-
-def _names(grid: Grid, header: int, body: Grid, width: int, row_names: bool | None) -> tuple[str, ...]:
-    cells = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in grid.cells(header)]
-    cure = "check `delimiter` and `skip`"
-    if len(cells) == width - 1:
-        if set(_column(body, width - 1).to_pylist()) == {""}:
-            cells = [*cells, ""]
-        elif row_names or (row_names is None and _has_names_as_in_r(body)):
-            cells = ["", *cells]
-        cure = "say `row_names: true` if the first names the rows, `skip` to pass over a title"
-        cure += ', or `decimal: ","` if the commas are decimal marks' * (grid.delimiter == ",")
-    if len(cells) < width or any(cells[width:]):
-        names, columns = counted(len(cells), "column name"), counted(width, "column")
-        raise InputError(f"{grid.place(header)} has {names}, but the data has {columns}; {cure}")
-    return tuple(cells[:width])
-
-
-def _has_names_as_in_r(body: Grid) -> bool:
-    """R's `write.table` gives no name to the row names, which are words or 1, 2, ..., and uses no commas."""
-    names = _column(body, 0).to_pylist()
-    are_counted = names == [str(number) for number in range(1, len(names) + 1)]
-    return body.delimiter != "," and (are_counted or kind_of(names[0]) is Cell.TEXT)
-
-
-def _column(body: Grid, position: int) -> Texts:
-    return pc.utf8_trim_whitespace(pc.list_element(body.rows, position))
-
-
-def _end_of_data(grid: Grid, start: int, width: int) -> int:
+def _end_of_data(rows: list[Row], start: int, width: int) -> int:
     """Footnotes are last rows of words in one cell, which are short or follow a blank row."""
-    stop = len(grid.numbers)
-    for row in range(stop - 1, max(start, stop - SAMPLE_ROWS[1]), -1):
-        cells = grid.cells(row)
-        filled = list(filter(None, cells))
+    stop = len(rows)
+    for at in range(stop - 1, max(start, stop - MOST_SAMPLED), -1):
+        filled = list(filter(None, rows[at].cells))
         if width == 1 or len(filled) != 1 or kind_of(filled[0]) is not Cell.TEXT:
             break
-        if len(cells) == 1 or grid.numbers[row] > grid.numbers[row - 1] + 1:
-            stop = row
+        if len(rows[at].cells) == 1 or rows[at].number > rows[at - 1].number + 1:
+            stop = at
     return stop
 
 
-def _require_width(body: Grid, width: int) -> None:
-    lengths = pc.list_value_length(body.rows).to_numpy()
-    for row in np.flatnonzero(lengths != width):
-        if lengths[row] < width or any(body.cells(int(row))[width:]):
-            cells = counted(int(lengths[row]), "cell")
-            cure = "correct it, or check the `delimiter`" + (" and `skip`" if row == 0 else "")
-            cure += "; a name with a space needs quotes" * bool(
-                body.delimiter == " " and lengths[row] > width
-            )
-            raise InputError(f"{body.place(int(row))} has {cells}, but most have {width}; {cure}")
+def _columns(grid: Grid, body: list[Row], width: int) -> tuple[list[Texts], Array]:
+    """Return the data by columns, and the number of each row."""
+    if not body:
+        raise InputError("there are no rows of data")
+    for number, cells in body:
+        if len(cells) < width or any(cells[width:]) or len(grid.rest) not in (0, width):
+            cure = "correct it, or check the `delimiter`" + " and `skip`" * (number == body[0].number)
+            cure += "; a name with a space needs quotes" * (grid.delimiter == " " and len(cells) > width)
+            found = counted(len(cells), "cell")
+            raise InputError(f"{grid.unit} {number} has {found}, but most have {width}; {cure}")
+    columns = [as_texts(cells[at] for _, cells in body) for at in range(width)]
+    for at, rest in enumerate(grid.rest):
+        columns[at] = pa.chunked_array(columns[at].chunks + rest.chunks)
+    require_room(len(columns[0]), width)
+    following = np.arange(len(columns[0]) - len(body)) + body[-1].number + 1
+    return columns, np.append([row.number for row in body], following)
 
 
-def _blocks(body: Grid, width: int) -> Iterator[Texts]:
-    step = max(1, BLOCK_CELLS // width)
-    for start in range(0, len(body.numbers), step):
-        for rows in body.rows[start : start + step].chunks:
-            cells = rows.flatten()
-            cells = cells if len(cells) == len(rows) * width else pc.list_slice(rows, 0, width).flatten()
-            yield pc.utf8_trim_whitespace(cells)
+def _require_regular(first: Texts, worded: list[Texts]) -> None:
+    """Raise ValueError if Arrow has split a comment, a blank row, or quotes that it reads in its own way."""
+    cells = pa.chunked_array([chunk for column in worded for chunk in column.chunks], pa.string())
+    cells.validate(full=True)  # as UTF-8
+    if worded and (matching(first, r"\s*([#%`].*)?").any() or matching(cells, r'(?s).*["\n\r\x00].*').any()):
+        raise ValueError("not every line is a row of data")
 
 
-def _parsed(body: Grid, names: tuple[str, ...], width: int, mark: Decimal, notes: tuple[str, ...]) -> Table:
-    """Columns that begin with a number are parsed apart from the others: they seldom need the slow way."""
-    shape = (len(body.numbers), width)
-    values, kinds = np.empty(shape), np.empty(shape, np.uint8)
-    is_plain = np.array([kind_of(cell) is Cell.NUMBER for cell in body.cells(0)[:width]])
-    start = 0
-    for cells in _blocks(body, width):
-        count = len(cells) // width
-        for group in (is_plain, ~is_plain):
-            where = (slice(start, start + count), slice(None) if group.all() else group)
-            found = parse(cells if group.all() else cells.filter(np.tile(group, count)), mark)
-            values[where], kinds[where] = (part.reshape(count, int(group.sum())) for part in found)
-        start += count
-    is_named = np.array([bool(name) for name in names] or [False] * width)
-    kept = np.flatnonzero(is_named | (kinds != Cell.EMPTY).any(axis=0))
-    if len(kept) < width:
-        values, kinds, names = values[:, kept], kinds[:, kept], tuple(names[at] for at in kept if names)
-    return Table(
-        values, kinds, names, lambda at: _column(body, int(kept[at])).to_pylist(), body.place, notes=notes
-    )
+def _is_blank(column: Texts) -> bool:
+    return not column[0].as_py() and not any(column.to_pylist())
 
 
-def _without_totals(table: Table, body: Grid) -> Table:
+def _commented_names(grid: Grid, first: Row, width: int) -> list[str]:
+    """Return the words of a comment just above the data, if there is one for each column."""
+    cells = next((cells for number, cells in grid.comments if number == first.number - 1), [])
+    return cells if len(cells) == width and all(kind_of(cell) not in NUMERIC for cell in cells) else []
+
+
+def _names(grid: Grid, header: Row, body: list[Row], width: int, row_names: bool | None) -> list[str]:
+    names = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in header.cells]
+    cure = "check `delimiter` and `skip`"
+    if len(names) == width - 1:
+        firsts = [cells[0] for _, cells in body]  # R's `write.table` leaves words or 1, 2, ... unnamed
+        is_as_in_r = kind_of(firsts[0]) is Cell.TEXT or firsts == [str(at + 1) for at in range(len(body))]
+        if not any(cells[width - 1] for _, cells in body):
+            names = [*names, ""]
+        elif row_names or (row_names is None and grid.delimiter != "," and is_as_in_r):
+            names = ["", *names]
+        cure = "say `row_names: true` if the first names the rows, `skip` to pass over a title"
+        cure += ', or `decimal: ","` if the commas are decimal marks' * (grid.delimiter == ",")
+    if len(names) < width or any(names[width:]):
+        found, columns = counted(len(names), "column name"), counted(width, "column")
+        raise InputError(f"{grid.unit} {header.number} has {found}, but the data has {columns}; {cure}")
+    return names[:width]
+
+
+def _without_totals(table: Table, worded: list[Texts]) -> Table:
     """Drop a last row that is called a total and is one. Refuse one that is only called so, or only is so."""
-    last, numeric = len(table.values) - 1, table.is_numeric()
-    label = next(filter(SUMMARY.fullmatch, body.cells(last)), None)
-    given = numeric & np.isfinite(table.values[last]) & (table.values[last] != 0)
+    above, last, place = table.data.matrix[:-1], table.data.matrix[-1], table.place(table.data.rows - 1)
+    called = next((column for column in worded if SUMMARY.fullmatch(column[-1].as_py().strip())), None)
     with np.errstate(all="ignore"):
-        sums = table.values[:last].sum(axis=0, where=np.isfinite(table.values[:last]))[given]
-    is_sum = np.isclose(sums, table.values[last, given], rtol=SUM_ROUNDING, atol=0)
-    if label and is_sum.any() and table.kinds is not None:
-        note = f"the totals in {table.place(last)} left out"
-        shorter = replace(
-            table, values=table.values[:last], kinds=table.kinds[:last], notes=(*table.notes, note)
-        )
-        return replace(shorter, texts=lambda position: table.texts(position)[:last])
-    is_class = label is not None and any(label in body.cells(row) for row in range(max(0, last - 100), last))
-    if (label and not is_class) or (last >= LEAST_SUMMED and is_sum.sum() > 1 and is_sum.all()):
-        sign = f"is called {quoted(label)}" if label else "holds the sums of the rows above"
-        cure = "say `footer: 1` to leave it out or `footer: 0` to use it"
-        raise InputError(f"{table.place(last)} {sign}; {cure}")
-    return table
+        sums = np.array([column.sum(where=np.isfinite(column)) for column in above.T])
+        is_sum = np.isclose(sums, last, rtol=SUM_ROUNDING, atol=0)[np.isfinite(last) & (last != 0)]
+    if called is not None and is_sum.any():
+        notes = (*table.data.notes, f"the totals in {place} left out")
+        return replace(table, data=replace(table.data, matrix=above, notes=notes))
+    if called is not None and called.to_pylist().count(called[-1].as_py()) == 1:
+        sign = f"is called {quoted(called[-1].as_py())}"
+    elif len(above) >= LEAST_SUMMED and len(is_sum) > 1 and is_sum.all():
+        sign = "holds the sums of the rows above"
+    else:
+        return table
+    raise InputError(f"{place} {sign}; say `footer: 1` to leave it out or `footer: 0` to use it")

@@ -1,45 +1,53 @@
 """Formats that store a matrix or a typed table, each read by its usual library."""
 
+import io
+import math
+import re
+import struct
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from typing import IO, Annotated, Any
 
 import numpy as np
+from numpy.lib import format as npy
 from pydantic import Field
 
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset
 from harness.data.memory import require_bytes, require_room
-from harness.data.readers.streams import CHUNK_BYTES, is_compressed, opened
+from harness.data.readers.streams import OBJECT_EXPANSION, is_compressed, opened, text_lines
 from harness.data.wording import listed, quoted
 from harness.errors import InputError, unknown
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 Variable = Annotated[str | None, Field(description="Which array of a .npz or .mat file to read.")]
 GREY_MODES = ("L", "I", "F")  # Pillow's base types: 8-bit, integer and floating-point grey levels
-MATLAB_WITH_HDF5 = 2
+MATLAB_WITH_TAGS, MATLAB_WITH_HDF5 = 1, 2
+MATLAB_HEADER_BYTES = 128
+MATLAB_COMPRESSED = 15
+INTEGER = rb"[-+]?+\d++"
+REAL = rb"[-+]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+|(?i:nan|infinity|inf))"
+ENTRY_FIELDS = {"pattern": [], "integer": ["integer"], "complex": ["real", "imaginary"]}
 
 
 def read_npy(path: Path) -> Array:
     """A NumPy array, mapped into memory."""
     with opened(path, expansion=1) as stream:
-        require_room(*_npy_shape(stream))
+        _npy_shape(stream, is_wanted=True)
         stream.seek(0)
         array: Array = np.load(stream) if is_compressed(path) else np.load(path, mmap_mode="r")
     return array
 
 
-def _npy_shape(stream: IO[bytes]) -> tuple[int, ...]:
-    layout = np.lib.format
-    is_first_version = layout.read_magic(stream) == (1, 0)
-    shape, _, dtype = (layout.read_array_header_1_0 if is_first_version else layout.read_array_header_2_0)(
-        stream
-    )
-    if dtype.hasobject:
-        raise InputError("it holds pickled objects, which are never loaded; save an array of numbers")
+def _npy_shape(stream: IO[bytes], is_wanted: bool = False) -> tuple[int, ...]:
+    is_first_version = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(stream)
+    if is_wanted:
+        if dtype.hasobject:
+            raise InputError("it holds pickled objects, which are never loaded; save an array of numbers")
+        require_room(*shape)
+        require_bytes(dtype.itemsize * math.prod(shape), "an array of such long entries")
     return shape
 
 
@@ -50,16 +58,13 @@ def read_npz(path: Path, *, variable: Variable = None) -> Dataset | Sparse:
         if {"format", "shape", "data"} <= members.keys() and variable is None:
             from scipy.sparse import load_npz
 
-            require_bytes(sum(member.file_size for member in members.values()), "the sparse matrix")
+            for member in members.values():
+                _npy_shape(archive.open(member), is_wanted=True)
             return _checked(load_npz(path))
-        shapes = {}
-        for name, member in members.items():
-            with archive.open(member) as stream:
-                shapes[name] = _npy_shape(stream) if variable in (None, name) else ()
+        shapes = {name: () if variable else _npy_shape(archive.open(members[name])) for name in members}
         name = _choose(shapes, variable)
-        require_room(*shapes[name])
-        with archive.open(members[name]) as stream:
-            return Dataset(np.lib.format.read_array(stream), notes=(f"array {quoted(name)}",))
+        _npy_shape(archive.open(members[name]), is_wanted=True)
+        return Dataset(npy.read_array(archive.open(members[name])), notes=(f"array {quoted(name)}",))
 
 
 def _checked(matrix: Sparse) -> Sparse:
@@ -89,19 +94,39 @@ def read_mat(path: Path, *, variable: Variable = None) -> Dataset:
     """A MATLAB variable or a struct's field, such as SuiteSparse's `Problem.A`."""
     from scipy.io import loadmat, matlab, whosmat
 
-    if matlab.matfile_version(path)[0] == MATLAB_WITH_HDF5:
+    version = matlab.matfile_version(path)[0]
+    if version == MATLAB_WITH_HDF5:
         raise InputError("it is in MATLAB's v7.3 format; save it again with `save -v7`")
     contents = whosmat(path)
     wanted = [entry for entry in contents if entry[0] == (variable or "").split(".")[0]] or contents
     for _, shape, kind in wanted:
         require_room(*shape, nonzeros=0 if kind in ("sparse", "logical") else None)
     names = [entry[0] for entry in wanted]
+    if version == MATLAB_WITH_TAGS:
+        require_bytes(_unpacked_size(path, names), "unpacking it")
     variables = loadmat(path, variable_names=names, spmatrix=False)
     arrays = _numeric_fields({name: variables[name] for name in names})
     if variable in (None, "Problem") and "Problem.A" in arrays:
         variable = "Problem.A"
     name = _choose({name: array.shape for name, array in arrays.items()}, variable)
     return Dataset(_checked(arrays[name]), notes=(f"variable {quoted(name)}",))
+
+
+def _unpacked_size(path: Path, names: list[str]) -> int:
+    """Add up the sizes in the variables' tags, since a struct's shape says nothing of its fields."""
+    from scipy.io.matlab import varmats_from_mat
+
+    with opened(path, expansion=1) as stream:
+        variables = [part.getvalue() for name, part in varmats_from_mat(stream) if name in names]
+    total = 0
+    for contents in variables:
+        tag = struct.Struct("<II" if contents[:MATLAB_HEADER_BYTES].endswith(b"IM") else ">II")
+        kind, size = tag.unpack_from(contents, MATLAB_HEADER_BYTES)
+        if kind == MATLAB_COMPRESSED:
+            packed = contents[MATLAB_HEADER_BYTES + tag.size :]
+            _, size = tag.unpack(zlib.decompressobj().decompress(packed, tag.size))
+        total += size
+    return total
 
 
 def _numeric_fields(variables: Mapping[str, Any]) -> dict[str, Array | Sparse]:
@@ -118,26 +143,29 @@ def read_matrix_market(path: Path) -> Array | Sparse:
     """Matrix Market: coordinate or array; real, integer or pattern; general, symmetric or skew."""
     from scipy.io import mminfo, mmread
 
-    rows, cols, entries, storage, field, _ = mminfo(path)
-    require_room(rows, cols, nonzeros=entries if storage == "coordinate" else None)
-    if field != "complex":
-        _require_plain_numbers(path, field)
-    return mmread(path, spmatrix=False)
-
-
-def _require_plain_numbers(path: Path, field: str) -> None:
-    """SciPy reads a number up to its first stray character: 1,5 as 1, 2D3 as 2, and the integer 2.7 as 2."""
-    allowed = b"0123456789+- \t\r\n" + (b"" if field in ("integer", "pattern") else b".eEinfatyINFATY")
     with opened(path) as stream:
-        done = next(number for number, line in enumerate(stream, 1) if line.strip()[:1] not in (b"", b"%"))
-        while chunk := stream.read(CHUNK_BYTES):
-            if stray := chunk.translate(None, allowed)[:1]:
-                line = done + 1 + chunk.count(b"\n", 0, chunk.index(stray))
-                raise InputError(
-                    f"line {line}: {quoted(stray.decode('latin-1'))} has no place in `{field}` entries; "
-                    "write numbers such as 1.5e3, under a banner that says `real`"
-                )
-            done += chunk.count(b"\n")
+        contents = stream.read()
+    rows, cols, entries, storage, field, symmetry = mminfo(io.BytesIO(contents))
+    require_room(rows, cols, nonzeros=2 * entries if storage == "coordinate" else None)
+    fields = ENTRY_FIELDS.get(field.removeprefix("unsigned-"), ["value"])
+    _require_entries(contents, ["row", "column"] * (storage == "coordinate") + fields, field)
+    matrix = mmread(io.BytesIO(contents), spmatrix=False)
+    if storage == "coordinate" and symmetry != "general" and matrix.tocsr().nnz < matrix.nnz:
+        cure = "list one triangle only, or make the banner say `general` if both are complete"
+        raise InputError(
+            f"the banner says `{symmetry}`, but an entry or its mirror image is repeated; {cure}"
+        )
+    return matrix
+
+
+def _require_entries(contents: bytes, fields: list[str], field: str) -> None:
+    """SciPy ignores the rest of a line after a stray character: it reads 1,5 as 1, and 2D3 as 2."""
+    entry = rb"[ \t]++".join(REAL if name in ("value", "real", "imaginary") else INTEGER for name in fields)
+    sound = re.match(rb"(?:\s*+%%.*+\n)*+\s*+.*+(?:\s++%b[ \t\r]*+(?![^\n]))*+\s*+" % entry, contents)
+    if sound and sound.end() < len(contents):
+        line = contents.count(b"\n", 0, sound.end()) + 1
+        cure = "write numbers such as 1.5e3, under a banner that says `real`"
+        raise InputError(f"line {line} is not `{' '.join(fields)}`, as `{field}` entries are; {cure}")
 
 
 def read_libsvm(path: Path) -> Dataset:
@@ -149,14 +177,37 @@ def read_libsvm(path: Path) -> Dataset:
     return Dataset(matrix, extras={"labels": labels}, notes=("the first field taken as labels",))
 
 
-def read_parquet(path: Path) -> "pd.DataFrame":
+def read_parquet(path: Path) -> Any:
     """A Parquet table; a saved pandas index becomes the row names."""
     import pandas as pd
     from pyarrow.parquet import read_metadata
 
     metadata = read_metadata(path)
     require_room(metadata.num_rows, metadata.num_columns)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    require_bytes(sum(group.total_byte_size for group in groups), "unpacking it")
     return pd.read_parquet(path)
+
+
+def read_arff(path: Path, *, encoding: str | None = None) -> Any:
+    """Weka's ARFF, with dense rows. Nominal attributes are categories, not measurements."""
+    import pandas as pd
+    from scipy.io import arff
+
+    text = text_lines(path, encoding, OBJECT_EXPANSION).read()
+    if re.search(r"(?im)^[ \t]*(\{|@attribute\b.*[ \t](string|relational)[ \t]*$)", text):
+        raise InputError("sparse rows and string or relational attributes are not read; save it as CSV")
+    records, attributes = arff.loadarff(io.StringIO(re.sub(r"(?m)^[ \t]+", "", text)))
+    for number, line in enumerate(text.split("\n"), 1):  # SciPy ignores values beyond the last attribute
+        cells = re.sub(r"'[^']*'|\"[^\"]*\"", "", line).rstrip(", \t").count(",") + 1
+        if cells > len(records.dtype) and not line.lstrip().startswith(("%", "@")):
+            raise InputError(
+                f"line {number} has {cells} values, but there are {len(records.dtype)} attributes"
+            )
+    frame = pd.DataFrame(records)
+    for name in frame.columns[np.equal(attributes.types(), "nominal")]:
+        frame[name] = pd.Categorical([None if value == b"?" else value.decode() for value in frame[name]])
+    return frame
 
 
 def read_image(path: Path) -> Dataset:

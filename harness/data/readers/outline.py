@@ -4,41 +4,33 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
-from harness.data.numerals import Cell, kind_of
+from harness.data.numerals import NUMERIC, Cell, kind_of
+from harness.data.readers.streams import Row
 from harness.errors import InputError
 
-Row = Sequence[str]
-NUMERIC = (Cell.NUMBER, Cell.GARBLED, Cell.TRUTH)
-MEASUREMENT = re.compile(
-    r"\W*\d[\d.,]*(?![\d.,]*/)\D*|.*\s\d[\d.,]*"
-)  # "12 kg", "ca. 5": data, though no number
+Cells = Sequence[str]
+MEASUREMENT = re.compile(r"\W*\d[\d.,]*+(?!/)\D*|.*\s\d[\d.,]*")  # "12 kg", "ca. 5": data, though no number
 NO_UNIT = ("", "-")
 FIRST_YEAR, LAST_YEAR = 1800, 2200
 FINE_STEP = 0.1  # numbers that rise evenly by at most this share of the first look like wavelengths
 LONG_RUN = 8  # so many numbers are seldom in order by chance
 
 
-@dataclass(frozen=True)
-class Outline:
-    """The positions of the header, if there is one, and of the first row of data."""
-
-    header: int | None
-    start: int
-
-
 def usual_width(rows: Sequence[Row]) -> int:
     """Return the commonest number of cells among the rows with a number; the larger on a tie."""
-    widths = Counter(len(row) for row in rows if any(kind_of(cell) in NUMERIC for cell in row))
-    widths = widths or Counter(map(len, rows))
+    widths = Counter(len(cells) for _, cells in rows if any(kind_of(cell) in NUMERIC for cell in cells))
+    widths = widths or Counter(len(cells) for _, cells in rows)
     return max(widths, key=lambda width: (widths[width], width))
 
 
-def find_outline(rows: Sequence[Row], lines: Sequence[int], width: int, header: bool | None) -> Outline:
-    """Rows above the header are titles. Every row below it is data, but for a row of units."""
-    rows = [[""] * (len(row) == width - 1 and _is_names(row)) + list(row) for row in rows]
+def find_outline(sample: Sequence[Row], width: int, header: bool | None) -> tuple[int | None, int]:
+    """Return the positions of the header, if there is one, and of the first row of data.
+
+    Rows above the header are titles. Every row below it is data, but for a row of units.
+    """
+    rows = [[""] * (len(cells) == width - 1 and _is_names(cells)) + cells for _, cells in sample]
     kinds = [[kind_of(cell) for cell in row[:width]] + [Cell.EMPTY] * (width - len(row)) for row in rows]
     numeric = _numeric_columns(kinds)
     words = [sum(row[at] is Cell.TEXT for at in numeric) for row in kinds]
@@ -53,18 +45,20 @@ def find_outline(rows: Sequence[Row], lines: Sequence[int], width: int, header: 
         if len(rows[at]) > 1 or width == 1
     ]
     if named and header is not False:
-        return _among([at for at in named if lines[named[-1]] - lines[at] <= 1], rows, numeric)
+        return _among(
+            [at for at in named if sample[named[-1]].number - sample[at].number <= 1], rows, numeric
+        )
     start = next((at for at in range(first) if not _is_title(rows[at], kinds[at])), first) % len(rows)
     if header is None and numeric:
         header = _numbers_are_names(rows[start:], numeric)
-    return Outline(start, start + 1) if header else Outline(None, start)
+    return (start, start + 1) if header else (None, start)
 
 
-def _is_names(row: Row) -> bool:
+def _is_names(row: Cells) -> bool:
     return all(kind_of(cell) is not Cell.NUMBER for cell in row)
 
 
-def _is_title(row: Row, kinds: Sequence[Cell]) -> bool:
+def _is_title(row: Cells, kinds: Sequence[Cell]) -> bool:
     """A title is one cell of words, or a short row that begins with words."""
     filled = [kind for kind in kinds if kind is not Cell.EMPTY]
     return filled[:1] == [Cell.TEXT] and len(kinds) > 1 and (len(filled) == 1 or len(row) < len(kinds))
@@ -83,29 +77,25 @@ def _numeric_columns(kinds: Sequence[Sequence[Cell]]) -> list[int]:
     ]
 
 
-def _among(named: list[int], rows: Sequence[Row], numeric: list[int]) -> Outline:
+def _among(named: list[int], rows: Sequence[Cells], numeric: list[int]) -> tuple[int, int]:
     """Of two adjacent rows of words, the header is the one with more distinct names: not groups or units."""
-    header = named[-1]
-    if header - 1 in named and len(set(filter(None, rows[header - 1]))) >= len(
-        set(filter(None, rows[header]))
-    ):
-        header -= 1
+    header = max(named[-2:] if named[-1] - 1 in named else named[-1:], key=lambda at: len({*rows[at]} - {""}))
     has_units = header + 1 < len(rows) and _is_units(rows[header + 1], numeric)
-    return Outline(header, header + 1 + has_units)
+    return header, header + 1 + has_units
 
 
-def _is_units(row: Row, numeric: list[int]) -> bool:
+def _is_units(row: Cells, numeric: list[int]) -> bool:
     """Units are words or dashes above several numeric columns; dashes alone after a row's name are data."""
     cells = [cell for cell in _at(row, numeric) if cell not in NO_UNIT]
     are_words = all(kind_of(cell) is Cell.TEXT and not MEASUREMENT.fullmatch(cell) for cell in cells)
     return len(numeric) > 1 and are_words and (bool(cells) or all(cell in NO_UNIT for cell in row))
 
 
-def _at(row: Row, columns: list[int]) -> list[str]:
+def _at(row: Cells, columns: list[int]) -> list[str]:
     return [row[at] for at in columns if at < len(row)]
 
 
-def _numbers_are_names(rows: Sequence[Row], numeric: list[int]) -> bool:
+def _numbers_are_names(rows: Sequence[Cells], numeric: list[int]) -> bool:
     """Decide whether a first row of numbers is a header, as pandas' 0, 1, 2, years and wavelengths are."""
     first, rest = rows[0], [row for row in rows[1:] if len(row) == len(rows[0])]
     if not rest or numeric[-1] >= len(first):
@@ -113,6 +103,9 @@ def _numbers_are_names(rows: Sequence[Row], numeric: list[int]) -> bool:
     has_corner = not first[0] and len(first) > 1 and all(row[0] for row in rest)
     if has_corner and all(kind_of(row[0]) is Cell.TEXT for row in rest):
         return True
+    is_square = len(rest) > 1 and all(row[0] == name for row, name in zip(rest, first[1:], strict=False))
+    if is_square and kind_of(first[0]) is not Cell.NUMBER and len(rest) < len(first):
+        return True  # the same names stand above the columns and before the rows
     columns = [at for at in numeric if at or not has_corner]
     cells, below = _at(first, columns), [_at(row, columns) for row in rest]
     counts = cells == [str(number) for number in range(len(cells))]
@@ -135,7 +128,7 @@ def _numbers_are_names(rows: Sequence[Row], numeric: list[int]) -> bool:
     return False
 
 
-def _values(cells: Row) -> list[float]:
+def _values(cells: Cells) -> list[float]:
     """Return the cells' values if all are plain numbers, with either decimal mark."""
     try:
         return [float(cell.replace(",", ".")) for cell in cells]
@@ -144,9 +137,7 @@ def _values(cells: Row) -> list[float]:
 
 
 def _is_in_order(values: list[float]) -> bool:
-    return bool(values) and (
-        all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
-    )
+    return bool(values) and values in (sorted(set(values)), sorted(set(values), reverse=True))
 
 
 def _is_even(values: list[float]) -> bool:
@@ -155,6 +146,4 @@ def _is_even(values: list[float]) -> bool:
 
 
 def _are_years(values: list[float]) -> bool:
-    return (
-        len(values) > 1 and _is_in_order(values) and all(FIRST_YEAR <= year <= LAST_YEAR for year in values)
-    )
+    return len(values) > 1 and _is_in_order(values) and FIRST_YEAR <= min(values) <= max(values) <= LAST_YEAR

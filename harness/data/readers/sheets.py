@@ -1,24 +1,24 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Sequence
+import re
+import zipfile
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
-import pyarrow as pa
 from pydantic import Field
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from harness.data.memory import require_bytes
-from harness.data.numerals import Cell, decimal_mark, kind_of
-from harness.data.readers.grid import ROWS, SAMPLE_ROWS, Footer, Grid, Header, Mark, RowNames, Skip, tabulate
+from harness.data.numerals import Cell, as_texts, decimal_mark, kind_of
+from harness.data.readers import grid
+from harness.data.readers.streams import Row
 from harness.data.tables import Table
 from harness.data.wording import listed, quoted
 from harness.errors import InputError, unknown
 
 Sheet = Annotated[int | str | None, Field(description="A workbook's sheet: its name, or its number from 1.")]
-Cells = Sequence[Sequence[Any]]
-CELL_BYTES = 150  # a cell is held by the library, as a Python value, as text and as a number
+LIBRARY_CELL_BYTES = 32  # calamine holds every cell of the rectangle around those that are filled
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
 LEAST_NUMERIC_ROWS = 2  # a sheet with fewer rows of numbers is a cover or notes
 
 
@@ -26,31 +26,46 @@ def read_sheet(
     path: Path,
     *,
     sheet: Sheet = None,
-    decimal: Mark = None,
-    header: Header = None,
-    row_names: RowNames = None,
-    skip: Skip = 0,
-    footer: Footer = None,
+    decimal: grid.Decimal = None,
+    header: grid.Header = None,
+    row_names: grid.RowNames = None,
+    skip: grid.Skip = 0,
+    footer: grid.Footer = None,
 ) -> Table:
     """A table on one sheet, with the values that the spreadsheet last computed."""
+    if zipfile.is_zipfile(path):
+        _require_room_to_unpack(path)
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         name = _only_table(book) if sheet is None else _named(book.sheet_names, sheet)
-        notes = (f"sheet {quoted(name)}",) if len(book.sheet_names) > 1 else ()
-        found = book.get_sheet_by_name(name, load_merged_cells=False)
-        require_bytes(
-            CELL_BYTES * found.height * found.width, f"a sheet of {found.height:,} x {found.width:,}"
-        )
-        cells, top = found.to_python(), (found.start or (0, 0))[0]
-    numbered = [(number, row) for number, row in enumerate(cells, top + 1) if number > skip and _is_data(row)]
-    typed = [cell.strip() for _, row in numbered for cell in row if isinstance(cell, str)]
-    mark = decimal or decimal_mark([pa.array(typed, pa.string())])
-    rows = [[_written(cell, mark) for cell in row] for _, row in numbered]
-    numbers = np.array([number for number, _ in numbered])
-    grid = Grid(pa.chunked_array([pa.array(rows, ROWS)]), numbers, "row", notes)
-    return tabulate(grid, header=header, row_names=row_names, decimal=mark, footer=footer)
+        notes = [f"sheet {quoted(name)}"] if len(book.sheet_names) > 1 else []
+        numbered = [(number, row) for number, row in _cells(book, name) if number > skip and _is_data(row)]
+    typed = as_texts(cell for _, row in numbered for cell in row if isinstance(cell, str))
+    mark = decimal or decimal_mark([typed])
+    rows = [Row(number, [_written(cell, mark) for cell in row]) for number, row in numbered]
+    return grid.tabulate(grid.Grid(rows, "row", notes), header, row_names, mark, footer)
 
 
-def _is_data(row: Sequence[Any]) -> bool:
+def _require_room_to_unpack(path: Path) -> None:
+    """Refuse a workbook that is too large unpacked, or has a stray cell too far from the others."""
+    with zipfile.ZipFile(path) as archive:
+        require_bytes(sum(member.file_size for member in archive.infolist()), "unpacking it")
+        for name in archive.namelist():
+            height = width = 0
+            for found in FILLED_CELL.finditer(archive.read(name) if "/worksheets/" in name else b""):
+                column = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(found[1])))
+                height, width = max(height, int(found[2])), max(width, column)
+            require_bytes(LIBRARY_CELL_BYTES * height * width, f"a sheet of {height:,} x {width:,}")
+
+
+def _cells(book: CalamineWorkbook, name: str, most: int | None = None) -> list[tuple[int, list[Any]]]:
+    """Return a sheet's rows with their numbers."""
+    found = book.get_sheet_by_name(name, load_merged_cells=False)
+    height = min(found.height, most or found.height)
+    require_bytes(2 * grid.CELL_BYTES * height * found.width, f"a sheet of {height:,} x {found.width:,}")
+    return list(enumerate(found.to_python(nrows=most, preserve_errors=True), (found.start or (0, 0))[0] + 1))
+
+
+def _is_data(row: list[Any]) -> bool:
     """Leave out blank rows, and comments: a first cell that begins with `# `, alone in its row."""
     filled = [cell for cell in row if not isinstance(cell, str) or cell.strip()]
     return bool(filled) and not (len(filled) == 1 and str(row[0]).startswith("# "))
@@ -58,7 +73,7 @@ def _is_data(row: Sequence[Any]) -> bool:
 
 def _written(cell: Any, mark: str) -> str:
     """Write a number so that it reads back exactly under the mark that the sheet's texts use."""
-    return repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
+    return repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell).strip()
 
 
 def _named(names: list[str], sheet: int | str) -> str:
@@ -77,18 +92,12 @@ def _only_table(book: CalamineWorkbook) -> str:
     ] or book.sheet_names
     if len(names) == 1:
         return names[0]
-    tables = [
-        name
-        for name in names
-        if _has_numbers(book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=SAMPLE_ROWS[1]))
-    ]
+    tables = [name for name in names if _has_numbers(book, name)]
     if len(tables) > 1:
-        raise InputError(
-            f"the sheets {listed([quoted(name) for name in tables])} hold numbers; choose a `sheet`"
-        )
+        raise InputError(f"the sheets {listed(list(map(quoted, tables)))} hold numbers; choose a `sheet`")
     return (tables or names)[0]
 
 
-def _has_numbers(cells: Cells) -> bool:
-    rows = sum(any(kind_of(str(cell).strip()) is Cell.NUMBER for cell in row) for row in cells)
-    return rows >= LEAST_NUMERIC_ROWS
+def _has_numbers(book: CalamineWorkbook, name: str) -> bool:
+    rows = (map(str.strip, map(str, row)) for _, row in _cells(book, name, grid.MOST_SAMPLED))
+    return sum(Cell.NUMBER in map(kind_of, row) for row in rows) >= LEAST_NUMERIC_ROWS

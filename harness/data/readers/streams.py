@@ -7,15 +7,23 @@ import io
 import lzma
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from harness.data.memory import require_bytes
 from harness.errors import InputError
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-CHUNK_BYTES = 2**24
+CHUNK_BYTES = 2**20
 TEXT_EXPANSION = 3  # the bytes, the cells as text and the numbers are in memory together
+OBJECT_EXPANSION = 40  # where each field becomes a Python object
+
+
+class Row(NamedTuple):
+    """A line of a file or a row of a sheet, numbered from 1, with its cells free of surrounding spaces."""
+
+    number: int
+    cells: list[str]
 
 
 def is_compressed(path: Path) -> bool:

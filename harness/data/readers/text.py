@@ -1,32 +1,31 @@
-"""CSV, TSV and whitespace tables."""
+"""Tables as text: CSV, TSV, columns parted by spaces, and TSPLIB's points."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import pyarrow.csv
 from pydantic import Field
 
-from harness.data.numerals import SPREADSHEET_ERROR, Cell, Decimal, kind_of
-from harness.data.readers.grid import ROWS, Footer, Grid, Header, Mark, RowNames, Skip, sample_size, tabulate
-from harness.data.readers.outline import NUMERIC
-from harness.data.readers.streams import text_lines
-from harness.data.tables import Table
+from harness.data.dataset import Dataset
+from harness.data.memory import require_bytes
+from harness.data.numerals import NUMERIC, SPREADSHEET_ERROR, Cell, kind_of
+from harness.data.readers import grid
+from harness.data.readers.streams import OBJECT_EXPANSION, Row, decoded, opened, text_lines
+from harness.data.tables import Content, Table
 from harness.data.wording import counted, quoted
 from harness.errors import InputError
 
+ONE_DELIMITER = r'^([^"\n]|tab|\\t|whitespace)$'
 Delimiter = Annotated[
-    str | None,
-    Field(
-        pattern=r'^([^"\n]|tab|\\t|whitespace)$', description="Between cells: a character, tab or whitespace."
-    ),
+    str | None, Field(pattern=ONE_DELIMITER, description="Between cells: a character, tab or whitespace.")
 ]
 Encoding = Annotated[str | None, Field(description="The text's encoding, such as cp1251.")]
 Comments = Annotated[bool | None, Field(description="Whether lines that begin with # or % are comments.")]
@@ -37,99 +36,110 @@ DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE}
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR}\s*([,;|\t ]|$))(#+|%+|```)")
 EXCEL_HINT = re.compile(r'"?sep=(.)"?\n?')
 BLANK = re.compile(r'(?!""$)[\s,;|"\x1a]*')  # a lone "" is how an empty cell of one column is written
-BLOCK_LETTERS = 2**22
+COMMENT_MARK = re.compile(r"^\s*(#+(?![,;|\t])|%+\s)")
+OPEN_QUOTE = re.compile(r'(^|[,;|\s])"[^"]*$')
 SNIFFED_LETTERS = 2000  # of each line
 SNIFFED_LINES = 50
-
-
-@dataclass
-class _Remarks:
-    """What was set aside on the way through the lines."""
-
-    comments: list[Line] = field(default_factory=list)
-    delimiter: str | None = None
+OPENING_BYTES, OPENING_LINES = 2**19, 200  # the start of a long file ends at either, and shows its outline
+LEAST_BLOCK_BYTES = 2**20
+BLOCK_ROWS = 1000  # however long the lines are, since Arrow pays for each column of each block
 
 
 def read_text(
     path: Path,
     *,
     delimiter: Delimiter = None,
-    decimal: Mark = None,
-    header: Header = None,
-    row_names: RowNames = None,
-    skip: Skip = 0,
-    footer: Footer = None,
+    decimal: grid.Decimal = None,
+    header: grid.Header = None,
+    row_names: grid.RowNames = None,
+    skip: grid.Skip = 0,
+    footer: grid.Footer = None,
     comments: Comments = None,
     encoding: Encoding = None,
 ) -> Table:
     """A table as text. Each key that is left out is inferred from the file, or asked for."""
-    remarks = _Remarks()
-    with text_lines(path, encoding) as text:
-        try:
-            lines = _significant(islice(enumerate(text, 1), skip, None), comments is not False, remarks)
-            opening = list(islice(lines, SNIFFED_LINES))
-            stated = DELIMITER_NAMES.get(delimiter or "", delimiter) or remarks.delimiter
-            between = stated or _likeliest_delimiter([line for _, line in opening], decimal)
-            rows, numbers = _records(chain(opening, lines), between)
-        except UnicodeError as error:
-            raise InputError(f"it is not {text.encoding} text; name its `encoding`", "encoding") from error
+
+    def read(contents: bytes, rest: IO[bytes] | None = None) -> Table:
+        text, remarks = decoded(contents, encoding), list[Line]()
+        lines = _significant(islice(enumerate(text, 1), skip, None), comments is not False, remarks)
+        opening = list(islice(lines, SNIFFED_LINES))
+        hint = EXCEL_HINT.fullmatch(opening[0][1]) if opening and opening[0][0] == 1 else None
+        stated = DELIMITER_NAMES.get(delimiter or "", delimiter) or (hint and hint[1])
+        between = stated or _likeliest_delimiter([line for _, line in opening], decimal)
+        rows = list(_rows(chain(opening[bool(hint) :], lines), between))
         notes = [] if text.encoding.startswith(("utf", "ascii")) else [f"read as {text.encoding}"]
-    notes += [f"{counted(len(remarks.comments), 'comment line')} skipped"] * bool(remarks.comments)
-    above = {number + 1: _comment_cells(line, between) for number, line in remarks.comments[:SNIFFED_LINES]}
-    grid = Grid(rows, np.array(numbers), "line", tuple(notes), between, above)
-    table = tabulate(grid, header=header, row_names=row_names, decimal=decimal, footer=footer)
-    if comments is None:
-        _require_true_comments(remarks.comments, table, between)
-    return table
+        notes += [f"{counted(len(remarks), 'comment line')} skipped"] * bool(remarks)
+        bare = [Row(number, _split(COMMENT_MARK.sub("", line), between)) for number, line in remarks]
+        columns = _split_by_arrow(rest, contents, rows, between, encoding or "utf8") if rest else ()
+        found = grid.Grid(rows, "line", notes, between, bare, columns)
+        table = grid.tabulate(found, header, row_names, decimal, footer)
+        if comments is None and table.content(0) is not Content.NUMBERS:
+            _require_true_comments(remarks, table.data.cols, between)
+        return table
+
+    with opened(path) as stream:
+        lines = stream.readlines(OPENING_BYTES) + list(islice(stream, 2 * grid.FEWEST_SAMPLED))
+        start = b"".join(lines[:OPENING_LINES])
+        if stream.read(1) and not footer:
+            stream.seek(len(start))
+            with suppress(ValueError):  # a file that is irregular or faulty is read again, line by line
+                return read(start, stream)
+        stream.seek(0)
+        return read(stream.read())
 
 
-def _significant(lines: Iterable[Line], comments: bool, remarks: _Remarks) -> Iterator[Line]:
-    """Leave out comments, Excel's `sep=` line and rows of bare separators, unless within a quoted cell."""
+def _split_by_arrow(rest: IO[bytes], start: bytes, rows: list[Row], delimiter: str, encoding: str) -> Any:
+    """Return the columns of the lines after the `start`, whose `rows` these are, if each line is a row."""
+    names = list(map(str, range(len(rows[-1].cells) if rows else 0)))
+    if len(rows) < grid.sample_size(len(names)) or rows[-1].number != start.count(b"\n"):
+        raise ValueError("the start does not end in rows of data")
+    block = max(LEAST_BLOCK_BYTES, BLOCK_ROWS * len(start) // len(rows))
+    return pa.csv.read_csv(
+        rest,
+        pa.csv.ReadOptions(use_threads=False, block_size=block, column_names=names, encoding=encoding),
+        pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+        pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+    ).columns
+
+
+def _significant(lines: Iterable[Line], has_comments: bool, comments: list[Line]) -> Iterator[Line]:
+    """Leave out rows of bare separators, and move comments to the list, unless within a quoted cell."""
     is_quoted = False
     for number, line in lines:
-        if is_quoted or line[0].isdigit():
+        if not is_quoted and has_comments and COMMENT.match(line):
+            comments.append((number, line))
+        elif is_quoted or not BLANK.fullmatch(line):
             yield number, line
-        elif number == 1 and (hint := EXCEL_HINT.fullmatch(line)):
-            remarks.delimiter = hint[1]
-            continue
-        elif comments and COMMENT.match(line):
-            remarks.comments.append((number, line))
-            continue
-        elif BLANK.fullmatch(line):
-            continue
-        else:
-            yield number, line
-        if '"' in line and line.count('"') % 2:
-            is_quoted = not is_quoted and re.search(r'(^|[,;|\s])"[^"]*$', line.replace('""', "")) is not None
+            if line.count('"') % 2:
+                is_quoted = not is_quoted and bool(OPEN_QUOTE.search(line.replace('""', "")))
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+def _reader(lines: Iterable[str], delimiter: str) -> Any:
     if delimiter == WHITESPACE:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(_reader([line], delimiter), [])]
+    return [cell.strip() for cell in next(_reader([line[: csv.field_size_limit()]], delimiter), [])]
 
 
-def _likeliest_delimiter(lines: Sequence[str], decimal: Decimal | None) -> str:
+def _likeliest_delimiter(lines: Sequence[str], decimal: grid.Decimal) -> str:
     """Return the delimiter that gives most lines one width and a number; the first listed on a tie.
 
     Whitespace goes before the comma only where it gives nothing but numbers, as in `1,5 2,5`.
     """
-    lines = [
-        line for line in lines[: sample_size(len(lines[-1]) // 8 if lines else 1)] if re.search(r"\d", line)
-    ]
+    lines = [line for line in lines if re.search(r"\d", line)]
 
     def agreement(delimiter: str, only_numbers: bool = False) -> int:
         widths: Counter[int] = Counter()
         for line in lines:
             cells = _split(line[:SNIFFED_LETTERS], delimiter)
             is_cut = len(line) > SNIFFED_LETTERS
-            numbers = [kind_of(cell) is Cell.NUMBER for cell in cells[: -1 if is_cut else None]]
-            fits = all(numbers[1:]) and sum(numbers) > 1 if only_numbers else any(numbers)
-            if len(cells) > 1 and fits:
+            numbers = (kind_of(cell) is Cell.NUMBER for cell in cells[: -1 if is_cut else None])
+            if len(cells) < 2:
+                continue
+            if (next(numbers) or len(cells) > 2) and all(numbers) if only_numbers else any(numbers):
                 widths[0 if is_cut else len(cells)] += 1
         return max(widths.values(), default=0)
 
@@ -144,71 +154,51 @@ def _likeliest_delimiter(lines: Sequence[str], decimal: Decimal | None) -> str:
     return present[0] if lines and present else delimiter if score else "," if decimal != "," else ";"
 
 
-def _records(lines: Iterator[Line], delimiter: str) -> tuple[Any, list[int]]:
-    """Split lines into cells, a block at a time: by Arrow, or by the csv module where there are quotes."""
-    chunks, numbers = [], []
-    while block := _block(lines):
-        if any('"' in line for _, line in block):
-            rows = list(_quoted_records(block, lines, delimiter))
-            chunks.append(pa.array([cells for _, cells in rows], ROWS))
-            numbers += [number for number, _ in rows]
-            continue
-        texts = pa.array([line for _, line in block], pa.string())
-        if delimiter == WHITESPACE:
-            chunks.append(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(texts)))
-        else:
-            chunks.append(pc.split_pattern(texts, delimiter))
-        numbers += [number for number, _ in block]
-    return pa.chunked_array(chunks, ROWS), numbers
-
-
-def _block(lines: Iterator[Line]) -> list[Line]:
-    block, letters = [], 0
-    for entry in lines:
-        block.append(entry)
-        letters += len(entry[1])
-        if letters > BLOCK_LETTERS:
-            break
-    return block
-
-
-def _quoted_records(
-    block: list[Line], rest: Iterator[Line], delimiter: str
-) -> Iterator[tuple[int, list[str]]]:
-    """Read the block's records; the last may run on into the `rest` of the lines."""
-    reader = _reader((line for _, line in chain(block, rest, [(0, "\n")])), delimiter)
-    while reader.line_num < len(block):
-        number, before = block[reader.line_num][0], reader.line_num
+def _rows(lines: Iterator[Line], delimiter: str) -> Iterator[Row]:
+    """Split lines into cells. A quoted cell may run on into the next lines."""
+    held = 0
+    for number, line in lines:
+        reader = _reader(chain([line], (more for _, more in lines), ["\n"]), delimiter)
         try:
             cells = next(reader)
         except csv.Error:
-            cells = ["\n\n"]
-        spanned = [cell for cell in cells if "\n" in cell] if reader.line_num > before + 1 else []
-        if cells == ["\n\n"] or any(_swallows_rows(cell, delimiter) for cell in spanned):
+            cells = None
+        if cells is None or (reader.line_num > 1 and any(_swallows_rows(cell, delimiter) for cell in cells)):
             raise InputError(f"line {number}: a quotation mark is not closed where its cell ends")
-        yield number, cells
+        held += len(cells) + 1
+        require_bytes(grid.CELL_BYTES * held, "reading so many cells line by line")
+        yield Row(number, [cell.strip() for cell in cells])
 
 
 def _swallows_rows(cell: str, delimiter: str) -> bool:
     """Return whether a cell of several lines runs to the end of the file, or holds a row of numbers."""
-    pieces = cell.split("\n")[0].split(delimiter)[1:]
-    return cell.endswith("\n\n") or (
-        delimiter != WHITESPACE and any(kind_of(p) is Cell.NUMBER for p in pieces)
-    )
+    pieces = cell.split("\n")[0].split(delimiter)[1:] if "\n" in cell and delimiter != WHITESPACE else []
+    return cell.endswith("\n\n") or any(kind_of(piece) is Cell.NUMBER for piece in pieces)
 
 
-def _comment_cells(line: str, delimiter: str) -> list[str]:
-    bare = re.sub(r"^\s*(#+(?![,;|\t])|%+\s)", "", line[: csv.field_size_limit()])
-    return _split(bare, delimiter)
-
-
-def _require_true_comments(comments: Sequence[Line], table: Table, delimiter: str) -> None:
+def _require_true_comments(comments: Sequence[Line], width: int, delimiter: str) -> None:
     """Where rows have names, a line such as `#7,1.5,2.5` may be data."""
-    if table.is_numeric()[0]:
-        return
     for number, line in comments:
-        cells = _split(line[: csv.field_size_limit()], delimiter)
-        fits = len(cells) == table.values.shape[1] and any(kind_of(cell) in NUMERIC for cell in cells[1:])
+        cells = _split(line, delimiter)
+        fits = len(cells) == width and any(kind_of(cell) in NUMERIC for cell in cells[1:])
         if fits and not re.match(r"\s*[#%]+\s", line):
             cure = "say `comments: true` or `comments: false`"
             raise InputError(f"line {number} could be a comment or the row {quoted(cells[0])}; {cure}")
+
+
+def read_tsplib(path: Path, *, encoding: Encoding = None) -> Dataset:
+    """The points of a TSPLIB file, from its coordinates or else its display data."""
+    text = text_lines(path, encoding, OBJECT_EXPANSION).read()
+    keys = dict(re.findall(r"(?m)^[ \t]*([A-Z_]+)[ \t]*:[ \t]*(\S+)", text))
+    section = re.search(r"(?:NODE_COORD|DISPLAY_DATA)_SECTION.*\n((?:(?![ \t]*[A-Z]).*\n?)*+)", text)
+    if section is None or not section[1].strip():
+        raise InputError("it has no NODE_COORD_SECTION; only points are read, not distances")
+    lines = section[1].strip().split("\n")
+    if keys.get("DIMENSION", str(len(lines))) != str(len(lines)):
+        raise InputError(f"its DIMENSION is {quoted(keys['DIMENSION'])}, but it lists {len(lines)} nodes")
+    try:
+        nodes = np.loadtxt(lines, ndmin=2, comments=None)
+    except ValueError as error:
+        raise InputError(f"each node must be `number x y` or `number x y z`: {error!s:.80}") from None
+    notes = ("latitudes and longitudes taken as plane coordinates",) * (keys.get("EDGE_WEIGHT_TYPE") == "GEO")
+    return Dataset(nodes[:, 1:], row_names=tuple(f"{number:.0f}" for number in nodes[:, 0]), notes=notes)

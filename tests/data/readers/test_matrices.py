@@ -1,4 +1,7 @@
 import gzip
+import tracemalloc
+import zipfile
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -118,3 +121,103 @@ def test_complex_entries_are_refused(tmp_path):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"there is no file .*absent\.csv"):
         read(tmp_path / "absent.csv")
+
+
+def market(banner, *lines):
+    return "\n".join([f"%%MatrixMarket matrix {banner}", *lines])
+
+
+@pytest.mark.parametrize(
+    ("banner", "lines", "cause"),
+    [
+        ("coordinate real symmetric", ["2 2 4", "1 1 2", "2 1 1", "1 2 1", "2 2 2"], "say `general`"),
+        ("coordinate pattern general", ["2 2 4", "1 1 2", "2 1 1", "1 2 1", "2 2 2"], "line 3.*says `real`"),
+    ],
+)
+def test_entries_that_contradict_the_banner_are_refused_until_it_is_corrected(saved, banner, lines, cause):
+    with pytest.raises(InputError, match=cause):
+        saved(market(banner, *lines), "a.mtx")
+    assert saved(market("coordinate real general", *lines), "a.mtx").stored().tolist() == [[2, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("entry", ["1 1 2 3", "1 1 2.5.1", "1 1 2-3", "1 1.5 2", "1 1"])
+def test_a_matrix_market_entry_is_read_whole_or_refused(saved, entry):
+    with pytest.raises(InputError, match="line 3"):
+        saved(market("coordinate real general", "2 2 1", entry), "a.mtx")
+
+
+def npy_header(shape, dtype):
+    stream = BytesIO()
+    np.lib.format.write_array_header_1_0(stream, {"descr": dtype, "fortran_order": False, "shape": shape})
+    return stream.getvalue()
+
+
+def zipped(**members):
+    with zipfile.ZipFile(stream := BytesIO(), "w") as archive:
+        for name, contents in members.items():
+            archive.writestr(f"{name}.npy", contents)
+    return stream.getvalue()
+
+
+def written_by(save, *arguments, **keys):
+    save(stream := BytesIO(), *arguments, **keys)
+    return stream.getvalue()
+
+
+PROMISES = {
+    "rows.mtx": lambda: market("coordinate real general", "200000000 3 2", "1 1 1", "2 2 1"),
+    "entries.mtx": lambda: market("coordinate real general", "3 3 9000000000", "1 1 1"),
+    "index.libsvm": lambda: "1 1:1 100000000:2\n-1 2:1\n",
+    "bomb.libsvm.gz": lambda: gzip.compress(b"1 1:1\n" * 10**6),
+    "bomb.edges.gz": lambda: gzip.compress(b"1 2\n" * 10**6),
+    "shape.npy": lambda: npy_header((10**6, 10**6), "|u1"),
+    "strings.npy.gz": lambda: gzip.compress(npy_header((90, 90), "|S900000000")),
+    "shape.npz": lambda: zipped(A=npy_header((10**6, 10**6), "<f8")),
+    "sparse.npz": lambda: zipped(**dict.fromkeys(["format", "shape", "data"], npy_header((10**12,), "<f8"))),
+    "rows.npz": lambda: written_by(sparse.save_npz, sparse.coo_array(([1], ([0], [0])), (10**9, 2))),
+    "blank.png": lambda: written_by(Image.new("1", (3000, 3000)).save, "png"),
+}
+
+
+@pytest.mark.parametrize("name", PROMISES)
+def test_a_small_file_that_promises_too_much_is_refused_before_it_is_allocated(saved, name):
+    contents = PROMISES[name]()
+    with pytest.raises(InputError, match="`memory_mb` is 10;"):
+        saved(contents, name, memory_mb=10)  # this also imports the reader
+    tracemalloc.start()
+    with pytest.raises(InputError):
+        saved(contents, name, memory_mb=10)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * 2**20
+
+
+def test_a_large_field_of_a_compressed_struct_is_refused_before_it_is_loaded(saved, monkeypatch):
+    contents = written_by(io.savemat, {"Problem": {"A": np.zeros((500, 500))}}, do_compression=True)
+    monkeypatch.setattr(io, "loadmat", None)
+    with pytest.raises(InputError, match="needs 2 MB"):
+        saved(contents, "a.mat", memory_mb=1)
+
+
+ARFF = "% toy\n@relation toy\n@attribute a numeric\n@ATTRIBUTE 'b c' REAL\n@attribute class {1,2}\n@data\n"
+
+
+@pytest.mark.parametrize("name", ["toy.arff", "toy.txt"])
+def test_arffs_nominal_attributes_are_set_aside_unless_asked_for(saved, name):
+    contents = ARFF + "1.5,2,2\n% checked, twice, by, hand\n2.5,1,1\n?,3,1\n"
+    data = saved(contents, name, missing="drop")
+    assert (data.matrix.tolist(), data.column_names) == ([[1.5, 2], [2.5, 1]], ("a", "b c"))
+    assert saved(contents, name, missing="drop", labels="class").extras["labels"].tolist() == [1, 0]
+    assert saved(contents, name, columns=["class"]).matrix.tolist() == [[2], [1], [1]]
+
+
+@pytest.mark.parametrize(("row", "cause"), [("1,5,2,1", "line 7 has 4 values"), ("{0 1.5}", "as CSV")])
+def test_an_arff_row_that_scipy_would_misread_is_refused(saved, row, cause):
+    with pytest.raises(InputError, match=cause):
+        saved(ARFF + row, "toy.arff")
+
+
+def test_a_librarys_complaint_holds_no_folder(saved, tmp_path):
+    with pytest.raises(InputError) as raised:
+        saved("no picture", "a.png")
+    assert str(tmp_path) not in str(raised.value)

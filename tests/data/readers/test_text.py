@@ -1,3 +1,4 @@
+import csv
 import gzip
 
 import numpy as np
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from harness.data.dataset import Layout
-from harness.data.readers import grid, text
+from harness.data.readers import text
 from harness.errors import InputError
 from tests.data.reading import read
 
@@ -51,16 +52,6 @@ SAVED = {
     .replace("20.75", "$20.75")
     .replace(",7,", ",.7D+1,"),
 }
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(contents, name="table.csv", **keys):
-        path = tmp_path / name
-        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
-        return read(path, **keys)
-
-    return save
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -226,9 +217,7 @@ def test_every_float_reads_back_exactly(tmp_path_factory, matrix, delimiter):
     assert np.array_equal(read(path).matrix, matrix)
 
 
-def test_blocks_keep_rows_and_line_numbers(saved, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_LETTERS", 50)
-    monkeypatch.setattr(grid, "BLOCK_CELLS", 16)
+def test_cells_of_several_lines_keep_rows_and_line_numbers(saved):
     rows = [f'"r\n{row}",{row}.5,2' if row % 9 == 0 else f"r{row},{row}.5,2" for row in range(200)]
     contents = "n,a,b\n" + "\n".join(rows) + "\n"
     data = saved(contents)
@@ -298,3 +287,84 @@ def test_pairs_of_integers_for_a_graph_problem_need_a_format(saved):
 def test_text_past_the_memory_limit_is_refused_even_if_compressed(saved):
     with pytest.raises(InputError, match="`memory_mb` is 1"):
         saved(gzip.compress(b"1,2\n" * 10**6), "table.csv.gz", memory_mb=1)
+
+
+def test_a_long_line_of_numbers_that_ends_in_a_word_is_read(saved):
+    matrix = np.random.default_rng(0).integers(1, 6, (3, 50))
+    contents = "".join("\t".join(map(str, row)) + "\tyes\n" for row in matrix)
+    assert np.array_equal(saved(contents, "survey.tsv").matrix, matrix)
+
+
+LONG = np.random.default_rng(3).standard_normal((400, 3))
+
+
+@pytest.fixture
+def split_rows(monkeypatch):
+    """Make 400 lines a long file, and list the lines that are split one by one."""
+    monkeypatch.setattr(text, "OPENING_BYTES", 2**14)
+    split, rows = [], text._rows
+    monkeypatch.setattr(text, "_rows", lambda *given: (split.append(row) or row for row in rows(*given)))
+    return split
+
+
+def long_lines(**keys):
+    return pd.DataFrame(LONG, [f"r{row}" for row in range(400)], list("abc")).to_csv(**keys).splitlines()
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"sep": ";", "decimal": ","}, {"sep": " ", "index": False}, {"quoting": csv.QUOTE_ALL}]
+)
+def test_only_the_start_of_a_regular_file_is_split_line_by_line(saved, split_rows, keys):
+    data = saved("\r\n".join(["# Größe", *long_lines(**keys)]).encode("cp1252"))
+    assert np.array_equal(data.matrix, LONG) and len(split_rows) < 200
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("late", ["", ",,,", "# a,b,c,d", "r348,NA,1,2"])
+def test_what_comes_late_in_a_long_file_is_read_as_it_would_be_early(saved, split_rows, encoding, late):
+    lines = long_lines()
+    lines[350:351] = [late, lines[350].replace("r349", "Köln")]
+    data = saved("\n".join(lines).encode(encoding), missing="drop", row_names=True)
+    assert np.array_equal(data.matrix, LONG) and data.row_names[349] == "Köln"
+    assert ("1 row with missing values dropped (line 351)" in data.notes) == ("NA" in late)
+
+
+@pytest.mark.parametrize(
+    ("late", "cause"),
+    [
+        (["z,1,x,3"], "line 402, column `b`: `x`"),
+        (['"y\nz",1,2,3', "x,1,,3"], "line 404, column `b`: the value is missing"),
+        (['"y,1,2,3', 'z",1,2,3'], "line 402: a quotation mark"),
+        (["z,1,2"], "line 402 has 3 cells"),
+        (["Total,1,2,3"], "line 402 is called `Total`"),
+    ],
+)
+def test_a_late_fault_in_a_long_file_is_named_with_its_line(saved, split_rows, late, cause):
+    with pytest.raises(InputError, match=cause):
+        saved("\n".join(long_lines() + late))
+
+
+def test_a_doubtful_mark_is_found_late_in_a_long_file(saved, split_rows):
+    contents = "a;b\n" + "7;999\n" * 4000 + "8;1.000\n"
+    with pytest.raises(InputError, match="`decimal"):
+        saved(contents)
+    assert saved(contents, decimal=",").matrix[-1].tolist() == [8, 1000]
+
+
+TSPLIB = "NAME : toy\nDIMENSION: 2\nEDGE_WEIGHT_TYPE : EUC_2D\nNODE_COORD_SECTION\n 1 1.5 2\n 2 2.5e1 1\n"
+
+
+@pytest.mark.parametrize("ending", ["", "EOF\n\n", "DEMAND_SECTION\n1 0\n2 9\n"])
+@pytest.mark.parametrize("name", ["toy.tsp", "toy.vrp"])
+def test_tsplibs_node_numbers_are_no_coordinates(saved, name, ending):
+    data = saved(TSPLIB + ending, name)
+    assert (data.matrix.tolist(), data.row_names) == ([[1.5, 2], [25, 1]], ("1", "2"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [("DIMENSION: 2", "DIMENSION: 3", "`3`, but it lists 2"), ("NODE_COORD", "EDGE_WEIGHT", "only points")],
+)
+def test_a_tsplib_file_without_all_its_points_is_refused(saved, old, new, cause):
+    with pytest.raises(InputError, match=cause):
+        saved(TSPLIB.replace(old, new), "toy.tsp")

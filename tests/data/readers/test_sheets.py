@@ -74,3 +74,19 @@ def test_no_level_of_a_saved_index_is_a_feature(tmp_path, name, writer):
     data = read(tmp_path / name)
     assert data.matrix.tolist() == values and data.row_names[::2] == ("2020 1", "2021 1")
     assert "columns 1, 2 taken as row names" in data.notes
+
+
+def test_a_row_of_errors_is_a_row_of_missing_values(book):
+    sheets = {"data": [["a", "b"], [1, 2], ["#N/A", "#N/A"], [3, 5]]}
+    with pytest.raises(InputError, match="row 3, column `a`: the value is missing"):
+        book(sheets)
+    assert "1 row with missing values dropped (row 3)" in book(sheets, missing="drop").notes
+
+
+def test_a_stray_cell_far_from_the_table_is_refused_before_the_sheet_is_loaded(tmp_path, monkeypatch):
+    workbook = Workbook()
+    workbook.active["A1"] = workbook.active["CV900000"] = 1
+    workbook.save(tmp_path / "book.xlsx")
+    monkeypatch.delattr("harness.data.readers.sheets.CalamineWorkbook")
+    with pytest.raises(InputError, match="900,000 x 100 needs"):
+        read(tmp_path / "book.xlsx", memory_mb=1000)
