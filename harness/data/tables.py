@@ -88,7 +88,7 @@ def as_table(value: Any) -> Table:
         raise InputError(f"an array of shape {given.shape} is not a matrix; {cure}", "data")
     given = given.reshape((-1, 1)) if given.ndim == 1 else given
     matrix = _csr(given) if is_sparse else _dense(given)
-    notes = (*data.notes, *_rounding_notes(matrix.data if is_sparse else matrix, given.dtype))
+    notes = (*data.notes, *_rounding_notes(np.asarray(matrix.data) if is_sparse else matrix, given.dtype))
     return Table(replace(data, matrix=matrix, notes=notes), epsilon=_epsilon(given.dtype))
 
 

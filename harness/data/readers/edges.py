@@ -63,7 +63,8 @@ def read_dimacs(path: Path, *, encoding: str | None = None) -> Dataset:
         raise InputError("a DIMACS graph begins with `p edge NODES EDGES`, after its comments")
     edges = [Row(number, cells[1:] if cells[0] in ("e", "a") else cells) for number, cells in rows[1:]]
     graph = _graph(edges, count=int(problem[1]))
-    if int(problem[2]) not in (len(edges), graph.matrix.nnz, graph.matrix.nnz / 2):
+    arcs = graph.matrix.size  # the stored entries: each edge in both directions
+    if int(problem[2]) not in (len(edges), arcs, arcs / 2):
         raise InputError(
             f"line {rows[0].number} says {problem[2]} edges, and {len(edges)} follow; correct it"
         )
