@@ -9,12 +9,12 @@ from harness.data.dataset import Dataset
 from harness.engine.records import Identity, SolveRecord, VerdictRecord
 from harness.engine.records import Row as Row
 from harness.engine.task import Task
-from harness.problems import PROBLEMS
+from harness.problems import PROBLEMS, STATEMENTS
 from harness.proof.bracket import Tolerance, relative_width
 from harness.proof.certificate import Certificate
 from harness.proof.evidence import Evidence, Outcome, Reading, Role, Status
 from harness.proof.status import Judgement, judge_point, judge_solver
-from harness.proof.tree import BOUNDS, WHOLE, Kind, Part, Sense, Verdict
+from harness.proof.tree import BOUNDS, ESTIMABLE, WHOLE, Kind, Part, Sense, Verdict
 from harness.proof.undecided import Attempt, explain
 from harness.proof.verdict import Finding, Pool, Ruling, contradicted, rule
 from harness.suite.instance import Instance
@@ -91,6 +91,8 @@ class _Judging:
         self._findings: dict[Part, list[Finding]] = {}
         for task, outcome in solves:
             for evidence in outcome.evidence:
+                if not (task.route.cross_check or _is_admissible(evidence, instance.problem)):
+                    continue
                 finding = Finding(evidence, task.route, _source(task), task.route.cross_check)
                 self._findings.setdefault(evidence.part, []).append(finding)
 
@@ -148,6 +150,13 @@ class _Judging:
         return SolveRecord(
             self._identity(task.route.relaxation, part), task, outcome, reading, judgement, compared
         )
+
+
+def _is_admissible(evidence: Evidence, problem: str) -> bool:
+    """The only estimates that a verdict may rest on are the values of a plug-in's own `objective`."""
+    if problem in ("lp", "qp") or hasattr(PROBLEMS[problem], "candidates"):
+        return True
+    return evidence.rigorous or (evidence.kind in ESTIMABLE and problem not in STATEMENTS)
 
 
 def _source(task: Task) -> str:

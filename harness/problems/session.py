@@ -15,7 +15,7 @@ from harness.arrays import Array, Arrays, digest
 from harness.forms.solution import Solution
 from harness.problems.statement import Statement, value_of
 from harness.proof.bracket import Tolerance, end_of, is_better
-from harness.proof.evidence import GIVEN, Evidence, Exhibit, Outcome, Reading, Route, Status
+from harness.proof.evidence import Evidence, Exhibit, Outcome, Reading, Route, Status
 from harness.proof.tree import Kind, Part, Step
 
 QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this long
@@ -116,9 +116,6 @@ class Session:
     def submit(self, kind: Kind, witness: Arrays, rule: str = "") -> Evidence | None:
         """Have the problem evaluate a witness. Return None, with the reason in `rejected`, if it fails."""
         arrays = {name: np.asarray(values) for name, values in witness.items()}
-        if self._part.number and type(self.problem).part is Statement.part:
-            given = {**self._part.given, "number": np.array(self._part.number)}
-            arrays |= {GIVEN + name: values for name, values in given.items()}
         return self.prove(Step(kind, self.route.relaxation, arrays, rule))
 
     def prove(self, step: Step) -> Evidence | None:

@@ -115,9 +115,6 @@ def value_of(step: Step, statement: Statement[Any], part: Part = WHOLE) -> Ball:
     """Return what a tree proves, or raise UnprovedError. A run and `verify` differ only in the arithmetic."""
     if not all(np.isfinite(array).all() for array in (*step.arrays.values(), *part.given.values())):
         raise UnprovedError("its witness is not finite")
-    if part.number and type(statement).part is Statement.part:
-        given = {f"given.{name}": a for name, a in {**part.given, "number": np.array(part.number)}.items()}
-        return statement.evaluate(step.kind, step.relaxation, {**step.arrays, **given})
     if part.number:
         statement = statement.part(part.number, part.given)
     found: Ball | Division

@@ -15,6 +15,7 @@ from harness.proof.tree import Kind, Method, Step, Verdict
 
 FORMAT, VERSION = "tightness-certificate", 2
 ARRAYS = "arrays"
+UNTYPED_IN_VERSION_1 = ("kmeans", "spectral_clustering", "ica")  # every other step was a plain leaf
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +62,14 @@ def read_certificate(path: Path) -> tuple[Certificate, Dataset]:
 
     data = stored.pop("data")
     stored |= {name: float(stored[name]) for name in ("lower", "upper", "gap") if stored[name] is not None}
+    stored |= {name: end for name, end in (("lower", -np.inf), ("upper", np.inf)) if stored[name] is None}
     stored |= {"verdict": Verdict(stored["verdict"]), "given": arrays(stored.get("given", {}))}
-    certificate = Certificate(**stored | {"witnesses": steps(stored["witnesses"])})
-    if certificate.version == 1:
+    stored["witnesses"] = steps(stored["witnesses"])
+    if stored["version"] == 1 and stored["problem"] in UNTYPED_IN_VERSION_1:
         from harness.proof.version_1 import upgraded
 
-        certificate = Certificate(**upgraded(vars(certificate)))
-    return certificate, Dataset.restore(data, arrays(data["arrays"]))
+        stored |= upgraded(stored["problem"], stored["component"], stored["witnesses"])
+    return Certificate(**stored), Dataset.restore(data, arrays(data["arrays"]))
 
 
 def _array(entry: Mapping[str, Any], folder: Path) -> Array:

@@ -53,9 +53,6 @@ class Route:
     library: str = ""
 
 
-GIVEN = "given."  # the prefix of a witness's arrays that define its part
-
-
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """The value of `witness` lies in [low, high]; rounding errors are bounded if `rigorous`."""

@@ -1,6 +1,5 @@
 """Certificates of version 1, whose steps are told apart by the names of their arrays."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,21 +16,13 @@ KMEANS_RULES = {
 }
 
 
-def upgraded(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the fields of a certificate that was read as it stood, as version 2 would have them."""
-    settings = [_under("given", step.arrays) for step in fields["witnesses"].values()]
+def upgraded(problem: str, component: int, witnesses: Mapping[str, Step]) -> dict[str, Any]:
+    """Return a certificate's `given` and `witnesses`, read as plain leaves, as version 2 has them."""
+    settings = [_under("given", step.arrays) for step in witnesses.values()]
     given = settings[0] if settings else {}
-    if len(set(map(digest, settings))) > 1 or given.pop("number", 0) != fields["component"]:
+    if len(set(map(digest, settings))) > 1 or given.pop("number", 0) != component:
         raise ValueError("its witnesses speak of different components")
-    if any(step.rule or step.method is not Method.LEAF for step in fields["witnesses"].values()):
-        raise ValueError("version 1 has no such step")
-    unproved = {"lower": -math.inf, "upper": math.inf, "gap": math.inf}
-    return {
-        **fields,
-        **{name: value for name, value in unproved.items() if fields[name] is None},
-        "witnesses": {name: _typed(step, fields["problem"]) for name, step in fields["witnesses"].items()},
-        "given": given,
-    }
+    return {"given": given, "witnesses": {name: _typed(step, problem) for name, step in witnesses.items()}}
 
 
 def _typed(step: Step, problem: str) -> Step:
@@ -39,7 +30,7 @@ def _typed(step: Step, problem: str) -> Step:
     if problem == "ica" and step.kind is Kind.BOUND:
         signs = {sign: Step(Kind.BOUND, sign, _under(sign, arrays)) for sign in ("heavy", "light")}
         return Step(Kind.BOUND, step.relaxation, {}, "signs", Method.SPLIT, signs)
-    if problem in ("kmeans", "spectral_clustering") and step.kind is Kind.BOUND and not arrays:
+    if step.kind is Kind.BOUND and not arrays:
         return replace(step, rule="trivial")
     if problem == "kmeans" and step.kind is Kind.EXHAUSTIVE and "pieces" in arrays:
         return _sum_over_pieces(step)

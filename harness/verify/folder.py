@@ -10,7 +10,6 @@ from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.problems import STATEMENTS
-from harness.problems.statement import Statement
 from harness.proof.certificate import Certificate
 from harness.verify.claims import DAMAGE, Check, Checker, rebuild
 from harness.verify.claims import Result as Result
@@ -55,7 +54,7 @@ def _check_run(folder: Path) -> Iterator[Check]:
 
 
 class _Run:
-    """Checks the rows in order. An instance's rows follow each other, and only its checks are kept."""
+    """Checks the rows in order. Each is checked by itself, and then against those before it."""
 
     def __init__(self, folder: Path, rows: Sequence[Row], solves: Sequence[Row] | None) -> None:
         self._folder, self._rows, self._has_solves = folder, rows, solves is not None
@@ -66,7 +65,8 @@ class _Run:
         self._seen: set[Key] = set()
         self._instances: dict[str, object] = {}
         self._answers: dict[Key, Certificate] = {}
-        self._has_proofs_of_version_2 = False
+        self._solution_files: set[str] = set()
+        self._versions: set[int] = set()
 
     def checks(self) -> Iterator[Check]:
         """Rows without a certificate come last, as what they may claim depends on the others' version."""
@@ -81,8 +81,14 @@ class _Run:
                 yield Check(
                     instance, Result.REFUTED, f"{SOLVES} has a row of `{relaxation}` that {VERDICTS} lacks"
                 )
+        for path in sorted((self._folder / SOLUTION).glob("*.csv")):
+            if path.name not in self._solution_files:
+                detail = f"a file in {SOLUTION}/ whose hash is in no certificate that holds"
+                yield Check(f"{SOLUTION}/{path.name}", Result.NOT_RIGOROUS, detail)
         if not self._has_solves:
-            yield Check(SOLVES, Result.NOT_RIGOROUS, "it is missing, so a dropped row could go unnoticed")
+            yield Check(
+                SOLVES, Result.NOT_RIGOROUS, f"{SOLVES} is missing, so a dropped row could go unnoticed"
+            )
 
     def _check(self, row: Row) -> Check:
         name = row["certificate"]
@@ -107,23 +113,30 @@ class _Run:
     def _tied(self, row: Row, check: Check) -> Check:
         solves, certificate, data = self._solves.get(key_of(row), []), check.certificate, check.data
         if certificate is None or data is None:
-            is_version_1 = "absolute_tolerance" not in row and not self._has_proofs_of_version_2
+            is_version_1 = self._versions == {1} or not (self._versions or "absolute_tolerance" in row)
             require_no_claim(row, solves, is_version_1)
             require_same_identity(row, solves)
             return check
-        self._has_proofs_of_version_2 |= certificate.version > 1
+        self._versions.add(certificate.version)
         require_row(row, certificate, data)
         require_same_identity(row, solves)
         subject = certificate.problem, certificate.parameters, data.digest
         if self._instances.setdefault(certificate.instance, subject) != subject:
             raise UnprovedError("another row of its instance is about other data or parameters")
-        _require_solution(self._folder / SOLUTION, certificate)
+        self._require_solution(certificate)
         if certificate.component and check.result is Result.HOLDS:
             self._answers[certificate.instance, certificate.relaxation, str(certificate.component)] = (
                 certificate
             )
             return self._chained(check, certificate, data)
         return check
+
+    def _require_solution(self, certificate: Certificate) -> None:
+        _require_hashes(self._folder / SOLUTION, certificate)
+        self._solution_files.update(certificate.solution)
+        labels = self._folder / SOLUTION / "labels.csv"
+        if labels.exists() and len({row["instance"] for row in self._rows}) == 1:
+            _require_labels(labels, certificate)
 
     def _chained(self, check: Check, certificate: Certificate, data: Dataset) -> Check:
         """A component's question must be the one that the answers in the rows before it have set."""
@@ -138,10 +151,8 @@ class _Run:
             certificate.given, earlier.given, earlier.witnesses["point"].arrays
         ):
             return check
-        if certificate.version > 1 and type(rebuild(certificate, data)).follows is not Statement.follows:
+        if certificate.version > 1:
             raise UnprovedError("its earlier components are not those of the rows before it")
-        if type(rebuild(certificate, data)).follows is Statement.follows:
-            return check
         detail = "it holds, but version 1 does not tie it to the point in the row before"
         return replace(check, result=Result.NOT_RIGOROUS, detail=detail)
 
@@ -152,22 +163,21 @@ def _rank(row: Row) -> tuple[int, str]:
     return len(component), component
 
 
-def _require_solution(folder: Path, certificate: Certificate) -> None:
-    """The files must be those that were written with the certificate, and labels those of its point."""
+def _require_hashes(folder: Path, certificate: Certificate) -> None:
     for name, expected in certificate.solution.items():
         with (folder / Path(name).name).open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != expected:
                 raise UnprovedError(f"{SOLUTION}/{name} is not the file that was written with it")
-    point, path = certificate.witnesses.get("point"), folder / "labels.csv"
-    is_ours = path.name in certificate.solution or _is_listed_by_version_1(path, certificate)
-    if is_ours and certificate.problem in STATEMENTS and point is not None and "labels" in point.arrays:
-        with path.open(newline="", encoding="utf-8-sig") as text:
-            written = [cells[-1] for cells in csv.reader(text)][1:]
-        proved = point.arrays["labels"].tolist()
-        pairs = set(zip(written, proved, strict=False))
-        if len(written) != len(proved) or not len(pairs) == len(set(written)) == len(set(proved)):
-            raise UnprovedError(f"{SOLUTION}/{path.name} is not the clustering that it proves")
 
 
-def _is_listed_by_version_1(path: Path, certificate: Certificate) -> bool:
-    return certificate.version == 1 and path.exists()
+def _require_labels(path: Path, certificate: Certificate) -> None:
+    """The labels must part the points as the proved ones do, under any names."""
+    point = certificate.witnesses.get("point")
+    if certificate.problem not in STATEMENTS or point is None or "labels" not in point.arrays:
+        return
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        written = [cells[-1] for cells in csv.reader(file)][1:]
+    proved = point.arrays["labels"].tolist()
+    pairs = set(zip(written, proved, strict=False))
+    if len(written) != len(proved) or not len(pairs) == len(set(written)) == len(set(proved)):
+        raise UnprovedError(f"{SOLUTION}/{path.name} is not the clustering that it proves")

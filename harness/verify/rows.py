@@ -57,6 +57,8 @@ def require_row(row: Row, certificate: Certificate, data: Dataset) -> None:
     if certificate.version > 1:
         unknown = row.keys() - expected.keys() - {"certificate", "message"}
         expected |= dict.fromkeys(sorted(unknown))
+    elif "absolute_tolerance" in row:  # as `load` fills it in
+        expected |= {"absolute_tolerance": 0.0}
     for name, value in certificate.parameters.items():
         # A list has a column only if it is swept.
         is_scalar = not isinstance(value, list | Mapping)
@@ -66,7 +68,7 @@ def require_row(row: Row, certificate: Certificate, data: Dataset) -> None:
         _require_cell(row, name, value)
     if certificate.problem in STATEMENTS and data.layout is Layout.TABLE and data.rows:
         is_centred = certificate.problem in ALWAYS_CENTRED and row["preprocess"] == "none"
-        _require_preprocessing("center" if is_centred else row["preprocess"], data)
+        require_preprocessing("center" if is_centred else row["preprocess"], data)
     if certificate.problem == "spectral_clustering":
         _require_graph(certificate.parameters, data)
 
@@ -77,7 +79,10 @@ def _stated(certificate: Certificate, data: Dataset) -> dict[str, Any]:
     stated = {name: getattr(certificate, name) for name in CLAIM}
     stated |= {"component": certificate.component or None, "rows": data.rows, "cols": data.cols}
     stated |= {"proof": "numerical" if is_estimate else "rigorous"}
-    stated |= {"absolute_tolerance": certificate.absolute_tolerance if certificate.version > 1 else None}
+    if certificate.version > 1:
+        stated |= {"absolute_tolerance": certificate.absolute_tolerance}
+    elif certificate.gap is None:
+        stated |= {"gap": math.inf}
     if certificate.problem in PROBLEMS:
         kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
         stated |= {"sense": "max" if kind.sense_of(data) > 0 else "min"}
@@ -100,7 +105,7 @@ def _reads_as(text: str, value: object) -> bool:
     return False
 
 
-def _require_preprocessing(preprocess: str, data: Dataset) -> None:
+def require_preprocessing(preprocess: str, data: Dataset) -> None:
     """The stored means and scales must be those that `preprocess` names, but for rounding."""
     stored = {(False, False): "none", (True, False): "center", (True, True): "standardize"}
     if preprocess != stored.get((data.means is not None, data.scales is not None)):
@@ -122,13 +127,13 @@ def _require_preprocessing(preprocess: str, data: Dataset) -> None:
 
 def _require_graph(parameters: Mapping[str, Any], data: Dataset) -> None:
     """A graph that was made from points must be the one that its keys make of them."""
-    from harness.problems.spectral_clustering.affinity import graph_of
+    from harness.problems.spectral_clustering.affinity import Affinity, graph_of
 
     affinity, neighbors, gamma = (parameters[key] for key in ("affinity", "neighbors", "gamma"))
     if "points" not in data.extras and affinity in (None, "precomputed") and neighbors is gamma is None:
         return
-    affinity = affinity or ("neighbors" if gamma is None else "rbf")
-    made = graph_of(Dataset(data.extras["points"]), affinity, neighbors, gamma).matrix
+    default: Affinity = "neighbors" if gamma is None else "rbf"
+    made = graph_of(Dataset(data.extras["points"]), affinity or default, neighbors, gamma).matrix
     if not abs(made - data.matrix).max() <= AGREEMENT * made.max():
         raise UnprovedError(
             "the stored graph is not what `affinity`, `neighbors` and `gamma` make of its points"

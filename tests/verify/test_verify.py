@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import harness
-from harness.cli import tightness
 from harness.proof import definite, gram
 from harness.proof.floating import FloatBall
+from tests.verify.command import verify
 
 SUITE = {
     "tolerance": 1e-9,
@@ -44,11 +43,11 @@ def run(original, tmp_path):
     return shutil.copytree(original, tmp_path / "run")
 
 
-def verify(path):
-    result = CliRunner().invoke(
-        tightness, ["verify", str(path)], standalone_mode=False, catch_exceptions=False
-    )
-    return result.return_value, result.output
+def run_python(script, path):
+    root = Path(harness.__file__).parent.parent
+    return subprocess.run(
+        [sys.executable, "-c", script, path], capture_output=True, text=True, check=True, cwd=root
+    ).stdout
 
 
 def certificate(run, case):
@@ -68,11 +67,31 @@ def test_the_checker_imports_no_solver(run):
         "assert {check.result.name for check in verify(pathlib.Path(sys.argv[1]))} == {'HOLDS'}\n"
         "print(*sys.modules)"
     )
-    root = Path(harness.__file__).parent.parent
-    modules = subprocess.run(
-        [sys.executable, "-c", script, run], capture_output=True, text=True, check=True, cwd=root
+    unwanted = {
+        "cvxpy",
+        "scs",
+        "clarabel",
+        "highspy",
+        "pydantic",
+        "harness.solvers",
+        "harness.problems.session",
+    }
+    assert not unwanted & set(run_python(script, run).split())
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_pca_certificate_needs_at_most_1500_lines_and_no_floating_point_proof(original, version):
+    script = (
+        "import sys; from harness.cli import tightness\n"
+        "assert tightness.main(['verify', sys.argv[1]], standalone_mode=False) == 0\n"
+        "for name, module in list(sys.modules.items()): print(name, getattr(module, '__file__', ''), sep='=')"
     )
-    assert not {"cvxpy", "scs", "clarabel", "highspy", "harness.solvers"} & set(modules.stdout.split())
+    old = Path(__file__).parents[1] / "formats" / "version-1"
+    path = certificate(old, "pca-sparse") if version == 1 else certificate(original, "large")
+    files = dict(line.split("=", 1) for line in run_python(script, path).splitlines() if "=" in line)
+    ours = [file for name, file in files.items() if name.split(".")[0] == "harness" and ".cli" not in name]
+    assert 1000 < sum(len(Path(file).read_text().splitlines()) for file in ours) <= 1500
+    assert not {"pydantic", "pandas", "harness.proof.floating", "harness.proof.rounding"} & files.keys()
 
 
 def test_large_data_is_stored_once(run):
