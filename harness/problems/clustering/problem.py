@@ -162,7 +162,8 @@ class Clustering(ClusteringStatement, SemidefiniteProblem[C]):
         order = self.data.rows
         size = f"{order:,} {self.items}"
         if order > MOST_ORDER:
-            return f"{size} are more than the {MOST_ORDER:,} that are solved for; check a sample of them"
+            cure = "where no closed form applies, check a sample"
+            return f"{size} are more than the {MOST_ORDER:,} that are solved for; {cure}"
         needed = SECONDS_PER_CUBE[session.route.relaxation] * order**3
         if order > ALWAYS_TRIED and needed > session.remaining():
             return f"solving for {size} needs about {np.ceil(needed):.0f} s or more; raise `seconds`"
