@@ -1,12 +1,19 @@
 """A plug-in whose relaxation is none is caught, at every front door."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import harness
 from harness.contract import ContractError, check_contract
+from harness.forms.terms import Nonnegative
 from harness.plugins.loading import activate, read_plugin
+from harness.problems.session import Session, SolveOptions
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import Settings
 from harness.suite.shipped import shipped_suites
+from tests.problems.clustering.truth import built
 from tests.support import solve_case
 
 MAXCUT = (shipped_suites()["maxcut"].parent / "plugins/maxcut.py").read_text()
@@ -80,3 +87,16 @@ def test_a_lifted_point_names_what_it_violates_even_where_the_bound_holds(plugin
     row = verdict_of(plugin(edit, NO_ENUMERATION), [[0, 0, 1], [0, 0, 2], [1, 2, 0]])
     assert row["verdict"] == "contradiction"
     assert message in row["message"] and "side = [" in row["message"]
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+def test_a_built_in_relaxation_is_tested_in_a_thorough_session_alone(thorough):
+    problem = built("pca", [[2, -1], [1, -2], [0, 1]], k=1)
+    broken = replace(problem.relax("sdp"), terms=(Nonnegative(),))
+    problem.relax = lambda relaxation: broken
+    options = SolveOptions(problem.routes(("sdp",))[-1], thorough=thorough)
+    session = Session(problem, options, lambda form, *_: SOLVERS["native"].solve(form, Settings()))
+    reasons = []
+    session.contradict = reasons.append
+    problem.run(session)
+    assert ["Nonnegative" in reason for reason in reasons] == [True] * thorough
