@@ -12,6 +12,7 @@ from harness.results.folder import PRIVATE, Folder, require_version
 DATABASE = f"{PRIVATE}/results.sqlite"
 VERSION = 1
 CHUNK_BYTES = 1 << 26  # SQLite refuses a value of a gigabyte
+HASH_BYTES = 32  # each chunk starts with the hash of the whole value
 
 
 class Store:
@@ -28,9 +29,11 @@ class Store:
 
     def get(self, key: str) -> bytes | None:
         query = "SELECT CAST(bytes AS BLOB) FROM entries WHERE key = ? ORDER BY chunk"
-        chunks = [chunk or b"" for (chunk,) in self._database.execute(query, (self._prefix + key,))]
-        value = b"".join(chunks[1:])
-        if chunks[:1] != [sha256(value).digest()]:
+        chunks = [
+            memoryview(chunk or b"") for (chunk,) in self._database.execute(query, (self._prefix + key,))
+        ]
+        value = b"".join(chunk[HASH_BYTES:] for chunk in chunks)
+        if not chunks or chunks[0][:HASH_BYTES] != sha256(value).digest():
             return None
         self._used.add(self._prefix + key)
         return value
@@ -44,12 +47,11 @@ class Store:
         return self._prefix + key in self._used or self.get(key) is not None
 
     def put(self, key: str, value: bytes) -> None:
-        key, whole = self._prefix + key, memoryview(value)
+        key, whole, digest = self._prefix + key, memoryview(value), sha256(value).digest()
         starts = range(0, len(value), CHUNK_BYTES)
-        rows = [(key, start, whole[start : start + CHUNK_BYTES]) for start in starts]
+        rows = ((key, start, digest + whole[start : start + CHUNK_BYTES]) for start in starts)
         with self._database:
             self._database.execute("DELETE FROM entries WHERE key = ?", (key,))
-            self._database.execute("INSERT INTO entries VALUES (?, -1, ?)", (key, sha256(value).digest()))
             self._database.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
         self._used.add(key)
 
