@@ -36,7 +36,8 @@ def figures(quick: bool) -> Iterator[Figure]:
 
 def _figure(name: str, problem: str, data: Any, keys: Mapping[str, Any], repeats: int) -> Figure:
     """Compare the costliest check of any one solve with the slowest solve, each the best of `repeats`."""
-    instance, loaded = request(problem, data, {**keys, "solvers": SOLVERS, "seconds": 5})
+    asked = request(problem, data, {**keys, "solvers": SOLVERS, "seconds": 5})
+    instance, loaded = asked.instance, asked.data
     built, routes = prepare(instance, loaded)
     checks, solves = [], {}
     for task in plan(instance, [route for route in routes if route.relaxation]):

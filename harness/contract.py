@@ -15,8 +15,9 @@ from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, digest
 from harness.data.loading import load
+from harness.engine.driver import Trial, drive, every_route
 from harness.engine.judge import judge
-from harness.engine.task import Task, execute, plan, prepare
+from harness.engine.task import Task, execute, prepare
 from harness.plugins.declarations import check_problem
 from harness.plugins.loading import culprit
 from harness.problems import PROBLEMS
@@ -76,7 +77,13 @@ def _solved(instance: Instance) -> tuple[Problem[Any], str, Solves]:
         instance, load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
     )
     stamp = digest(problem.data.arrays())
-    return problem, stamp, [(task, execute(problem, instance, task)) for task in plan(instance, routes)]
+    trial = Trial(instance, problem.data, routes)
+    drive(
+        trial,
+        every_route,
+        lambda trial, task: trial.record(task, execute(problem, instance, task, thorough=True)),
+    )
+    return problem, stamp, trial.solves
 
 
 def _values(solves: Solves) -> list[tuple[float, float, str]]:

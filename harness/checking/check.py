@@ -1,30 +1,42 @@
-"""One problem on one data set, in the caller's process."""
+"""One problem on one data set, within a limit of time and of memory."""
 
-import math
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from harness.checking.request import request
+from harness.checking.request import Request, request
 from harness.checking.result import Checked, conclude, leading_relaxation
+from harness.data.dataset import Layout
 from harness.data.memory import memory_limit
-from harness.engine.judge import Judged, judge
-from harness.engine.task import Task, execute, plan, prepare, warm_up
-from harness.plugins.loading import activate, active, blamed, read_plugin
+from harness.engine.driver import Trial, UntilDecided, drive
+from harness.engine.task import Task, prepare
+from harness.errors import InputError
+from harness.execution.jobs import Prepare
+from harness.execution.progress import Progress, displayed
+from harness.execution.serial import InlineExecutor
+from harness.execution.supervisor import grace
+from harness.execution.thread import LimitError, limited
+from harness.plugins.loading import activate, active, blamed, is_loading, read_plugin
+from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
-from harness.proof.evidence import Outcome, Role, Route, Status, Verdict
-from harness.suite.instance import Instance
+from harness.proof.evidence import Route
+from harness.report.numbers import bracket
+from harness.solvers import SOLVERS
+from harness.suite.instance import SolverChoice
 
-OPEN_VERDICTS = (Verdict.GAP, Verdict.UNDECIDED)
-LEAST_SECONDS = 1e-3  # what a route that always runs is given once the time is up
+QUIET_SECONDS = 2.0  # a shorter check shows no progress
+NOTED_AFTER_SECONDS = 0.02  # nor is it worth judging for the progress line
+DESCRIBING_SECONDS = 0.5  # the least that is left for describing the solution
 
 
 def check(
-    problem: str,
+    problem: Any,
     data: Any = None,
     *,
     out: str | PathLike[str] | None = None,
@@ -33,97 +45,105 @@ def check(
 ) -> Checked:
     """Solve one instance, and prove how far from optimal the solution can be.
 
+    `problem` is a problem's name, a subclass of `Problem`, or a `cvxpy.Problem`, which takes no data.
     `data` is an array, a frame, a sparse matrix, a networkx graph, a file's path, a bundled dataset's name,
     an inline program, or a suite's `data` mapping. `keys` are those of a suite's case, of its `data` and of
-    the problem, side by side; `seconds` limits the whole check. Files are written only to the folder `out`.
+    the problem, side by side. At the limit `seconds`, or at Ctrl-C, the best bracket so far is returned.
+    Files are written only to the folder `out`.
     """
+    if out is not None and is_loading():
+        raise InputError('this file is run as a plug-in; put its `check` under `if __name__ == "__main__":`')
+    folder = None if out is None else Path(out).expanduser()
     with ExitStack() as stack:
         paths = [plugins] if isinstance(plugins, str | PathLike) else list(plugins)
+        stack.callback(activate, active())
         if paths:
-            stack.callback(activate, active())
             activate([read_plugin(Path(path)) for path in paths])
         stack.enter_context(blamed())
-        instance, loaded = request(problem, data, keys)
-        if keys.get("threads") is not None:
+        progress = stack.enter_context(displayed(QUIET_SECONDS))
+        progress.begin("loading")
+        asked = request(problem, data, keys, illustrated=folder is not None)
+        if asked.threads is not None:
             from threadpoolctl import threadpool_limits
 
-            stack.enter_context(threadpool_limits(instance.threads))
-        stack.enter_context(memory_limit(instance.limits.memory_mb))
-        instance = replace(instance, illustrated=out is not None)
-        prepared, routes = prepare(instance, loaded)
-        folder = None if out is None else Path(out).expanduser()
+            stack.enter_context(threadpool_limits(asked.threads))
+        stack.enter_context(memory_limit(asked.instance.limits.memory_mb))
+        prepared, routes = _prepared(asked)
         if folder is not None:
             from harness.checking.folder import require_writable, write
 
             require_writable(folder)
-        climb = _Climb(prepared, instance, routes)
-        climb.run(to_the_top=keys.get("relaxation") is not None)
-        checked = conclude(prepared, climb.instance, climb.solves, climb.judged(), is_late=climb.is_late())
+        executor = stack.enter_context(closing(InlineExecutor(prepared, asked.threads)))
+        trial = _trial(asked, prepared, routes)
+        del prepared  # the executor may want to free it
+        interrupted = _solve(trial, asked, executor, progress)
+        checked = _described(conclude(trial, asked, executor.problem, interrupted=interrupted), trial)
         if folder is not None:
-            write(checked, climb.instance, prepared.data, climb.solves, folder)
+            progress.begin("writing")
+            write(checked, trial.instance, trial.data, trial.solves, folder)
         return replace(checked, folder=folder)
 
 
-class _Climb:
-    """Follows routes, the cheap ones first, until the question is settled or the time is up."""
-
-    def __init__(self, problem: Problem[Any], instance: Instance, routes: Sequence[Route]) -> None:
-        self.instance = instance
-        self.solves: list[tuple[Task, Outcome]] = []
-        self._problem = problem
-        self._tasks = plan(instance, [route for route in routes if not route.cross_check])
-        self._deadline = math.inf
-
-    def run(self, *, to_the_top: bool) -> None:
-        """Afterwards `instance` has only the rungs that were tried, and `expect` is about the leading one."""
-        own = [task for task in self._tasks if not task.route.library]
-        for task in own:
-            warm_up(self.instance, task)
-        self._deadline = time.perf_counter() + self.instance.limits.seconds
-        ladder = self.instance.relaxations
-        self._follow(task for task in own if task.route.role in (Role.GIVEN, Role.HEURISTIC))
-        for height, relaxation in enumerate(ladder, 1):
-            self.instance = replace(self.instance, relaxations=ladder[:height])
-            rung = [task for task in own if task.route.relaxation == relaxation]
-            self._follow(task for task in rung if task.route == rung[0].route)
-            if not (rung and rung[0].route.role is Role.CLOSED_FORM and self.solves[-1][1].failure is None):
-                self._follow_if_open(task for task in rung if task.route != rung[0].route)
-            if self.is_late() or not (to_the_top or self._is_open()):
-                break
-        self._follow_if_open(
-            task for task in self._tasks if task.route.library or task.route.role is Role.EXACT
+def _prepared(asked: Request) -> tuple[Problem[Any], list[Route]]:
+    limits = Prepare.of(asked.instance).limits
+    try:
+        return limited(
+            partial(prepare, asked.instance, asked.data), limits, time.monotonic() + limits.seconds
         )
-        if to_the_top:
-            self.instance = replace(self.instance, relaxations=ladder)
-        elif len(set(self.instance.expect.values())) == 1 and len(self.instance.expect) == len(ladder):
-            leading = leading_relaxation(self.judged().verdicts)
-            self.instance = replace(self.instance, expect={leading: self.instance.expect[leading]})
+    except LimitError as error:
+        cure = "raise `seconds` or `memory_mb`, or use less data"
+        raise InputError(f"preparing the data went {error}; {cure}", "data") from None
 
-    def judged(self) -> Judged:
-        return judge(self.instance, self._problem.data, self.solves)
 
-    def is_late(self) -> bool:
-        """A relaxation stops itself a little before the limit; a heuristic's stop does not end the climb."""
-        stopped = (outcome.failure is Status.TIMEOUT for task, outcome in self.solves if task.solver)
-        return self._remaining() <= 0 or any(stopped)
+def _trial(asked: Request, problem: Problem[Any], routes: list[Route]) -> Trial:
+    """Unless the caller has named the solvers, they are the problem's that can run here, in its order."""
+    instance = asked.instance
+    if not asked.names_solvers:
+        preferred = problem.preferred_solvers()
+        names = [name for name in preferred if SOLVERS[name].unavailable() is None] or preferred[:1]
+        instance = replace(instance, solvers=tuple(SolverChoice(name, name) for name in names))
+    return Trial(instance, problem.data, routes)
 
-    def _remaining(self) -> float:
-        return self._deadline - time.perf_counter()
 
-    def _is_open(self) -> bool:
-        rows = self.judged().verdicts
-        return any(
-            row["verdict"] in OPEN_VERDICTS
-            for row in rows
-            if row["relaxation"] == self.instance.relaxations[-1]
-        )
+def _solve(trial: Trial, asked: Request, executor: InlineExecutor, progress: Progress) -> bool:
+    """Return whether the caller interrupted. Afterwards `expect` is about the rung that is reported."""
 
-    def _follow(self, tasks: Iterable[Task]) -> None:
-        for task in tasks:
-            limits = replace(self.instance.limits, seconds=max(self._remaining(), LEAST_SECONDS))
-            hurried = replace(self.instance, limits=limits)
-            self.solves.append((task, execute(self._problem, hurried, task, scored=hurried.illustrated)))
+    def announced(trial: Trial, task: Task) -> None:
+        is_long = time.monotonic() > trial.deadline - trial.instance.limits.seconds + NOTED_AFTER_SECONDS
+        progress.begin(f"{task.route.name}/{task.label}" + (_bracket_so_far(trial) if is_long else ""))
+        executor(trial, task)
 
-    def _follow_if_open(self, tasks: Iterable[Task]) -> None:
-        if (waiting := list(tasks)) and not self.is_late() and self._is_open():
-            self._follow(waiting)
+    ladder, expect = trial.instance.relaxations, trial.instance.expect
+    is_plugin = trial.instance.problem not in PROBLEMS.built_in
+    policy = UntilDecided(asked.names_relaxations, asked.names_solvers, distrust=is_plugin)
+    executor.warm_up(trial)
+    import_module("pandas")  # for the solution, which has little time once the limit has passed
+    trial.deadline = time.monotonic() + trial.instance.limits.seconds
+    interrupted = False
+    try:
+        drive(trial, policy, announced)
+    except KeyboardInterrupt:
+        interrupted = True
+    if not asked.names_relaxations and len(set(expect.values())) == 1 and len(expect) == len(ladder):
+        leading = leading_relaxation(trial.judged().verdicts)
+        trial.amend(replace(trial.instance, expect={leading: expect[leading]}))
+    return interrupted
+
+
+def _bracket_so_far(trial: Trial) -> str:
+    row = min(trial.judged().verdicts, key=lambda row: row["upper"] - row["lower"])
+    return "; the optimum is in [{}, {}]".format(*bracket(row["lower"], row["upper"])) if row["proof"] else ""
+
+
+def _described(checked: Checked, trial: Trial) -> Checked:
+    """Describe the solution while the caller's array is still as it was. A program is our own copy."""
+    if trial.data.layout is Layout.PROGRAM and not active():
+        return checked
+    limits = trial.instance.limits
+    try:
+        deadline = max(trial.deadline, time.monotonic() + DESCRIBING_SECONDS - grace(limits))
+        limited(checked.description.solution, limits, deadline)
+    except LimitError as error:
+        remarks = (*checked.remarks, f"the solution is given as raw arrays, since describing it went {error}")
+        return replace(checked, description=replace(checked.description, describe=dict), remarks=remarks)
+    return checked

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_info
 
-from harness.checking.display import as_frame, is_single, solutions_of
+from harness.checking.display import as_frame, is_single
 from harness.checking.result import Checked
 from harness.data.dataset import Dataset
 from harness.engine.judge import Solves
@@ -35,9 +35,7 @@ def write(checked: Checked, instance: Instance, data: Dataset, solves: Solves, p
 
 
 def _tables(checked: Checked, data: Dataset) -> dict[str, pd.DataFrame]:
-    entries = {
-        prefix + name: value for prefix, found in solutions_of(checked) for name, value in found.items()
-    }
+    entries = checked.entries()
     tables = {name: as_frame(name, value) for name, value in entries.items() if not is_single(value)}
     for name, value in entries.items():
         if data.row_names and isinstance(value, np.ndarray) and value.shape == (data.rows,) != (data.cols,):

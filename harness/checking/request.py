@@ -1,7 +1,8 @@
 """From the arguments of `check` to one instance and its data."""
 
+import sys
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,12 @@ from harness.data.dataset import Dataset, Layout
 from harness.data.description import SOURCE_KEYS, Common, model_for
 from harness.data.labels import ranks
 from harness.data.loading import adopt, load
+from harness.data.memory import memory_limit
 from harness.data.wording import listed
 from harness.errors import InputError, unknown
 from harness.plugins.loading import activate, active
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
-from harness.solvers import SOLVERS
 from harness.suite.document import Place, plain
 from harness.suite.instance import Instance
 from harness.suite.loading import single_instance
@@ -27,6 +28,18 @@ from harness.suite.schema import CaseKeys, LimitKeys, SuiteKeys
 from harness.suite.validation import keys_of, spelled
 
 SUITE_ONLY = ("problem", "data", "repeats", "timing_repeats")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `check` was asked. `variables` maps the id of a CVXPY variable to its key in the solution."""
+
+    instance: Instance
+    data: Dataset
+    names_relaxations: bool
+    names_solvers: bool
+    threads: int | None
+    variables: Mapping[int, str]
 
 
 def problem_named(name: object) -> type[Problem[Any]]:
@@ -44,18 +57,50 @@ def case_fields() -> dict[str, FieldInfo]:
     return fields | LimitKeys.model_fields | {"seed": SuiteKeys.model_fields["seed"]}
 
 
-def request(problem: str, data: Any, keys: Mapping[str, Any]) -> tuple[Instance, Dataset]:
-    """Return the instance, with every rung of the ladder unless `relaxation` is given, and its data."""
-    kind = problem_named(problem)
-    own = [*case_fields(), *keys_of(kind.parameter_model)]
+def request(problem: Any, data: Any, keys: Mapping[str, Any], *, illustrated: bool = False) -> Request:
+    """The instance has every rung of the ladder unless `relaxation` is given. A class becomes active."""
     keys = {key: value for key, value in keys.items() if value is not None}
+    variables: Mapping[int, str] = {}
+    if isinstance(problem, getattr(sys.modules.get("cvxpy"), "Problem", ())):
+        instance, loaded, variables = _modelled(problem, data, keys)
+    else:
+        instance, loaded = _loaded(problem_named(_name_of(problem)), data, keys)
+    threads = instance.threads if "threads" in keys else None
+    instance = replace(instance, illustrated=illustrated)
+    return Request(instance, loaded, "relaxation" in keys, "solvers" in keys, threads, variables)
+
+
+def _name_of(problem: Any) -> Any:
+    if not isinstance(problem, type):
+        return problem
+    from harness.plugins.declarations import adopted
+
+    if problem.__module__.startswith("harness.") and getattr(problem, "name", "") in PROBLEMS.built_in:
+        return vars(problem)["name"]
+    kind = adopted(problem)
+    activate([*active(), kind])
+    return kind.name
+
+
+def _modelled(model: Any, data: Any, keys: dict[str, Any]) -> tuple[Instance, Dataset, Mapping[int, str]]:
+    from harness.cvx import capture
+
+    kind = problem_named("model")
+    if data is not None:
+        raise InputError("a cvxpy.Problem holds its own data; pass it alone", "data")
+    _require_known(keys, [*case_fields(), *keys_of(kind.parameter_model)])
+    instance = single_instance(kind.name, {**_case(kind, dict(keys)), "data": {}}, real_data=False)
+    with memory_limit(instance.limits.memory_mb):
+        captured = capture(model)
+    return instance, captured.data, captured.keys
+
+
+def _loaded(kind: type[Problem[Any]], data: Any, keys: dict[str, Any]) -> tuple[Instance, Dataset]:
+    own = [*case_fields(), *keys_of(kind.parameter_model)]
     description = _description(kind, data, {key: keys[key] for key in keys if key not in own})
     is_described = any(key in description for key in SOURCE_KEYS)
     _require_data(kind, is_described or data is not None)
-    known = [*own, *(model_for(description) if is_described else Common).model_fields]
-    for key in keys:
-        if key not in known:
-            raise InputError(_why_not(key, known), key)
+    _require_known(keys, [*own, *(model_for(description) if is_described else Common).model_fields])
     case = _case(kind, {key: keys[key] for key in keys if key in own})
     labels = _plain_labels(description.pop("labels", None))
     if data is not None and not is_described:
@@ -68,6 +113,12 @@ def request(problem: str, data: Any, keys: Mapping[str, Any]) -> tuple[Instance,
         given = labels if isinstance(labels, int | str) else _complete(labels)
         source = replace(source, description={**source.description, "labels": given})
     return instance, load(source, layout=kind.layout, memory_mb=instance.limits.memory_mb)
+
+
+def _require_known(keys: Mapping[str, Any], known: list[str]) -> None:
+    for key in keys:
+        if key not in known:
+            raise InputError(_why_not(key, known), key)
 
 
 def _why_not(key: str, known: list[str]) -> str:
@@ -109,17 +160,7 @@ def _case(kind: type[Problem[Any]], keys: dict[str, Any]) -> dict[str, Any]:
     limits = {key: keys.pop(key) for key in LimitKeys.model_fields if key in keys}
     if limits and isinstance(keys.setdefault("limits", {}), Mapping):
         keys["limits"] = {**keys["limits"], **limits}
-    if "solvers" not in keys:
-        keys["solvers"] = _default_solver(kind)
     return {"name": kind.name, "relaxation": kind.relaxations, **keys}
-
-
-def _default_solver(kind: type[Problem[Any]]) -> str:
-    """Return `native` if the problem has it, else the first of its solvers that can run here."""
-    if "native" in kind.default_solvers:
-        return "native"
-    available = (name for name in kind.default_solvers if SOLVERS[name].unavailable() is None)
-    return next(available, kind.default_solvers[0])
 
 
 def _complete(labels: Any) -> list[int]:

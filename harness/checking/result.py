@@ -1,18 +1,23 @@
 """What `check` returns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
+from harness.arrays import Arrays
+from harness.checking.request import Request
 from harness.data.dataset import Dataset
-from harness.engine.judge import Judged, Row, Solves
+from harness.engine.driver import OPEN, Trial
+from harness.engine.judge import Row, Solves
 from harness.forms.solution import Claim
 from harness.problems.protocol import Problem
-from harness.proof.bracket import WIDTH_ROUNDING, best, end_of, relative_difference, relative_width
+from harness.proof.bracket import WIDTH_ROUNDING, Tolerance, best, end_of, relative_difference, relative_width
 from harness.proof.evidence import Evidence, Kind, Role, Sense, Status, Verdict
+from harness.report.numbers import bracket, downward, gap_at_most, nearest, upward
 from harness.results import SOLVE_COLUMNS, VERDICT_COLUMNS, tabulate
 from harness.suite.instance import Instance, Suite
 
@@ -23,11 +28,32 @@ WORST_FIRST = (
     Verdict.CONTRADICTION, Verdict.INFEASIBLE, Verdict.UNBOUNDED, Verdict.GAP, Verdict.UNDECIDED,
     Verdict.TIGHT,
 )  # fmt: skip
-UNFINISHED = (Status.MEMORY, Status.FAILED, Status.SKIPPED, Status.WRONG)
+UNFINISHED = (Status.MEMORY, Status.FAILED, Status.SKIPPED, Status.WRONG, Status.CRASHED)
+PREPROCESSED = {"center": "centred", "standardize": "standardised"}
+SENSES = {"max": "maximum", "min": "minimum"}
 
 
-class Solution(dict[str, Any]):
-    """The best point as its problem describes it, by key or by attribute."""
+class BestPoint(dict[str, Any]):
+    """The best point as its problem describes it: by key, by attribute, or by the caller's CVXPY variable."""
+
+    _variables: Mapping[int, str] = MappingProxyType({})
+
+    def __init__(self, entries: Mapping[str, Any], variables: Mapping[int, str]) -> None:
+        super().__init__(entries)
+        self._variables = variables
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(self._name(key))
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(self._name(key))
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        return super().get(self._name(key), default)
+
+    def _name(self, key: Any) -> Any:
+        """A variable is known by its id, since `==` on it builds a constraint."""
+        return self._variables.get(getattr(key, "id", -1), key)
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -38,11 +64,32 @@ class Solution(dict[str, Any]):
         return [*super().__dir__(), *self]
 
 
+@dataclass
+class Description:
+    """Makes the solution from the best point of each part, once and only when it is asked for."""
+
+    describe: Callable[[Arrays], dict[str, Any]]
+    points: Sequence[Evidence | None]
+    variables: Mapping[int, str]
+    has_parts: bool
+    _made: list[BestPoint | None] | None = field(default=None, init=False)
+
+    def solution(self) -> Any:
+        if self._made is None:
+            points = self.points
+            self._made = [None if point is None else self._described(point) for point in self.points]
+            self.describe = dict  # lets go of the problem and its data
+        return self._made if self.has_parts else self._made[0]
+
+    def _described(self, point: Evidence) -> BestPoint:
+        return BestPoint(self.describe({**point.part.given, **point.witness}), self.variables)
+
+
 @dataclass(frozen=True)
 class Standing:
     """How one feasible point compares with the optimum of the hard problem, relatively.
 
-    It is `optimal` if `off_at_most` is within the tolerance, else `not optimal` if a better point is known.
+    It is `optimal` if within either tolerance of a bound, else `not optimal` if a better point is known.
     """
 
     verdict: Literal["optimal", "not optimal", "undecided"]
@@ -71,7 +118,7 @@ class Checked:
     gap: float
     gap_at_least: float | None
     relaxation: str
-    solution: Any
+    description: Description
     standing: Standing | None
     given: Standing | None
     row_names: tuple[str, ...]
@@ -81,6 +128,21 @@ class Checked:
     verdict_rows: Sequence[Row] = field(default=())
     solve_rows: Sequence[Row] = field(default=())
     folder: Path | None = None
+    interrupted: bool = False
+
+    @property
+    def solution(self) -> Any:
+        return self.description.solution()
+
+    def entries(self) -> dict[str, Any]:
+        """Return the solution as one mapping, with each component's number before its names."""
+        if not isinstance(self.solution, list):
+            return dict(self.solution or {})
+        return {
+            f"component_{number}_{name}": value
+            for number, solution in enumerate(self.solution, 1)
+            for name, value in (solution or {}).items()
+        }
 
     @cached_property
     def verdicts(self) -> "pd.DataFrame":
@@ -95,12 +157,12 @@ class Checked:
     def __repr__(self) -> str:
         from harness.checking.display import as_text
 
-        return as_text(self)
+        return as_text(_title(self), list(_facts(self)), self.entries())
 
     def _repr_html_(self) -> str:
         from harness.checking.display import as_html
 
-        return as_html(self)
+        return as_html(_title(self), list(_facts(self)), self.entries())
 
 
 def _width(row: Row) -> float:
@@ -122,44 +184,38 @@ def leading_relaxation(rows: Sequence[Row]) -> str:
     return str(min(reversed(rungs), key=_width)["relaxation"])
 
 
-def conclude(
-    problem: Problem[Any], instance: Instance, solves: Solves, judged: Judged, *, is_late: bool
-) -> Checked:
+def conclude(trial: Trial, asked: Request, problem: Problem[Any], *, interrupted: bool) -> Checked:
+    instance, data, judged = trial.instance, trial.data, trial.judged()
+    sense = problem.sense
     relaxation = leading_relaxation(judged.verdicts)
     row = _worst(judged.verdicts, relaxation)
     rungs = zip(judged.verdicts, judged.points, strict=True)
-    points = [point for rung, point in rungs if rung["relaxation"] == relaxation]
-    shown = points
+    points = shown = [point for rung, point in rungs if rung["relaxation"] == relaxation]
     if row["verdict"] in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):
-        shown = [best(_evidence(solves, Kind(row["verdict"])), problem.sense)]
-    solutions = [
-        None if found is None else Solution(problem.describe({**found.part.given, **found.witness}))
-        for found in shown
-    ]
+        shown = [best(_evidence(trial.solves, Kind(row["verdict"])), sense)]
     has_parts = "component" in row
     is_sound = not has_parts and row["verdict"] != Verdict.CONTRADICTION
-    given = best(
-        _evidence([solve for solve in solves if solve[0].route.role is Role.GIVEN], Kind.POINT), problem.sense
-    )
-    standing, given_standing = (
-        _standing(point, solves, problem.sense, instance.tolerance) if point and is_sound else None
-        for point in (points[0], given)
+    scorings = [solve for solve in trial.solves if solve[0].route.role is Role.GIVEN]
+    standing, given = (
+        _standing(point, trial.solves, sense, instance) if point and is_sound else None
+        for point in (points[0], best(_evidence(scorings, Kind.POINT), sense))
     )
     return Checked(
         instance.problem,
-        "" if problem.data.name == Dataset.name else problem.data.name,
-        instance.source.preprocess.value if problem.data.means is not None else "none",
+        "" if data.name == Dataset.name else data.name,
+        instance.source.preprocess.value if data.means is not None else "none",
         **{key: row[key] for key in ("verdict", "proof", "lower", "upper", "gap", "gap_at_least")},
         relaxation=relaxation,
-        solution=solutions if has_parts else solutions[0],
+        description=Description(problem.describe, shown, asked.variables, has_parts),
         standing=standing,
-        given=given_standing,
-        row_names=problem.data.row_names,
-        notes=problem.data.notes,
-        remarks=_remarks(row, judged, instance.limits.seconds if is_late else None),
-        failures=_failures(judged, solves),
+        given=given,
+        row_names=data.row_names,
+        notes=data.notes,
+        remarks=tuple(dict.fromkeys(filter(None, _remarks(row, trial, interrupted=interrupted)))),
+        failures=() if interrupted and row["verdict"] == Verdict.UNDECIDED else _failures(row, trial, asked),
         verdict_rows=judged.verdicts,
         solve_rows=judged.solves,
+        interrupted=interrupted,
     )
 
 
@@ -167,7 +223,7 @@ def _evidence(solves: Solves, *kinds: Kind) -> list[Evidence]:
     return [found for _, outcome in solves for found in outcome.evidence if found.kind in kinds]
 
 
-def _standing(point: Evidence, solves: Solves, sense: Sense, tolerance: float) -> Standing:
+def _standing(point: Evidence, solves: Solves, sense: Sense, instance: Instance) -> Standing:
     """Hold a point against the best bound on the hard problem, and against the best point."""
     bound = best(_evidence(solves, Kind.BOUND, Kind.EXHAUSTIVE), sense)
     rival = best(_evidence(solves, Kind.POINT), sense) or point
@@ -176,8 +232,9 @@ def _standing(point: Evidence, solves: Solves, sense: Sense, tolerance: float) -
     at_least = min(1.0, max(0.0, lead)) * (1 - WIDTH_ROUNDING)
     at_most = relative_width(point, bound, sense)
     is_rigorous = all(found.rigorous for found in (point, rival, bound) if found is not None)
+    is_optimal = Tolerance(instance.tolerance, instance.absolute_tolerance).closes(point, bound, sense)
     return Standing(
-        "optimal" if at_most <= tolerance else "not optimal" if at_least > 0 else "undecided",
+        "optimal" if is_optimal else "not optimal" if at_least > 0 else "undecided",
         point.low / 2 + point.high / 2,
         at_most,
         at_least,
@@ -185,20 +242,89 @@ def _standing(point: Evidence, solves: Solves, sense: Sense, tolerance: float) -
     )
 
 
-def _remarks(row: Row, judged: Judged, limit_reached: float | None) -> tuple[str, ...]:
-    remarks = [row["message"]]
-    if limit_reached is not None and row["verdict"] in (Verdict.GAP, Verdict.UNDECIDED):
-        remarks.append(f"stopped at the limit of {limit_reached:g} s; `seconds` raises it")
-    for solve in judged.solves:
-        if solve["claimed"] == Claim.LIMIT and limit_reached is None and row["verdict"] == Verdict.UNDECIDED:
+def _remarks(row: Row, trial: Trial, *, interrupted: bool) -> list[str]:
+    remarks, is_cut_short = [row["message"]], interrupted or trial.is_late()
+    if interrupted:
+        remarks.append("interrupted; this is the best bracket so far")
+    elif is_cut_short and row["verdict"] in OPEN:
+        remarks.append(f"stopped at the limit of {trial.instance.limits.seconds:g} s; `seconds` raises it")
+    for solve in trial.judged().solves:
+        is_declined = solve["status"] == Status.SKIPPED and solve["role"] == Role.CLOSED_FORM
+        if solve["claimed"] == Claim.LIMIT and not is_cut_short and row["verdict"] == Verdict.UNDECIDED:
             remarks.append(f"{solve['program']} was not solved within its limits; more `seconds` may help")
-        elif solve["status"] in UNFINISHED and solve["role"] != Role.CLOSED_FORM:
+        elif solve["status"] in UNFINISHED and not is_declined:
             remarks.append(f"{solve['program']}/{solve['solver']}: {solve['status']}: {solve['message']}")
-    return tuple(dict.fromkeys(filter(None, remarks)))
+    return remarks
 
 
-def _failures(judged: Judged, solves: Solves) -> tuple[str, ...]:
-    failures = judged.failures(Suite.fail_on)
-    if not any(outcome.evidence for task, outcome in solves if task.route.relaxation):
+def _failures(row: Row, trial: Trial, asked: Request) -> tuple[str, ...]:
+    """A solver that the caller did not ask for may fail, if another has decided the question."""
+    is_made_up_for = not asked.names_solvers and row["verdict"] != Verdict.UNDECIDED
+    failures = trial.judged().failures(() if is_made_up_for and _used_reserves(trial) else Suite.fail_on)
+    if not any(outcome.evidence for task, outcome in trial.solves if task.route.relaxation):
         failures.append("nothing was solved: no solver gave a point or a bound")
     return tuple(failures)
+
+
+def _used_reserves(trial: Trial) -> bool:
+    return any(task.solver in trial.instance.solvers[1:] for task, _ in trial.solves)
+
+
+def _title(checked: Checked) -> str:
+    subject = checked.problem + (f" on {checked.data_name}" if checked.data_name else "")
+    backed = "bracket" if checked.verdict == Verdict.UNDECIDED else "proof"
+    return f"{subject}: {checked.verdict}" + (f" ({checked.proof} {backed})" if checked.proof else "")
+
+
+def _facts(checked: Checked) -> Iterator[tuple[str, str]]:
+    from harness.checking.display import short_entries
+
+    tolerance = checked.verdict_rows[0]["tolerance"]
+    preprocessed = [PREPROCESSED[checked.preprocess]] if checked.preprocess in PREPROCESSED else []
+    if checked.notes or preprocessed:
+        yield "data", "; ".join([*checked.notes, *preprocessed])
+    for row in checked.verdict_rows:
+        component = f", component {row['component']}" if "component" in row else ""
+        yield row["relaxation"] + component, _ruling(row)
+    if checked.standing is not None and checked.verdict != Verdict.TIGHT:
+        yield "best point", _how_good(checked.standing, tolerance)
+    if checked.given is not None:
+        yield "your point", _how_good(checked.given, tolerance)
+    reasons = [row["message"] for row in checked.verdict_rows]
+    yield from (("why", remark) for remark in checked.remarks if remark in reasons)
+    yield from short_entries(checked.entries())
+    yield from (("note", remark) for remark in checked.remarks if remark not in reasons)
+    yield from (("failed", failure) for failure in checked.failures)
+    if checked.folder is not None:
+        yield "written to", str(checked.folder)
+
+
+def _ruling(row: Row) -> str:
+    if row["verdict"] in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):
+        return str(row["verdict"])
+    from harness.report.findings import gap_of
+
+    lower, upper = bracket(row["lower"], row["upper"])
+    least = f"at least {downward(row['gap_at_least'])} and " if row["verdict"] == Verdict.GAP else ""
+    gap = f", gap {least}at most {gap_of(row)}" if math.isfinite(row["gap"]) else ""
+    return f"{row['verdict']}: {SENSES[row['sense']]} in [{lower}, {upper}]{gap}"
+
+
+def _how_good(standing: Standing, tolerance: float) -> str:
+    objective = f"objective {nearest(standing.objective, 8)}"
+    how = "proved" if standing.proof == "rigorous" else "numerically"
+    if standing.verdict == "optimal":
+        is_relative = standing.off_at_most <= tolerance
+        within = gap_at_most(standing.off_at_most) if is_relative else "the absolute tolerance"
+        return f"{objective}, {how} optimal to within {within}"
+    most = upward(100 * standing.off_at_most, 3) if standing.off_at_most < 1 else ""
+    if standing.verdict == "undecided":
+        return (
+            f"{objective}, within {most}% of optimal"
+            if most
+            else f"{objective}, with no useful bound on how far off"
+        )
+    off = f"off by at least {downward(100 * standing.off_at_least, 3)}%" + (
+        f" and at most {most}%" if most else ""
+    )
+    return f"{objective}, {how} not optimal: {off}; the solution is better"

@@ -24,9 +24,9 @@ METAVARS = {"preprocess": "none|center|standardize", "decimal": ".|,", "matrix":
 HELP_TEXTS = {
     "preprocess": "What is done to the columns first.",
     "relaxation": "Judge exactly these, and do not climb the ladder.",
-    "solvers": "Use these, not `native`.",
+    "solvers": "Use all of these, not the problem's own in turn.",
     "seconds": "The time limit of the whole check.",
-    "memory_mb": "Refuse data that needs more.",
+    "memory_mb": "The memory limit of the data and of each solve.",
     "threads": "Limit BLAS to this many threads.",
     "name": "The instance's name in the tables.",
     "generator": "Draw the data instead of reading a file; the generator's keys become flags.",
@@ -188,5 +188,7 @@ def command(
     except InputError as error:
         raise InputError(_in_flags(str(error), options), error.key) from None
     click.echo(checked)
+    if checked.interrupted:
+        raise click.Abort
     if checked.failures:
         context.exit(1)

@@ -1,6 +1,8 @@
-"""The two things a worker does: prepare an instance, and follow one route on it."""
+"""The two steps that run under limits: prepare an instance, and follow one route on it."""
 
+import math
 import statistics
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,6 +15,7 @@ from harness.forms.solution import Claim, Solution
 from harness.plugins.loading import blamed, culprit
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
+from harness.problems.semidefinite import SemidefiniteProblem
 from harness.problems.session import Session, SolveOptions
 from harness.proof.evidence import Kind, Outcome, Role, Route, Status
 from harness.proof.floating import FloatBall
@@ -21,6 +24,11 @@ from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Setti
 from harness.suite.instance import Instance, SolverChoice
 
 NEAR_THE_LIMIT = 0.1  # a solver that gives up within this share of the time limit ran out of time
+LEAST_SECONDS = 1e-3  # what a route is told once its deadline has passed
+
+
+class Abandoned(BaseException):
+    """Raised inside a route to end it there and then. Like an interrupt, it is no failure of the route's."""
 
 
 @dataclass(frozen=True)
@@ -73,16 +81,20 @@ def plan(instance: Instance, routes: Sequence[Route]) -> list[Task]:
 
 def warm_up(instance: Instance, task: Task) -> str | None:
     """Do once what must stay outside the clock and the limit. Return why the solver cannot run, if so."""
-    for module in filter(None, (*PROBLEMS[instance.problem].imports, task.route.library)):
+    kind = PROBLEMS[instance.problem]
+    for module in filter(None, (*kind.imports, task.route.library)):
         import_module(module)
-    return None if task.solver is None else _warm_solver(SOLVERS[task.solver.name])
+    if task.solver is None:
+        return None
+    semidefinite = "native" in kind.default_solvers or issubclass(kind, SemidefiniteProblem)
+    return _warm_solver(SOLVERS[task.solver.name], semidefinite=semidefinite)
 
 
 @cache
-def _warm_solver(solver: Solver) -> str | None:
+def _warm_solver(solver: Solver, *, semidefinite: bool) -> str | None:
     reason = solver.unavailable()
     if reason is None:
-        solver.warm_up()
+        solver.warm_up_for(semidefinite=semidefinite)
     return reason
 
 
@@ -93,8 +105,14 @@ def execute(
     checkpoint: Callable[[Outcome], None] | None = None,
     *,
     scored: bool = True,
+    thorough: bool = False,
+    deadline: float = math.inf,
+    before_solve: Callable[[Any], None] | None = None,
 ) -> Outcome:
-    """Follow one route once. Whatever goes wrong becomes the outcome's `failure`, except an interrupt."""
+    """Follow one route once. Whatever goes wrong becomes the outcome's `failure`, except an interrupt.
+
+    A `deadline` on the monotonic clock shortens the instance's limit. `before_solve` sees each program first.
+    """
     try:
         if (reason := warm_up(instance, task)) is not None:
             return Outcome(failure=Status.SKIPPED, message=reason)
@@ -104,6 +122,8 @@ def execute(
     def solve(form: Any, accuracy: float, seconds: float, start: Solution | None) -> Solution:
         if task.solver is None:
             raise TypeError(f"the route `{task.route.name}` has no solver")
+        if before_solve is not None:
+            before_solve(form)
         settings = Settings(accuracy, seconds, instance.threads, task.solver.options)
         return SOLVERS[task.solver.name].solve(form, settings, start)
 
@@ -111,10 +131,10 @@ def execute(
         task.route,
         instance.tolerance,
         task.accuracy,
-        instance.limits.seconds,
-        native=task.solver is not None and task.solver.name == "native",
+        min(instance.limits.seconds, max(deadline - time.monotonic(), LEAST_SECONDS)),
         illustrate=instance.illustrated,
         scored=scored,
+        thorough=thorough,
         absolute_tolerance=instance.absolute_tolerance,
     )
     session = Session(problem, options, solve, checkpoint)
@@ -122,7 +142,9 @@ def execute(
         problem.run(session)
     except NotApplicableError as error:
         return Outcome(failure=Status.SKIPPED, message=str(error))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Abandoned):
+        if checkpoint is not None:
+            checkpoint(session.outcome())
         raise
     except BaseException as error:  # a panic in a Rust solver is no Exception
         return _failed(session.outcome(), error)
@@ -131,7 +153,7 @@ def execute(
         return replace(session.outcome(), failure=Status.FAILED, message=message)
     outcome = session.outcome()
     stopped = any(reading.claimed is not Claim.OPTIMAL for reading in outcome.readings if reading.claimed)
-    if stopped and session.remaining() < NEAR_THE_LIMIT * instance.limits.seconds:
+    if stopped and session.remaining() < NEAR_THE_LIMIT * options.seconds:
         message = f"it stopped itself at the limit of {instance.limits.seconds:g} s"
         return replace(outcome, failure=Status.TIMEOUT, message=message)
     return outcome

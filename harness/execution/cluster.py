@@ -17,8 +17,9 @@ from harness.errors import InputError
 from harness.execution import dask_worker
 from harness.execution.environment import Software
 from harness.execution.jobs import Survey
-from harness.execution.messages import Job, Payload, Reply, Setup
-from harness.execution.pool import Pool
+from harness.execution.messages import Payload, Reply, Setup
+from harness.execution.pool import JobQueue
+from harness.execution.worker import Job
 from harness.proof.evidence import Status
 from harness.suite.instance import Plugin
 
@@ -39,7 +40,7 @@ class Order:
     reply: Future[Reply]
 
 
-class ClusterPool(Pool):
+class ClusterQueue(JobQueue):
     def __init__(self, address: str, plugins: Sequence[Plugin]) -> None:
         super().__init__()
         self._address = address
@@ -52,16 +53,19 @@ class ClusterPool(Pool):
         self._recent_seconds = deque([dask_worker.BATCH_SECONDS], maxlen=MOST_IN_BATCH)
         self._threads, self._counted = 0, -RECOUNT_SECONDS
 
-    def survey(self, solvers: frozenset[str], code: str) -> tuple[Software, dict[str, Any]]:
+    def survey(self, ours: Software) -> tuple[Software, dict[str, Any]]:
         """Wait for a worker and return its software and environment. All others must have the same."""
-        answer = self._submit(Survey(solvers), None)
+        answer = self._submit(Survey(ours), None)
         self._flush()
         reply = self._reply(answer)
         if reply.failure is not None:
             raise InputError(f"{self._address}: a worker cannot start: {reply.message}; {SAME_RELEASE}")
         installed, environment = reply.value
-        if installed.code != code:
+        if installed.code != ours.code:
             raise InputError(f"{self._address}: the workers' harness code is not this one; {SAME_RELEASE}")
+        if stale := [name for name, source in ours.modules.items() if installed.modules[name] != source]:
+            cause = f"the workers' `{stale[0]}`, which a plug-in imports, is missing or not this one"
+            raise InputError(f"{self._address}: {cause}; copy it to every worker's import path")
         self._setup = replace(self._setup, expected=installed)
         return installed, environment
 

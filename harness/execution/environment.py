@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ import numpy as np
 import psutil
 
 from harness.data.memory import MEGABYTE
-from harness.plugins.loading import installed_fingerprint
+from harness.plugins.loading import imported_modules, installed_fingerprint
+from harness.plugins.modules import fingerprint
 from harness.solvers import SOLVERS
 
 PACKAGE = Path(__file__).parent.parent
@@ -27,20 +28,31 @@ CONTROL_GROUP = Path("/sys/fs/cgroup")
 
 @dataclass(frozen=True)
 class Software:
-    """Everything installed that can change a result: a hash of the harness's code, and versions by name."""
+    """Everything installed that can change a result: a hash of the harness's code, and versions by name.
+
+    `modules` holds a hash of each local module that a plug-in imports.
+    """
 
     code: str
     libraries: Mapping[str, str]
     solvers: Mapping[str, str]
+    modules: Mapping[str, str] = field(default_factory=dict)
 
     def versions(self) -> dict[str, str]:
         return {**self.libraries, **{name: version for name, version in self.solvers.items() if version}}
 
+    def parts(self) -> dict[str, str]:
+        return {**self.versions(), **self.modules}
 
-def software(solvers: Iterable[str]) -> Software:
-    libraries = {name: _version(name) for name in LIBRARIES}
-    versions = {name: SOLVERS[name].version() for name in sorted(solvers)}
-    return Software(source_fingerprint() + installed_fingerprint(), libraries, versions)
+
+def software(solvers: Iterable[str], modules: Iterable[str] | None = None) -> Software:
+    """By default the `modules` are those of the active plug-ins."""
+    return Software(
+        source_fingerprint() + installed_fingerprint(),
+        {name: _version(name) for name in LIBRARIES},
+        {name: SOLVERS[name].version() for name in sorted(solvers)},
+        {name: fingerprint(name) for name in sorted(imported_modules() if modules is None else modules)},
+    )
 
 
 def source_fingerprint() -> str:

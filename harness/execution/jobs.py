@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from harness.data.dataset import Dataset, Layout
 from harness.data.loading import fingerprint, load
@@ -11,13 +11,11 @@ from harness.engine.task import Task, build, execute, prepare, warm_up, with_med
 from harness.errors import InputError
 from harness.execution.codec import decode_outcome, encode, encode_data
 from harness.execution.environment import Software, describe, software
-from harness.execution.messages import Job, Payload, Reply
+from harness.execution.messages import Payload, Reply
+from harness.execution.worker import Job, WorkerContext
 from harness.problems import PROBLEMS
 from harness.proof.evidence import Outcome, Status
 from harness.suite.instance import Instance, Limits
-
-if TYPE_CHECKING:
-    from harness.execution.worker import Bench
 
 IMPORT_SECONDS = 5.0  # readers import their libraries as they go, so loading is allowed this much more
 IMPORT_MB = 256.0
@@ -38,12 +36,12 @@ class Prepare(Job):
         limits = Limits(instance.limits.seconds + IMPORT_SECONDS, instance.limits.memory_mb + IMPORT_MB)
         return cls(instance, source_key, limits=limits, threads=instance.threads)
 
-    def perform(self, bench: "Bench") -> Any:
+    def perform(self, context: WorkerContext) -> Any:
         layout = PROBLEMS[self.instance.problem].layout
         reading = self.source_key or object(), layout, self.limits
         try:
-            with bench.limited():
-                problem, routes = prepare(self.instance, bench.reuse(reading, lambda: self._load(layout)))
+            with context.limited():
+                problem, routes = prepare(self.instance, context.reuse(reading, lambda: self._load(layout)))
         except InputError as error:
             return error
         content = encode_data(problem.data)
@@ -63,28 +61,31 @@ class Solve(Job):
 
     instance: Instance
     task: Task
+    scored: bool = True
 
     @classmethod
     def of(cls, instance: Instance, task: Task) -> Self:
         light = replace(instance, source=Source({}), solvers=(), columns={}, places={})
         return cls(light, task, limits=instance.limits, threads=instance.threads)
 
-    def perform(self, bench: "Bench") -> bytes | str:
+    def perform(self, context: WorkerContext) -> bytes | str:
         instance = self.instance
         if (reason := warm_up(instance, self.task)) is not None:
             return reason
         repeats: list[Outcome] = []
 
         def checkpoint(outcome: Outcome) -> None:
-            bench.checkpoint(encode(repeats[0] if repeats else outcome))
+            context.checkpoint(encode(repeats[0] if repeats else outcome))
 
-        while len(repeats) < instance.timing_repeats and bench.seconds <= self.limits.seconds:
+        while len(repeats) < instance.timing_repeats and context.seconds <= self.limits.seconds:
             if repeats:
                 checkpoint(repeats[0])
-            with bench.limited():
+            with context.limited():
                 question = (instance.problem, repr(instance.parameters))
-                problem = bench.reuse(question, lambda: build(instance, bench.data))
-                outcome = execute(problem, instance, self.task, checkpoint)
+                problem = context.reuse(question, lambda: build(instance, context.data))
+                outcome = execute(
+                    problem, instance, self.task, checkpoint, scored=self.scored, deadline=self.deadline
+                )
             if outcome.failure is not None:
                 return encode(outcome)
             repeats.append(outcome)
@@ -93,12 +94,12 @@ class Solve(Job):
 
 @dataclass(frozen=True)
 class Survey(Job):
-    """Say what is installed on the worker's machine, and what machine that is."""
+    """Say which versions of the client's software the worker's machine has, and what machine that is."""
 
-    solvers: frozenset[str]
+    like: Software
 
-    def perform(self, bench: "Bench") -> tuple[Software, dict[str, Any]]:
-        installed = software(self.solvers)
+    def perform(self, context: WorkerContext) -> tuple[Software, dict[str, Any]]:
+        installed = software(self.like.solvers, self.like.modules)
         return installed, describe(installed)
 
 
@@ -106,21 +107,19 @@ def outcome_of(reply: Reply) -> Outcome:
     """Return what a Solve came to. One that was stopped keeps the evidence of its last checkpoint."""
     if isinstance(reply.value, str):
         return Outcome(failure=Status.SKIPPED, message=reply.value)
-    outcome = Outcome() if reply.value is None else decode_outcome(reply.value)
+    outcome = decode_outcome(reply.value) if isinstance(reply.value, bytes) else reply.value or Outcome()
     if outcome.failure is Status.SKIPPED:
         return outcome
-    if reply.failure is None:
-        return replace(outcome, peak_mb=reply.peak_mb)
-    return replace(
-        outcome,
-        failure=reply.failure,
-        message=reply.message,
-        seconds=reply.seconds,
-        cpu_seconds=None,
-        peak_mb=reply.peak_mb,
-    )
+    if reply.failure is not None:
+        outcome = replace(
+            outcome, failure=reply.failure, message=reply.message, seconds=reply.seconds, cpu_seconds=None
+        )
+    if reply.starved and outcome.failure is Status.TIMEOUT:
+        outcome = replace(outcome, message=f"{outcome.message}; the machine was suspended or overloaded")
+    return replace(outcome, peak_mb=reply.peak_mb)
 
 
 def worth_keeping(reply: Reply, outcome: Outcome) -> bool:
-    """Crashes and failures are tried again by the next run, and a missing solver is asked for again."""
-    return outcome.failure not in (Status.CRASHED, Status.FAILED) and not isinstance(reply.value, str)
+    """The next run asks again for a missing solver, and tries again after whatever may be mere chance."""
+    by_chance = (Status.CRASHED, Status.FAILED, *([Status.TIMEOUT] if reply.starved else []))
+    return outcome.failure not in by_chance and not isinstance(reply.value, str)

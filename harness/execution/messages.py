@@ -1,16 +1,12 @@
 """What a supervisor and its worker say to each other."""
 
 import struct
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 from harness.execution.environment import Software
 from harness.proof.evidence import Status
-from harness.suite.instance import Limits, Plugin
-
-if TYPE_CHECKING:
-    from harness.execution.worker import Bench
+from harness.suite.instance import Plugin
 
 # Whenever the limits begin or end to hold: the monotonic time, whether they hold, and the resident bytes that
 # are not the job's own. These go down a pipe of their own, where they wake nobody.
@@ -21,7 +17,7 @@ STAMP = struct.Struct("d?q")
 class Setup:
     """The first message. A worker whose software is not the `expected` refuses all work."""
 
-    plugins: tuple[Plugin, ...] = ()
+    plugins: tuple[Plugin | type, ...] = ()
     expected: Software | None = None
 
 
@@ -33,16 +29,6 @@ class Payload:
     content: bytes
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job(ABC):
-    limits: Limits = field(default_factory=Limits)
-    threads: int = 1
-
-    @abstractmethod
-    def perform(self, bench: "Bench") -> Any:
-        """Do the work, in a worker; the limits hold inside `bench.limited()`."""
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     """What the reply's value shall be if the job never ends."""
@@ -52,7 +38,10 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Reply:
-    """The end of a job. `seconds` is its longest stretch under the limits; a `spent` worker is replaced."""
+    """The end of a job. `seconds` is its longest stretch under the limits; a `spent` worker is replaced.
+
+    A `starved` job lost a good part of its time limit to a suspended or overloaded machine.
+    """
 
     value: Any = None
     failure: Status | None = None
@@ -60,3 +49,12 @@ class Reply:
     seconds: float = 0.0
     peak_mb: float = 0.0
     spent: bool = False
+    starved: bool = False
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a job, with the job's last checkpoint."""
+
+    def __init__(self, value: Any, seconds: float) -> None:
+        super().__init__()
+        self.reply = Reply(value, Status.TIMEOUT, "interrupted", seconds)

@@ -1,4 +1,4 @@
-"""Many jobs at once: a crew of supervised workers, and the queue before it."""
+"""Many jobs at once: a pool of supervised workers, and the queue before it."""
 
 import threading
 import time
@@ -7,22 +7,25 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
-from harness.execution.messages import Job, Payload, Reply, Setup
+from harness.execution.messages import Payload, Reply, Setup
 from harness.execution.supervisor import Supervisor
+from harness.execution.worker import Job
 
+IDLE_SECONDS = 30.0
 GATHER_SECONDS = 0.02  # replies are taken in batches, since waking for each small solve slows the workers
 QUEUED_PER_SLOT = 32
 QUEUED_BYTES = 1 << 26  # with more data than this on its way, no job waits for a slot
 
 
-class Crew:
-    """Lends each calling thread a worker; starts one only if none is idle."""
+class WorkerPool:
+    """Lends each calling thread a worker; starts one only if none is idle, and ends those that stay idle."""
 
     def __init__(self) -> None:
         self._idle: list[tuple[Supervisor, float]] = []
         self._busy: set[Supervisor] = set()
         self._lock = threading.Lock()
-        self._closed = False
+        self._closed = threading.Event()
+        threading.Thread(target=self._tend, daemon=True).start()
 
     def perform(self, setup: Setup, job: Job, data: Payload | None) -> Reply:
         supervisor = self._borrow(setup, job.threads)
@@ -32,7 +35,7 @@ class Crew:
         finally:
             with self._lock:
                 self._busy.remove(supervisor)
-                if reply is None or reply.spent or self._closed:
+                if reply is None or reply.spent or self._closed.is_set():
                     supervisor.process.close()
                 else:
                     self._idle.append((supervisor, time.monotonic()))
@@ -46,14 +49,18 @@ class Crew:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self._closed.set()
             for supervisor in self._busy:
                 supervisor.process.kill()
         self.dismiss_idle()
 
-    def _borrow(self, setup: Setup, threads: int) -> Supervisor:
+    def _tend(self) -> None:
+        while not self._closed.wait(IDLE_SECONDS):
+            self.dismiss_idle(IDLE_SECONDS)
+
+    def _borrow(self, setup: Setup, threads: int | None) -> Supervisor:
         with self._lock:
-            if self._closed:
+            if self._closed.is_set():
                 raise CancelledError
             while self._idle:
                 supervisor, _ = self._idle.pop()
@@ -66,7 +73,7 @@ class Crew:
             return supervisor
 
 
-class Pool(ABC):
+class JobQueue(ABC):
     """Keeps enough jobs on their way. Replies are handed over in the thread that sends."""
 
     def __init__(self) -> None:
@@ -128,20 +135,20 @@ class Pool(ABC):
         then(self._reply(future))
 
 
-class LocalPool(Pool):
+class LocalQueue(JobQueue):
     def __init__(self, setup: Setup, jobs: int) -> None:
         super().__init__()
         self._jobs = jobs
         self._setup = setup
-        self._crew = Crew()
+        self._workers = WorkerPool()
         self._threads = ThreadPoolExecutor(jobs, "supervisor")
 
     def slots(self) -> int:
         return self._jobs
 
     def close(self) -> None:
-        self._crew.close()
+        self._workers.close()
         self._threads.shutdown(cancel_futures=True)
 
     def _submit(self, job: Job, data: Payload | None) -> Future[Reply]:
-        return self._threads.submit(self._crew.perform, self._setup, job, data)
+        return self._threads.submit(self._workers.perform, self._setup, job, data)

@@ -25,7 +25,7 @@ PIPE_BYTES = 1 << 16
 
 
 class Process:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int | None) -> None:
         self._tail = b""
         self._watchdog = subprocess.Popen(
             WATCHDOG,
@@ -81,6 +81,12 @@ class Process:
     def resident(self) -> int:
         return _resident(self._watched)
 
+    def activity(self) -> tuple[float, bool]:
+        """Return the processor time used so far, and whether the worker sleeps of its own accord."""
+        with suppress(psutil.Error):
+            return sum(self._watched.cpu_times()[:2]), self._watched.status() == psutil.STATUS_SLEEPING
+        return 0.0, True
+
     def resident_in_children(self) -> int:
         """Return the bytes of the programs that the worker has started. This scans all processes."""
         with suppress(psutil.Error):
@@ -122,11 +128,11 @@ class Process:
                 self._selector.unregister(self._output)
 
 
-def _environment(threads: int) -> dict[str, str]:
-    """Return the parent's environment and import path, with a fixed number of threads."""
+def _environment(threads: int | None) -> dict[str, str]:
+    """Return the parent's environment and import path, with this number of threads if one is given."""
     path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
     fixed = {"PYTHONPATH": path, "PYTHONHASHSEED": "0", "PYTHONIOENCODING": "utf-8:replace"}
-    return {**os.environ, **dict.fromkeys(THREAD_VARIABLES, str(threads)), **fixed}
+    return {**os.environ, **fixed, **dict.fromkeys(THREAD_VARIABLES if threads else (), str(threads))}
 
 
 def _resident(process: psutil.Process) -> int:

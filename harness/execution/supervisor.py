@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from harness.data.memory import MEGABYTE
-from harness.execution.messages import Checkpoint, Job, Payload, Reply, Setup
+from harness.execution.messages import Checkpoint, Interrupted, Payload, Reply, Setup
 from harness.execution.process import Process
+from harness.execution.worker import Job
+from harness.plugins.modules import pickled
 from harness.proof.evidence import Status
 from harness.suite.instance import Limits
 
@@ -16,18 +18,33 @@ GRACE_SECONDS = 1.0  # with GRACE_SHARE of the limit: for a solver that stops by
 GRACE_SHARE = 0.05
 WARM_UP_SECONDS = 300.0  # for all that is outside the clock; only a hang takes this long
 WARM_UP_MB = 2048.0
+STALL_SECONDS = 0.5  # with samples this far apart, the supervisor itself was held up
+STARVED_SHARE = 0.2  # of the time limit
+
+
+def grace(limits: Limits) -> float:
+    """Return how long after its time limit a solve is ended by force."""
+    return GRACE_SECONDS + GRACE_SHARE * limits.seconds
+
+
+def overrun(status: Status, limits: Limits) -> tuple[Status, str]:
+    if status is Status.MEMORY:
+        return status, f"over the memory limit of {limits.memory_mb:g} MB"
+    return status, f"over the time limit of {limits.seconds:g} s"
 
 
 class Watch:
     """One job in one worker."""
 
-    def __init__(self, process: Process, limits: Limits) -> None:
-        self._process, self._limits = process, limits
+    def __init__(self, process: Process, job: Job) -> None:
+        self._process, self._limits, self._deadline = process, job.limits, job.deadline
         self._value: Any = None
         self._peak_mb = 0.0
         self._in_children = 0
         self._sampled = self._scanned = time.monotonic()
         self._stamp = self._sampled, False, 0
+        self._cpu_seconds: float | None = None
+        self._lost_seconds = 0.0
 
     def reply(self) -> Reply:
         """Wait for the job's end, or make one."""
@@ -36,6 +53,8 @@ class Watch:
                 message: Reply | Checkpoint = self._process.connection.recv()
                 if isinstance(message, Reply):
                     self._process.last_stamp()
+                    if message.seconds > POLL_SECONDS:
+                        self._count_lost_time()
                     return self._judged(message)
                 self._value = message.value
             if time.monotonic() - self._sampled >= POLL_SECONDS:
@@ -47,21 +66,39 @@ class Watch:
     def stopped(self, failure: Status, reason: str) -> Reply:
         since, _, _ = self._process.last_stamp() or self._stamp
         seconds = time.monotonic() - since
-        return Reply(self._value, failure, self._explained(reason), seconds, self._peak_mb, spent=True)
+        reply = Reply(self._value, failure, self._explained(reason), seconds, self._peak_mb, spent=True)
+        return replace(reply, starved=self._is_starved())
+
+    def interrupted(self) -> Interrupted:
+        return Interrupted(self._value, time.monotonic() - self._stamp[0])
+
+    def _count_lost_time(self) -> None:
+        """Time is lost if the worker neither ran nor chose to sleep: it was suspended, or had no core."""
+        now, (cpu_seconds, is_asleep) = time.monotonic(), self._process.activity()
+        passed, used = now - self._sampled, cpu_seconds - (self._cpu_seconds or cpu_seconds)
+        if not is_asleep or passed > STALL_SECONDS:
+            self._lost_seconds += passed - used
+        self._sampled, self._cpu_seconds = now, cpu_seconds
+
+    def _is_starved(self) -> bool:
+        return self._lost_seconds > STARVED_SHARE * self._limits.seconds + POLL_SECONDS
 
     def _enforce(self) -> Reply | None:
-        now = self._sampled = time.monotonic()
+        self._count_lost_time()
+        now = self._sampled
+        if now > self._deadline + grace(self._limits):
+            return self.stopped(*overrun(Status.TIMEOUT, self._limits))
         if now - self._scanned >= CHILDREN_POLL_SECONDS:
             self._scanned, self._in_children = now, self._process.resident_in_children()
         resident = self._process.resident() + self._in_children
         if stamp := self._process.last_stamp():  # the sample may belong to the stretch before
-            self._stamp = stamp
+            self._stamp, self._lost_seconds = stamp, min(self._lost_seconds, now - stamp[0])
             return None
         since, limited, resting = self._stamp
         seconds, used_mb = now - since, (resident - resting) / MEGABYTE
         if limited:
             self._peak_mb = max(self._peak_mb, used_mb)
-            breach = self._breach((seconds - GRACE_SECONDS) / (1 + GRACE_SHARE))
+            breach = self._breach(seconds - grace(self._limits))
             return breach and self.stopped(*breach)
         if seconds > WARM_UP_SECONDS or used_mb > self._limits.memory_mb + WARM_UP_MB:
             reason = f"the worker took {seconds:.0f} s and {used_mb:.0f} MB outside the clock"
@@ -74,13 +111,13 @@ class Watch:
         value = self._value if reply.value is None else reply.value
         failure, reason = self._breach(reply.seconds) or (reply.failure, reply.message)
         message = "" if failure is None else self._explained(reason)
-        return replace(reply, value=value, failure=failure, message=message, peak_mb=self._peak_mb)
+        return Reply(value, failure, message, reply.seconds, self._peak_mb, reply.spent, self._is_starved())
 
     def _breach(self, seconds: float) -> tuple[Status, str] | None:
         if self._peak_mb > self._limits.memory_mb:
-            return Status.MEMORY, f"over the memory limit of {self._limits.memory_mb:g} MB"
+            return overrun(Status.MEMORY, self._limits)
         if seconds > self._limits.seconds:
-            return Status.TIMEOUT, f"over the time limit of {self._limits.seconds:g} s"
+            return overrun(Status.TIMEOUT, self._limits)
         return None
 
     def _explained(self, reason: str) -> str:
@@ -91,24 +128,24 @@ class Watch:
 class Supervisor:
     """One worker process, for as long as it is fit for work."""
 
-    def __init__(self, setup: Setup, threads: int) -> None:
+    def __init__(self, setup: Setup, threads: int | None) -> None:
+        self._greeting = pickled(setup, [plugin for plugin in setup.plugins if isinstance(plugin, type)])
         self.process = Process(threads)
         self.terms = setup, threads
         self._data_key = ""
-        self._setup: Setup | None = setup
 
     def perform(self, job: Job, data: Payload | None) -> Reply:
         """Return the job's reply. Raise the InputError of a worker that refuses its setup."""
         connection = self.process.connection
-        watch = Watch(self.process, job.limits)
+        watch = Watch(self.process, job)
         try:
-            if self._setup is not None:
-                connection.send(self._setup)
-                self._setup, greeting = None, watch.reply()
-                if greeting.value is not None:
-                    raise greeting.value
-                if greeting.failure is not None:
-                    return greeting
+            if self._greeting:
+                connection.send_bytes(self._greeting)
+                self._greeting, answer = b"", watch.reply()
+                if answer.value is not None:
+                    raise answer.value
+                if answer.failure is not None:
+                    return answer
             self.process.last_output()
             if data is None or data.key == self._data_key:
                 connection.send((job, False))
@@ -119,3 +156,5 @@ class Supervisor:
             return watch.reply()
         except (EOFError, OSError):
             return watch.stopped(Status.CRASHED, self.process.ending())
+        except KeyboardInterrupt:
+            raise watch.interrupted() from None

@@ -1,11 +1,14 @@
 """The worker process: it performs one job after another for its supervisor."""
 
 import gc
+import math
 import os
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -15,9 +18,10 @@ from harness.errors import InputError
 from harness.execution import memory
 from harness.execution.codec import decode_data
 from harness.execution.environment import Software, software
-from harness.execution.messages import STAMP, Checkpoint, Job, Reply, Setup
+from harness.execution.messages import STAMP, Checkpoint, Reply, Setup
 from harness.plugins.loading import activate
 from harness.proof.evidence import Status
+from harness.suite.instance import Limits
 
 LARGE_MB = 16  # a smaller job is not worth tidying up after
 RESTING_MB = 512  # the interpreter with every library loaded stays well below this
@@ -26,8 +30,21 @@ COPIES_OF_DATA = 4  # the data and what a problem caches of it
 T = TypeVar("T")
 
 
-class Bench:
-    """What a job finds in its worker: the data, the last job's leavings, and the meters."""
+@dataclass(frozen=True, kw_only=True)
+class Job(ABC):
+    """A `deadline`, on the monotonic clock, covers the worker's start too. No `threads` means no limit."""
+
+    limits: Limits = field(default_factory=Limits)
+    threads: int | None = 1
+    deadline: float = math.inf
+
+    @abstractmethod
+    def perform(self, context: "WorkerContext") -> Any:
+        """Do the work, in a worker; the limits hold inside `context.limited()`."""
+
+
+class WorkerContext:
+    """What a job finds in its worker: the data, what the last job made of it, and the meters."""
 
     data: Dataset
 
@@ -72,11 +89,10 @@ class Bench:
         job, data_follows = self._connection.recv()
         if data_follows:
             self._kept.clear()
-            self._take(self._connection.recv_bytes())
+            content = self._connection.recv_bytes()
+            self.data, self._data_bytes = decode_data(content), len(content)
+            del content
         self._connection.send(self._perform(job))
-
-    def _take(self, content: bytes) -> None:
-        self.data, self._data_bytes = decode_data(content), len(content)
 
     def _perform(self, job: Job) -> Reply:
         self.seconds = self.peak_mb = 0.0
@@ -106,15 +122,15 @@ def main(channel: int, stamps: int) -> None:
         connection.send(Reply(error))
         return
     connection.send(Reply())
-    bench = Bench(connection, stamps)
+    context = WorkerContext(connection, stamps)
     while True:
-        bench.serve()
+        context.serve()
 
 
 def _require(expected: Software) -> None:
-    found = software(expected.solvers)
+    found = software(expected.solvers, expected.modules)
     if found != expected:
-        differing = [name for name, _ in found.versions().items() ^ expected.versions().items()]
+        differing = [name for name, _ in found.parts().items() ^ expected.parts().items()]
         raise InputError(
             f"the cluster's workers differ in {min(differing, default='the code of tightness-harness')}; "
             "install the same versions on all of them"

@@ -4,16 +4,20 @@ import inspect
 import re
 from typing import Any
 
+from harness.errors import InputError
+from harness.plugins.returns import check_returns
+from harness.problems import PROBLEMS
 from harness.problems.protocol import Parameters, Problem
 from harness.proof.evidence import Sense
 from harness.solvers.protocol import Solver
 from harness.suite.schema import RESULT_COLUMNS, CaseKeys
 
+PROBLEM_BASES = "SemidefiniteProblem, ModelledProblem or Problem"
 RESERVED = frozenset({*CaseKeys.model_fields, *RESULT_COLUMNS, "seed", "rows", "cols"})
 
 
 def check_problem(kind: Any) -> None:
-    _check_class(kind, Problem, "SemidefiniteProblem, ModelledProblem or Problem")
+    _check_class(kind, Problem, PROBLEM_BASES)
     if not isinstance(getattr(kind, "sense", None), Sense):
         raise TypeError(f"{kind.__name__} must set `sense` to Sense.MAXIMIZE or Sense.MINIMIZE")
     for name in ("relaxations", "default_relaxations", "default_solvers"):
@@ -27,6 +31,26 @@ def check_problem(kind: Any) -> None:
         raise TypeError(
             f"{kind.__name__} has a parameter `{taken[0]}`, a name that suites or tables use; rename it"
         )
+
+
+def is_problem(kind: Any) -> bool:
+    return inspect.isclass(kind) and issubclass(kind, Problem) and not inspect.isabstract(kind)
+
+
+def adopted(kind: type) -> type[Problem[Any]]:
+    """Return a checked subclass of a problem that was never registered. Its default name is its class's."""
+    if not issubclass(kind, Problem):
+        raise InputError(f"{kind.__name__} must be a subclass of {PROBLEM_BASES}", "problem")
+    name = vars(kind).get("name", kind.__name__)
+    subclass = type(kind.__name__, (kind,), {"name": name, "__module__": kind.__module__})
+    if name in PROBLEMS.built_in:
+        raise InputError(f"the problem name `{name}` is built in; give {kind.__name__} another", "problem")
+    try:
+        check_problem(subclass)
+    except TypeError as error:
+        raise InputError(str(error), "problem") from None
+    check_returns(subclass)
+    return subclass
 
 
 def check_solver(kind: Any) -> None:

@@ -10,6 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, wraps
 from importlib.metadata import EntryPoint, entry_points
@@ -19,6 +20,8 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from harness.errors import InputError
+from harness.plugins.modules import fingerprint, local_imports, source_files, users_classes
+from harness.problems import PROBLEMS
 from harness.registry import Registry
 from harness.suite.instance import Plugin
 
@@ -28,7 +31,7 @@ _MARK = "__tightness_entry__"
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Registration:
     """One thing that a plug-in adds to a registry, and the "file:line" that adds it."""
 
     registry: Registry[Any]
@@ -37,9 +40,10 @@ class Entry:
     place: str
 
 
-_active: list[Plugin] = []
-_entries: list[Entry] = []
-_files: set[str] = set()
+_active: list[Plugin | type] = []
+_registered: list[Registration] = []
+_files: set[str] = set()  # whose lines are a plug-in's
+_loading = ContextVar("loading", default=False)
 
 
 def marked(target: T, registry: Registry[Any], name: str, value: Any) -> T:
@@ -47,8 +51,13 @@ def marked(target: T, registry: Registry[Any], name: str, value: Any) -> T:
     if name in registry.built_in:
         raise InputError(f"the {registry.what} name `{name}` is built in; choose another")
     caller = next(frame for frame in reversed(traceback.extract_stack()) if frame.name == "<module>")
-    setattr(target, _MARK, Entry(registry, name, value, f"{caller.filename}:{caller.lineno}"))
+    setattr(target, _MARK, Registration(registry, name, value, place(caller.filename, caller.lineno)))
     return target
+
+
+def place(file: str, line: int | None) -> str:
+    """Return "file:line" without the file's folder, since messages reach tables that users publish."""
+    return f"{Path(file).name}:{line}"
 
 
 def read_plugin(path: str | Path) -> Plugin:
@@ -61,49 +70,49 @@ def read_plugin(path: str | Path) -> Plugin:
         raise InputError(f"the plug-in {path} is not UTF-8 text: {error}", key="plugins") from None
 
 
-def activate(plugins: Sequence[Plugin]) -> None:
-    """Make exactly these plug-ins, and the installed ones, the registered ones."""
-    wanted: dict[tuple[str, str], Entry] = {}
-    for entry in (*_installed(), *(entry for plugin in plugins for entry in entries_of(plugin))):
+def activate(plugins: Sequence[Plugin | type]) -> None:
+    """Make exactly these plug-ins, and the installed ones, the registered ones.
+
+    A class is an `adopted` problem of the caller's. It hides a plug-in's problem of the same name.
+    """
+    files = [plugin for plugin in plugins if isinstance(plugin, Plugin)]
+    wanted: dict[tuple[str, str], Registration] = {}
+    for entry in (*_installed(), *(entry for plugin in files for entry in _registrations(plugin))):
         first = wanted.setdefault((entry.registry.what, entry.name), entry)
         if first is not entry:
             what = f"the {entry.registry.what} `{entry.name}`"
             raise InputError(f"{entry.place}: {what} is already defined at {first.place}; rename one")
-    for entry in _entries:
+    for entry in (_of_class(plugin) for plugin in plugins if isinstance(plugin, type)):
+        wanted[entry.registry.what, entry.name] = entry
+    for entry in _registered:
         entry.registry.added.pop(entry.name, None)
     for entry in wanted.values():
         entry.registry.add(entry.name, entry.value)
-    _active[:], _entries[:] = plugins, wanted.values()
+    _active[:], _registered[:] = plugins, wanted.values()
 
 
-def active() -> tuple[Plugin, ...]:
+def active() -> tuple[Plugin | type, ...]:
     return tuple(_active)
 
 
-@cache
-def entries_of(plugin: Plugin) -> tuple[Entry, ...]:
-    """Run the plug-in's text, once, and return what it registers. The file need not exist here."""
-    name = "tightness_plugin_" + hashlib.sha256(repr(plugin).encode()).hexdigest()[:16]
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = plugin.path
-    linecache.cache[plugin.path] = (len(plugin.text), None, plugin.text.splitlines(True), plugin.path)
-    _files.add(plugin.path)
-    with blamed(passing=()):
-        exec(compile(plugin.text, plugin.path, "exec"), vars(module))
-    return _marked_in(module, plugin.path)
+def is_loading() -> bool:
+    """Return whether the caller is a file that is being run as a plug-in."""
+    return _loading.get()
 
 
 def installed_fingerprint() -> str:
-    """Return a hash of the installed plug-ins' versions and code; empty if there are none."""
-    if not _entry_points():
-        return ""
+    """Return the installed plug-ins' versions with hashes of their code; empty if there are none."""
     _installed()
-    state = hashlib.sha256()
-    for point in _entry_points():
-        state.update(f"{point.value} {point.dist.version if point.dist else ''}\n".encode())
-        for file in _source_files(point):
-            state.update(file.read_bytes())
-    return state.hexdigest()
+    return "".join(
+        f"{point.value} {point.dist.version if point.dist else ''} {fingerprint(_package_of(point))}\n"
+        for point in _entry_points()
+    )
+
+
+def imported_modules() -> set[str]:
+    """Return the local modules and packages that the active plug-in files import, directly or not."""
+    files = (plugin for plugin in _active if isinstance(plugin, Plugin))
+    return {name for plugin in files for name in local_imports(plugin.text, vars(_module(plugin)))}
 
 
 def culprit(error: BaseException) -> str:
@@ -111,7 +120,7 @@ def culprit(error: BaseException) -> str:
     lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError):
         lines.append((error.filename or "", error.lineno or 1))
-    return next((f"{file}:{line}: " for file, line in reversed(lines) if file in _files), "")
+    return next((f"{place(file, line)}: " for file, line in reversed(lines) if file in _files), "")
 
 
 @contextmanager
@@ -122,10 +131,10 @@ def blamed(passing: tuple[type[Exception], ...] = (InputError, MemoryError)) -> 
     except passing:
         raise
     except (Exception, SystemExit) as error:
-        if not (place := culprit(error)):
+        if not (where := culprit(error)):
             raise
         label = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise InputError(f"{place}{label}{error.msg if isinstance(error, SyntaxError) else error}") from error
+        raise InputError(f"{where}{label}{error.msg if isinstance(error, SyntaxError) else error}") from error
 
 
 def blaming(function: Callable[..., T]) -> Callable[..., T]:
@@ -137,23 +146,60 @@ def blaming(function: Callable[..., T]) -> Callable[..., T]:
             made = function(*arguments, **keys)
         if made is None:
             code = inspect.unwrap(function).__code__
-            place = f"{code.co_filename}:{code.co_firstlineno}"
-            raise InputError(f"{place}: `{code.co_name}` returned nothing; return a matrix or a Dataset")
+            where = place(code.co_filename, code.co_firstlineno)
+            raise InputError(f"{where}: `{code.co_name}` returned nothing; return a matrix or a Dataset")
         return made
 
     return call
 
 
-def _marked_in(holder: Any, origin: str) -> tuple[Entry, ...]:
+@cache
+def _module(plugin: Plugin) -> ModuleType:
+    """Run the plug-in's text, once. The file need not exist here."""
+    name = "tightness_plugin_" + hashlib.sha256(repr(plugin).encode()).hexdigest()[:16]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = plugin.path
+    linecache.cache[plugin.path] = (len(plugin.text), None, plugin.text.splitlines(True), plugin.path)
+    _files.add(plugin.path)
+    token = _loading.set(True)
+    try:
+        with blamed(passing=()):
+            exec(compile(plugin.text, plugin.path, "exec"), vars(module))
+    finally:
+        _loading.reset(token)
+    return module
+
+
+@cache
+def _registrations(plugin: Plugin) -> tuple[Registration, ...]:
+    return _found_in(_module(plugin), Path(plugin.path).name)
+
+
+def _found_in(holder: Any, origin: str) -> tuple[Registration, ...]:
+    """Return what is marked in a module; if nothing is, the problems that it defines."""
     members = vars(holder).values() if isinstance(holder, ModuleType) else [holder]
     candidates = [member for member in members if inspect.isclass(member) or inspect.isfunction(member)]
-    entries = tuple(dict.fromkeys(vars(member)[_MARK] for member in candidates if _MARK in vars(member)))
-    if not entries:
+    found = [vars(member)[_MARK] for member in candidates if _MARK in vars(member)]
+    if not found:
+        from harness.plugins.declarations import adopted, is_problem
+
+        own = (member for member in dict.fromkeys(candidates) if member.__module__ == holder.__name__)
+        found = [_of_class(adopted(member)) for member in own if is_problem(member)]
+    if not found:
         raise InputError(
             f"{origin}: this plug-in registers nothing; put `@register_problem`, `@register_generator`, "
             "`@register_format(NAME)` or `@register_solver` from harness.plugin above what it adds"
         )
-    return entries
+    return tuple(dict.fromkeys(found))
+
+
+def _of_class(kind: Any) -> Registration:
+    """From now on, errors are traced to the files or the notebook's cells that hold the class's methods."""
+    for base in users_classes(kind):
+        methods = (inspect.unwrap(method) for _, method in inspect.getmembers(base, inspect.isroutine))
+        own = (method for method in methods if getattr(method, "__module__", "") == base.__module__)
+        _files.update(method.__code__.co_filename for method in own if hasattr(method, "__code__"))
+    return Registration(PROBLEMS, kind.name, kind, kind.__name__)
 
 
 @cache
@@ -162,24 +208,20 @@ def _entry_points() -> tuple[EntryPoint, ...]:
 
 
 @cache
-def _installed() -> tuple[Entry, ...]:
-    entries: list[Entry] = []
+def _installed() -> tuple[Registration, ...]:
+    entries: list[Registration] = []
     for point in _entry_points():
         origin = f"the installed plug-in `{point.name}`"
         try:
             holder = point.load()
         except Exception as error:
             last = traceback.extract_tb(error.__traceback__)[-1]
-            cause = f"{last.filename}:{last.lineno}: {type(error).__name__}: {error}"
+            cause = f"{place(last.filename, last.lineno)}: {type(error).__name__}: {error}"
             raise InputError(f"{origin} fails to load: {cause}; mend or uninstall it") from error
-        _files.update(map(str, _source_files(point)))
-        entries += _marked_in(holder, origin)
+        _files.update(map(str, source_files(_package_of(point))))
+        entries += _found_in(holder, origin)
     return tuple(entries)
 
 
-def _source_files(point: EntryPoint) -> list[Path]:
-    """Return the Python files of the top-level package or module that an entry point names."""
-    top = sys.modules[point.module.partition(".")[0]]
-    if hasattr(top, "__path__"):
-        return sorted(file for folder in top.__path__ for file in Path(folder).rglob("*.py"))
-    return [Path(inspect.getfile(top))]
+def _package_of(point: EntryPoint) -> str:
+    return point.module.partition(".")[0]

@@ -23,7 +23,7 @@ QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this
 
 @dataclass(frozen=True)
 class SolveOptions:
-    """What a route is told. Only the `native` row may skip the solver, with multipliers in closed form.
+    """What a route is told.
 
     Measures that only compare routes may be left out unless `scored`. If `thorough`, each relaxation is
     tested hard for being one.
@@ -34,7 +34,6 @@ class SolveOptions:
     accuracy: float = 1e-8
     seconds: float = 60.0
     seed: int = 0
-    native: bool = False
     illustrate: bool = False
     scored: bool = True
     absolute_tolerance: float = 0.0

@@ -20,7 +20,8 @@ IMPORTED_CODE = source_fingerprint()
 class Keys:
     def __init__(self, software: Software, plugins: Sequence[Plugin]) -> None:
         self._solvers = software.solvers
-        self._common = _hash(software.code, software.libraries, [plugin.text for plugin in plugins])
+        texts = [plugin.text for plugin in plugins]
+        self._common = _hash(software.code, software.libraries, software.modules, texts)
         self._seen: Counter[str] = Counter()
 
     def preparation(self, instance: Instance, source_key: str) -> str:

@@ -12,7 +12,7 @@ from harness.errors import InputError
 from harness.execution.codec import decode, encode
 from harness.execution.jobs import Prepare, outcome_of
 from harness.execution.messages import Reply
-from harness.execution.pool import Pool
+from harness.execution.pool import JobQueue
 from harness.proof.evidence import Outcome, Role, Route
 from harness.running.keys import Keys
 from harness.running.store import Store
@@ -30,7 +30,7 @@ class Prepared:
 
 
 def prepare_all(
-    instances: Sequence[Instance], pool: Pool, store: Store, keys: Keys, advance: Callable[[], None]
+    instances: Sequence[Instance], queue: JobQueue, store: Store, keys: Keys, advance: Callable[[], None]
 ) -> list[Prepared]:
     """Raise the InputError of the first bad instance, whichever worker meets one first."""
     prepared: dict[int, Prepared] = {}
@@ -58,9 +58,9 @@ def prepare_all(
             prepared[number] = known
             advance()
         else:
-            pool.send(Prepare.of(instance, source_key), None, partial(receive, number, key))
+            queue.send(Prepare.of(instance, source_key), None, partial(receive, number, key))
     import_module("pandas")  # the tables will need it, and now the wait is for the workers to start
-    pool.finish()
+    queue.finish()
     if errors:
         raise errors[min(errors)]
     return [prepared[number] for number in range(len(instances))]

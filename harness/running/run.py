@@ -9,7 +9,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.execution.environment import Software, default_jobs, describe, software
 from harness.execution.messages import Setup
-from harness.execution.pool import LocalPool, Pool
+from harness.execution.pool import JobQueue, LocalQueue
 from harness.execution.progress import Progress
 from harness.plugins.loading import activate
 from harness.report.comparison import compare
@@ -90,18 +90,18 @@ def _stage(
 ) -> None:
     keys, environment = Keys(installed, suite.plugins), describe(installed)
     with ExitStack() as stack:
-        pool: Pool = stack.enter_context(closing(LocalPool(Setup(suite.plugins), jobs)))
+        queue: JobQueue = stack.enter_context(closing(LocalQueue(Setup(suite.plugins), jobs)))
         progress.begin("loading", len(suite.instances))
-        prepared = prepare_all(suite.instances, pool, store, keys, progress.advance)
+        prepared = prepare_all(suite.instances, queue, store, keys, progress.advance)
         if cluster is not None:
-            from harness.execution.cluster import ClusterPool
+            from harness.execution.cluster import ClusterQueue
 
-            pool.close()
-            pool = remote = stack.enter_context(closing(ClusterPool(cluster, suite.plugins)))
+            queue.close()
+            queue = remote = stack.enter_context(closing(ClusterQueue(cluster, suite.plugins)))
             progress.begin("waiting for a worker of the cluster", 0)
-            installed, environment = remote.survey(frozenset(installed.solvers), installed.code)
+            installed, environment = remote.survey(installed)
             keys = Keys(installed, suite.plugins)
         store.move(folder.path / DATABASE)  # only now is the run known to be valid
         publication = Publication(suite, folder)
-        Solving(suite, pool, store, keys, publication, progress).solve_all(prepared)
+        Solving(suite, queue, store, keys, publication, progress).solve_all(prepared)
     publication.finish(environment)

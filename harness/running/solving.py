@@ -1,17 +1,18 @@
 """The second phase of a run: solve what the store lacks, and publish each instance as soon as it is whole."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from harness.data.dataset import Dataset
+from harness.engine.driver import Trial, drive, every_route
 from harness.engine.task import Task, plan
 from harness.execution.codec import decode_data, decode_outcome, encode
 from harness.execution.jobs import Solve, outcome_of, worth_keeping
 from harness.execution.messages import Payload, Reply
-from harness.execution.pool import Pool
+from harness.execution.pool import JobQueue
 from harness.execution.progress import Progress
 from harness.proof.evidence import Outcome
 from harness.running.keys import Keys
@@ -22,21 +23,19 @@ from harness.suite.instance import Suite
 
 
 @dataclass
-class InHand:
-    """An instance with solves still on their way. Its rows are stored too, if all its outcomes are."""
+class Pending:
+    """An instance with solves on their way. Its rows are stored too, if all its outcomes are."""
 
     number: int
     data: Payload
-    tasks: Sequence[Task]
-    keys: Sequence[str]
+    solve_keys: Iterator[str]
     entry_key: str | None
-    outcomes: dict[int, Outcome] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Solving:
     suite: Suite
-    pool: Pool
+    queue: JobQueue
     store: Store
     keys: Keys
     publication: Publication
@@ -48,8 +47,8 @@ class Solving:
         self.progress.begin("solving", sum(len(plan(instance, each.routes)) for instance, each in pairs))
         for number, each in sorted(enumerate(prepared), key=lambda numbered: -numbered[1].data_bytes):
             self._start(number, each)
-            self.pool.collect()
-        self.pool.finish()
+            self.queue.collect()
+        self.queue.finish()
 
     def _start(self, number: int, prepared: Prepared) -> None:
         instance = self.suite.instances[number]
@@ -64,29 +63,33 @@ class Solving:
         if (entry := self.store.get(entry_key)) and self.publication.keep(number, Entry.decoded(entry)):
             self.progress.advance(len(tasks), stored=True)
             return
-        hand = InHand(
-            number, Payload(prepared.data_key, self.store[prepared.data_key]), tasks, keys, entry_key
-        )
-        for place, task in enumerate(tasks):
-            if (stored := self.store.get(keys[place])) is None:
-                self.pool.send(Solve.of(instance, task), hand.data, partial(self._receive, hand, place))
+        data = Payload(prepared.data_key, self.store[prepared.data_key])
+        trial = Trial(instance, decode_data(data.content), prepared.routes)
+        drive(trial, every_route, partial(self._execute, Pending(number, data, iter(keys), entry_key)))
+
+    def _execute(self, pending: Pending, trial: Trial, task: Task) -> None:
+        """The suite's executor: the store answers at once if it can, and else the queue does later."""
+        key = next(pending.solve_keys)
+
+        def receive(reply: Reply) -> None:
+            outcome = outcome_of(reply)
+            if worth_keeping(reply, outcome):
+                self.store.put(key, encode(outcome))
             else:
-                self.progress.advance(stored=True)
-                self._settle(hand, place, decode_outcome(stored))
+                pending.entry_key = None
+            self.progress.advance()
+            self._record(pending, trial, task, outcome)
 
-    def _receive(self, hand: InHand, place: int, reply: Reply) -> None:
-        outcome = outcome_of(reply)
-        if worth_keeping(reply, outcome):
-            self.store.put(hand.keys[place], encode(outcome))
+        if (stored := self.store.get(key)) is None:
+            self.queue.send(Solve.of(trial.instance, task), pending.data, receive)
         else:
-            hand.entry_key = None
-        self.progress.advance()
-        self._settle(hand, place, outcome)
+            self.progress.advance(stored=True)
+            self._record(pending, trial, task, decode_outcome(stored))
 
-    def _settle(self, hand: InHand, place: int, outcome: Outcome) -> None:
-        hand.outcomes[place] = outcome
-        if len(hand.outcomes) == len(hand.tasks):
-            solves = [(task, hand.outcomes[place]) for place, task in enumerate(hand.tasks)]
-            entry = self.publication.add(hand.number, decode_data(hand.data.content), solves)
-            if hand.entry_key is not None:
-                self.store.put(hand.entry_key, encode(entry))
+    def _record(self, pending: Pending, trial: Trial, task: Task, outcome: Outcome) -> None:
+        trial.record(task, outcome)
+        if len(trial.solves) == len(trial.tasks):
+            solves = sorted(trial.solves, key=lambda solve: trial.tasks.index(solve[0]))
+            entry = self.publication.add(pending.number, trial.data, solves)
+            if pending.entry_key is not None:
+                self.store.put(pending.entry_key, encode(entry))

@@ -1,21 +1,22 @@
 """From a trial with a gap to a small suite that proves it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from harness.data.description import PATH_KEYS
 from harness.data.loading import load
 from harness.data.source import Source
+from harness.engine.driver import Trial
 from harness.errors import InputError
 from harness.problems import PROBLEMS
 from harness.proof.evidence import Verdict
+from harness.search.candidate import Candidate
 from harness.search.shrinking import Shrinker
-from harness.search.specimen import Specimen
-from harness.search.trials import Judge, Trial
 from harness.suite import syntax
 from harness.suite.instance import Instance, Plugin, SolverChoice
 from harness.suite.loading import single_instance
@@ -24,8 +25,10 @@ FILENAME = "counterexample.yaml"
 HEADER = "# Written by `tightness search`. Run it to prove the gap again.\n"
 MOST_INLINE_ENTRIES = 30_000  # at 25 characters each, what a suite of 1 MB can hold
 
+Solve = Callable[[Instance], Trial]
 
-def shrunk(found: Trial, gap: Mapping[str, Any], judge: Judge, seconds: float) -> Instance:
+
+def shrunk(found: Trial, gap: Mapping[str, Any], solve: Solve, seconds: float) -> Instance:
     """Return the smallest instance reached whose gap is proved as well as in the row `gap`.
 
     An instance that no inline matrix reproduces, such as an LP with its costs, comes back as it is.
@@ -33,38 +36,43 @@ def shrunk(found: Trial, gap: Mapping[str, Any], judge: Judge, seconds: float) -
     instance, layout = found.instance, PROBLEMS[found.instance.problem].layout
     known: dict[str, float] = {}
 
-    def gap_of(specimen: Specimen) -> float:
-        candidate = _inline(instance, specimen)
-        key = repr((candidate.source, candidate.parameters))
+    def gap_of(candidate: Candidate) -> float:
+        written = _inline(instance, candidate)
+        key = repr((written.source, written.parameters))
         if key not in known:
-            known[key] = _proved_gap(candidate, gap, judge)
+            known[key] = _proved_gap(written, gap, solve)
         return known[key]
 
     data = load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
     if not 0 < data.rows * data.cols <= MOST_INLINE_ENTRIES:
         return instance
-    start = Specimen.of(data, chosen_parameters(instance))
+    start = Candidate.of(data, chosen_parameters(instance))
     if not gap_of(start):
         return instance
     rng = np.random.default_rng(instance.source.seed)
     return _inline(instance, Shrinker(start, gap_of, rng, seconds).shrink())
 
 
-def alone(instance: Instance, relaxation: str, judge: Judge) -> tuple[dict[str, Any], Trial]:
+def alone(instance: Instance, relaxation: str, solve: Solve) -> tuple[dict[str, Any], Trial]:
     """Return the case that states the gap, and its trial. Other rungs stay only if the proof needs them."""
     for rungs in dict.fromkeys([(relaxation,), instance.relaxations]):
         case = _case(instance, rungs, relaxation)
         keys = {key: case[key] for key in case if key != "problem"} | {"seed": instance.source.seed}
-        trial = judge(single_instance(instance.problem, keys, real_data=False))
-        if trial.row(Verdict.GAP, relaxation):
+        trial = solve(single_instance(instance.problem, keys, real_data=False))
+        if trial.row(Verdict.GAP, relaxation=relaxation):
             break
     return case, trial
 
 
 def suite_text(case: Mapping[str, Any], seed: int, plugins: tuple[Plugin, ...], folder: Path) -> str:
-    paths = [
-        Path(os.path.relpath(Path(plugin.path).resolve(), folder.resolve())).as_posix() for plugin in plugins
-    ]
+    def from_folder(path: str) -> str:
+        return Path(os.path.relpath(Path(path).resolve(), folder.resolve())).as_posix()
+
+    paths = [from_folder(plugin.path) for plugin in plugins]
+    if "data" in case:
+        data = case["data"]
+        files = [key for key in PATH_KEYS if isinstance(data.get(key), str) and os.path.isabs(data[key])]
+        case = {**case, "data": data | {key: from_folder(data[key]) for key in files}}
     keys = {"seed": seed if "generator" in case.get("data", ()) else 0, "plugins": paths, "cases": [case]}
     return HEADER + syntax.dump({key: value for key, value in keys.items() if value})
 
@@ -75,13 +83,13 @@ def chosen_parameters(instance: Instance) -> dict[str, Any]:
     return parameters.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
-def _inline(instance: Instance, specimen: Specimen) -> Instance:
-    return replace(instance, source=Source(specimen.description()), parameters=specimen.parameters)
+def _inline(instance: Instance, candidate: Candidate) -> Instance:
+    return replace(instance, source=Source(candidate.description()), parameters=candidate.parameters)
 
 
-def _proved_gap(candidate: Instance, gap: Mapping[str, Any], judge: Judge) -> float:
+def _proved_gap(instance: Instance, gap: Mapping[str, Any], solve: Solve) -> float:
     try:
-        row = judge(candidate).row(Verdict.GAP, gap["relaxation"])
+        row = solve(instance).row(Verdict.GAP, relaxation=gap["relaxation"])
     except InputError:  # too few rows for k, a graph with no edge: no instance at all
         return 0.0
     return float(row["gap_at_least"]) if row and row["proof"] in ("rigorous", gap["proof"]) else 0.0
@@ -100,6 +108,7 @@ def _case(instance: Instance, rungs: tuple[str, ...], relaxation: str) -> dict[s
         "expect": "gap" if len(rungs) == 1 else {relaxation: "gap"},
         "solvers": [_solver(choice) for choice in instance.solvers],
         "tolerance": instance.tolerance,
+        **({"absolute_tolerance": instance.absolute_tolerance} if instance.absolute_tolerance else {}),
         "limits": asdict(instance.limits),
     }
 

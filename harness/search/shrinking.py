@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.search.specimen import Specimen
+from harness.search.candidate import Candidate
 
 WIDENING_STEPS = 40  # random changes between two attempts to remove something
 PATIENCE = 4  # attempts in a row that remove nothing
@@ -14,14 +14,14 @@ PATIENCE = 4  # attempts in a row that remove nothing
 
 @dataclass
 class Shrinker:
-    """`gap_of` returns a specimen's proved gap, or 0. `best` always has one."""
+    """`gap_of` returns a candidate's proved gap, or 0. `best` always has one."""
 
-    best: Specimen
-    gap_of: Callable[[Specimen], float]
+    best: Candidate
+    gap_of: Callable[[Candidate], float]
     rng: np.random.Generator
     seconds: float
 
-    def shrink(self) -> Specimen:
+    def shrink(self) -> Candidate:
         """Remove rows and columns, in three quarters of the time at most; then turn to small integers."""
         started = time.monotonic()
         self._reduce(started + 0.75 * self.seconds)
@@ -53,7 +53,7 @@ class Shrinker:
             if (gap := self.gap_of(shaken)) > widest:
                 self.best, widest = shaken, gap
 
-    def _take_first(self, candidates: Iterable[Specimen], deadline: float) -> bool:
+    def _take_first(self, candidates: Iterable[Candidate], deadline: float) -> bool:
         for candidate in candidates:
             if time.monotonic() >= deadline:
                 break

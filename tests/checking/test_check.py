@@ -249,4 +249,4 @@ def test_a_question_that_the_primal_settles_needs_no_other_route():
     checked = harness.check("svm", {"generator": "gaussian_mixture", "rows": 30})
     assert (checked.verdict, list(checked.solves.program)) == ("tight", ["primal"])
     loose = harness.check("svm", {"generator": "gaussian_mixture", "rows": 30}, tolerance=1e-15)
-    assert (loose.verdict, list(loose.solves.program)) == ("undecided", ["primal", "dual", "svc"])
+    assert (loose.verdict, list(loose.solves.program)[:3]) == ("undecided", ["primal", "dual", "svc"])

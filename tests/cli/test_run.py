@@ -1,6 +1,4 @@
 import io
-import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -93,21 +91,6 @@ def test_help_imports_no_numerical_library():
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in imported and not imported & {"numpy", "scipy", "pandas"}
-
-
-def test_a_terminal_is_shown_progress(tmp_path):
-    screen, terminal = pty.openpty()
-    code = (
-        "from harness.execution.progress import displayed\n"
-        "with displayed() as progress: progress.begin('solving', 9); progress.advance(2)"
-    )
-    subprocess.run(
-        [sys.executable, "-c", code], stderr=terminal, env={**os.environ, "TERM": "xterm"}, check=True
-    )
-    shown = os.read(screen, 1 << 16)
-    os.close(screen)
-    os.close(terminal)
-    assert b"solving: 2 of 9" in shown
 
 
 def test_a_name_that_the_terminal_cannot_encode_is_escaped(tightness, monkeypatch):

@@ -135,7 +135,7 @@ def test_an_address_where_nothing_listens_gets_a_message(run, monkeypatch):
 @pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1", "127.0.0.1:port"])
 def test_a_malformed_address_gets_a_message(address):
     with pytest.raises(harness.InputError, match="is no address of a cluster"):
-        door.ClusterPool(address, ())
+        door.ClusterQueue(address, ())
 
 
 def test_the_loss_of_the_scheduler_ends_the_run_with_a_message(

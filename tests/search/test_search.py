@@ -9,8 +9,8 @@ from harness.cli import tightness
 from harness.errors import InputError
 from harness.plugins.loading import activate
 from harness.search import counterexample
+from harness.search.candidate import Candidate
 from harness.search.shrinking import Shrinker
-from harness.search.specimen import Specimen
 from harness.suite.loading import load_suite
 from harness.suite.shipped import shipped_suites
 
@@ -104,10 +104,10 @@ def test_bad_input_is_refused_and_a_file_of_the_user_is_kept():
 
 
 def test_shrinking_keeps_labels_with_their_rows():
-    def has_both(specimen):
-        return float({2, 5} <= set(specimen.labels))
+    def has_both(candidate):
+        return float({2, 5} <= set(candidate.labels))
 
-    start = Specimen(np.arange(8.0)[:, None], {}, labels=np.arange(8))
+    start = Candidate(np.arange(8.0)[:, None], {}, labels=np.arange(8))
     for smaller in start.smaller(np.random.default_rng(0)):
         assert smaller.labels.tolist() == smaller.matrix[:, 0].tolist()
     assert Shrinker(start, has_both, np.random.default_rng(0), 60).shrink().labels.tolist() == [2, 5]

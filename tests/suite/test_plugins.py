@@ -95,7 +95,7 @@ def test_a_mistake_at_import_names_its_line(old, new, at, cause):
     text = MAXCUT.replace(old, new)
     with pytest.raises(InputError) as caught:
         activate([Plugin("/nowhere/maxcut.py", text)])
-    assert str(caught.value).startswith(f"/nowhere/maxcut.py:{line_of(text, at)}: ")
+    assert str(caught.value).startswith(f"maxcut.py:{line_of(text, at)}: ")
     assert cause in str(caught.value)
 
 

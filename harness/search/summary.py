@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness.data.wording import counted
+from harness.engine.driver import Trial
 from harness.proof.evidence import Verdict
-from harness.report.numbers import counted, downward
+from harness.report.numbers import downward
 from harness.results import CERTIFICATES
 from harness.search.counterexample import FILENAME, chosen_parameters
-from harness.search.hunt import Findings, describe
-from harness.search.trials import Trial
+from harness.search.search import Findings, describe
 
 MOST_ROWS_SHOWN = 12
 
 
-def account(findings: Findings, folder: Path) -> Iterator[str]:
+def summary(findings: Findings, folder: Path) -> Iterator[str]:
     """Yield the lines for the terminal."""
     assert findings.last is not None
     if findings.written is not None:

@@ -9,13 +9,14 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
+from harness.engine.driver import Trial, UntilDecided, drive
 from harness.errors import InputError, unknown
 from harness.execution.messages import Setup
-from harness.execution.pool import Crew
+from harness.execution.pool import WorkerPool
+from harness.execution.serial import WorkerExecutor
 from harness.proof.evidence import Status, Verdict
 from harness.running.publication import publish, require_free
-from harness.search.counterexample import FILENAME, alone, shrunk, suite_text
-from harness.search.trials import Judge, Trial, attempt
+from harness.search.counterexample import FILENAME, Solve, alone, shrunk, suite_text
 from harness.suite.instance import Instance, Suite
 
 TELLING_ORDER = (Verdict.CONTRADICTION, Verdict.GAP, Verdict.UNDECIDED, *Verdict)
@@ -44,9 +45,11 @@ class Findings:
     def note(self, trial: Trial) -> Verdict:
         verdict = next(verdict for verdict in TELLING_ORDER if trial.row(verdict))
         self.tally[verdict] += 1
-        self.anything_solved |= any(task.solver and outcome.failure is None for task, outcome in trial.solves)
+        self.anything_solved |= any(
+            task.route.relaxation and not outcome.failure for task, outcome in trial.solves
+        )
         fine = {Status.SOLVED, Status.INACCURATE, Status.SUBOPTIMAL, Status.SKIPPED}
-        self.troubles += trial.judged.failed_solves(set(Status) - fine)
+        self.troubles += trial.judged().failed_solves(set(Status) - fine)
         self.last = trial
         return verdict
 
@@ -58,15 +61,15 @@ def search(
     instances = _starting_points(suite, case)
     require_free(folder, FILENAME)
     findings, deadline = Findings(), time.monotonic() + budget.seconds
-    with closing(Crew()) as crew:
-        judge = partial(attempt, crew, Setup(suite.plugins))
+    with closing(WorkerPool()) as workers:
+        solve = partial(_solved, WorkerExecutor(workers, Setup(suite.plugins)))
         for instance in islice(_draws(instances), budget.instances):
-            trial = _accepted(instance, judge, findings)
+            trial = _accepted(instance, solve, findings)
             verdict = findings.note(trial)
             if verdict is Verdict.GAP:
                 size = f"{trial.data.rows} x {trial.data.cols}"
                 tell(f"Instance {findings.tally.total():,} has a gap: {describe(trial.instance)}, {size}.")
-                findings.written = _write(trial, judge, suite, folder, budget.shrink_seconds)
+                findings.written = _write(trial, solve, suite, folder, budget.shrink_seconds)
             if verdict in (Verdict.GAP, Verdict.CONTRADICTION) or time.monotonic() > deadline:
                 break
     return findings
@@ -74,6 +77,12 @@ def search(
 
 def describe(instance: Instance) -> str:
     return f"{instance.name} with seed {instance.source.seed}" if _is_drawn(instance) else instance.name
+
+
+def _solved(executor: WorkerExecutor, instance: Instance) -> Trial:
+    trial = executor.prepare(instance)
+    drive(trial, UntilDecided(every_rung=True, distrust=True), executor)
+    return trial
 
 
 def _starting_points(suite: Suite, case: str | None) -> list[Instance]:
@@ -100,26 +109,26 @@ def _draws(instances: Sequence[Instance]) -> Iterator[Instance]:
             yield _reseeded(instance, step)
 
 
-def _accepted(instance: Instance, judge: Judge, findings: Findings) -> Trial:
+def _accepted(instance: Instance, solve: Solve, findings: Findings) -> Trial:
     """Draw again if chance gives no instance of the problem, such as a graph with a lone node."""
     for _ in range(REDRAWS if _is_drawn(instance) else 0):
         try:
-            return judge(instance)
+            return solve(instance)
         except InputError as error:
             findings.refusals.append(f"{describe(instance)}: {error}")
             instance = _reseeded(instance, REDRAW_STEP)
-    return judge(instance)
+    return solve(instance)
 
 
 def _reseeded(instance: Instance, step: int) -> Instance:
     return replace(instance, source=replace(instance.source, seed=instance.source.seed + step))
 
 
-def _write(found: Trial, judge: Judge, suite: Suite, folder: Path, seconds: float) -> Trial:
+def _write(found: Trial, solve: Solve, suite: Suite, folder: Path, seconds: float) -> Trial:
     gap = found.row(Verdict.GAP)
     assert gap is not None
-    small = shrunk(found, gap, judge, seconds)
-    case, trial = alone(small, gap["relaxation"], judge)
+    small = shrunk(found, gap, solve, seconds)
+    case, trial = alone(small, gap["relaxation"], solve)
     text = suite_text(case, small.source.seed, suite.plugins, folder)
     publish(trial.instance, trial.data, trial.solves, folder, {FILENAME: text})
     return trial

@@ -13,7 +13,7 @@ LARGEST_ENTRIES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 20, 30, 50, 100, 300, 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class Candidate:
     """A matrix and a problem's parameters. In a `symmetric` one, a row and its column go together."""
 
     matrix: Array

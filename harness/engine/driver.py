@@ -1,0 +1,149 @@
+"""The one way through an instance: a policy chooses its tasks, and an executor carries them out."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from harness.data.dataset import Dataset
+from harness.engine.judge import Judged, Row, judge
+from harness.engine.task import Task, plan
+from harness.proof.evidence import Outcome, Role, Route, Status, Verdict
+from harness.suite.instance import Instance, SolverChoice
+
+OPEN = (Verdict.GAP, Verdict.UNDECIDED)
+DUAL = "dual"  # the relaxation of a convex program, whose bracket only a poor solve leaves open
+SOLVERS_SHARE = 0.1  # of a bracket's width: if a solver's error is less, a better solver cannot close it
+
+
+class Trial:
+    """An instance on its way to a verdict: its prepared data, its tasks, and the solves made so far.
+
+    `deadline`, on the monotonic clock, is for all the solves together.
+    """
+
+    def __init__(
+        self, instance: Instance, data: Dataset, routes: Sequence[Route], deadline: float = math.inf
+    ) -> None:
+        self.instance, self.data, self.deadline = instance, data, deadline
+        self.tasks = plan(instance, routes)
+        self.solves: list[tuple[Task, Outcome]] = []
+        self._judged: Judged | None = None
+
+    def record(self, task: Task, outcome: Outcome) -> None:
+        self.solves.append((task, outcome))
+        self._judged = None
+
+    def amend(self, instance: Instance) -> None:
+        """Change which rungs are judged, or what is expected of them."""
+        if instance != self.instance:
+            self.instance, self._judged = instance, None
+
+    def judged(self) -> Judged:
+        if self._judged is None:
+            self._judged = judge(self.instance, self.data, self.solves)
+        return self._judged
+
+    def row(self, *verdicts: Verdict, relaxation: str | None = None) -> Row | None:
+        """Return a row with one of these verdicts: the named rung's, else the strongest's that has one."""
+        rows = [row for row in self.judged().verdicts if relaxation in (None, row["relaxation"])]
+        return next((row for row in reversed(rows) if row["verdict"] in verdicts), None)
+
+    def is_late(self) -> bool:
+        """A solver stops itself a little before the deadline; a heuristic's stop does not count."""
+        stopped = any(outcome.failure is Status.TIMEOUT for task, outcome in self.solves if task.solver)
+        return time.monotonic() >= self.deadline or (stopped and math.isfinite(self.deadline))
+
+
+Policy = Callable[[Trial], Iterator[Task]]
+Executor = Callable[[Trial, Task], None]  # has the task's outcome recorded in the trial
+
+
+def drive(trial: Trial, policy: Policy, executor: Executor) -> None:
+    """An executor may record outcomes after it has returned only if the policy never reads them."""
+    for task in policy(trial):
+        executor(trial, task)
+
+
+def every_route(trial: Trial) -> Iterator[Task]:
+    yield from trial.tasks
+
+
+@dataclass(frozen=True)
+class UntilDecided:
+    """Follows the cheap routes first, and stops once the question is decided or the time is up.
+
+    Unless `every_rung`, the ladder ends at the first rung that is tight. Unless `every_solver`, those after
+    the first are reserves. Exact routes, and other projects' methods, run if the last rung is left open; if
+    `distrust`, they always run, and so do cross-checks, since any of them can contradict a bound.
+    """
+
+    every_rung: bool = False
+    every_solver: bool = False
+    distrust: bool = False
+
+    def __call__(self, trial: Trial) -> Iterator[Task]:
+        ladder, solvers = trial.instance.relaxations, trial.instance.solvers
+        first = solvers if self.every_solver else solvers[:1]
+        if not self.every_rung:
+            trial.amend(replace(trial.instance, relaxations=ladder[:1]))
+        yield from (task for task in trial.tasks if not (task.route.relaxation or _is_last_resort(task)))
+        for height, rung in enumerate(ladder, 1):
+            if not self.every_rung:
+                trial.amend(replace(trial.instance, relaxations=ladder[:height]))
+            yield from self._rung(trial, rung, first)
+            if trial.is_late() or not (self.every_rung or trial.row(*OPEN, relaxation=rung)):
+                break
+        for task in filter(_is_last_resort, trial.tasks):
+            is_wanted = self.distrust or (not task.route.cross_check and trial.row(*OPEN, relaxation=rung))
+            if is_wanted and not trial.is_late():
+                yield task
+        for solver in solvers[len(first) :]:
+            for rung in trial.instance.relaxations:
+                if not trial.is_late() and self._needs_another_solver(trial, rung):
+                    yield from self._rung(trial, rung, [solver])
+
+    def _rung(self, trial: Trial, rung: str, solvers: Sequence[SolverChoice]) -> Iterator[Task]:
+        """Try the closed form, then the rung's first program, then the others while it stays open."""
+        tasks = [task for task in trial.tasks if task.route.relaxation == rung and not _is_last_resort(task)]
+        if trial.instance.solvers[0] in solvers:
+            yield from (task for task in tasks if task.solver is None)
+        if not self.every_solver and _has_closed_form(trial, rung):
+            return
+        programs = dict.fromkeys(task.route for task in tasks if task.solver is not None)
+        for number, route in enumerate(programs):
+            if number == 0 or (not trial.is_late() and trial.row(*OPEN, relaxation=rung)):
+                yield from (task for task in tasks if task.route == route and task.solver in solvers)
+
+    def _needs_another_solver(self, trial: Trial, rung: str) -> bool:
+        is_decided = not trial.row(Verdict.UNDECIDED, relaxation=trial.instance.relaxations[-1])
+        if not self.every_rung and (is_decided or _is_tight_somewhere(trial)):
+            return False
+        if (undecided := trial.row(Verdict.UNDECIDED, relaxation=rung)) is None:
+            return False
+        solves = (row for row in trial.judged().solves if row["relaxation"] == rung)
+        return rung == DUAL or not any(_is_solved(row, undecided["sense"]) for row in solves)
+
+
+def _is_last_resort(task: Task) -> bool:
+    return bool(task.route.library) or task.route.cross_check or task.route.role is Role.EXACT
+
+
+def _has_closed_form(trial: Trial, rung: str) -> bool:
+    """A closed form that does not apply to the data is `skipped`."""
+    return any(
+        task.route.relaxation == rung and task.route.role is Role.CLOSED_FORM and outcome.failure is None
+        for task, outcome in trial.solves
+    )
+
+
+def _is_tight_somewhere(trial: Trial) -> bool:
+    return any(not trial.row(*OPEN, relaxation=rung) for rung in trial.instance.relaxations)
+
+
+def _is_solved(row: Row, sense: str) -> bool:
+    """Return whether a solve's bound is so near its relaxed value that the width is the relaxation's own."""
+    if None in (row["objective"], row["lower"], row["upper"]):
+        return False
+    error = abs(row["upper" if sense == "max" else "lower"] - row["objective"])
+    return bool(error <= SOLVERS_SHARE * (row["upper"] - row["lower"]))
