@@ -78,11 +78,11 @@ def _solved(instance: Instance) -> tuple[Problem[Any], str, Solves]:
     )
     stamp = digest(problem.data.arrays())
     trial = Trial(instance, problem.data, routes)
-    drive(
-        trial,
-        every_route,
-        lambda trial, task: trial.record(task, execute(problem, instance, task, thorough=True)),
-    )
+
+    def in_this_process(trial: Trial, task: Task) -> None:
+        trial.record(task, execute(problem, instance, task, thorough=True))
+
+    drive(trial, every_route, in_this_process)
     return problem, stamp, trial.solves
 
 

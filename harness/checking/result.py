@@ -76,7 +76,6 @@ class Description:
 
     def solution(self) -> Any:
         if self._made is None:
-            points = self.points
             self._made = [None if point is None else self._described(point) for point in self.points]
             self.describe = dict  # lets go of the problem and its data
         return self._made if self.has_parts else self._made[0]

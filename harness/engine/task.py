@@ -15,7 +15,7 @@ from harness.forms.solution import Claim, Solution
 from harness.plugins.loading import blamed, culprit
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
-from harness.problems.semidefinite import SemidefiniteProblem
+from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Session, SolveOptions
 from harness.proof.evidence import Kind, Outcome, Role, Route, Status
 from harness.proof.floating import FloatBall
