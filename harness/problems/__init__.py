@@ -21,6 +21,7 @@ PROBLEMS: "Registry[type[Problem[Any]]]" = Registry(
         "qp": "harness.problems.duality.programs:QuadraticProgram",
         "svm": "harness.problems.duality.svm.problem:Svm",
         "histogram": "harness.problems.duality.histogram.problem:Histogram",
+        "model": "harness.problems.model.problem:ConvexModel",
     },
 )
 
@@ -38,5 +39,6 @@ STATEMENTS: "Registry[type[Statement[Any]]]" = Registry(
         "qp": "harness.problems.duality.programs:QuadraticProgram",
         "svm": "harness.problems.duality.svm.statement:SvmStatement",
         "histogram": "harness.problems.duality.histogram.statement:HistogramStatement",
+        "model": "harness.problems.model.statement:ModelStatement",
     },
 )

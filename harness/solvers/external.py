@@ -5,12 +5,15 @@ from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from harness.forms.conic import ConicProgram
 from harness.forms.quadratic import Quadratic
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Solution
+from harness.forms.terms import Nonnegative
 from harness.solvers import quirks
-from harness.solvers.protocol import Settings, Solver
+from harness.solvers.protocol import NotApplicableError, Settings, Solver
 
 if TYPE_CHECKING:
     from harness.solvers.model import Model
@@ -33,22 +36,18 @@ class External(Solver):
         return None
 
     def warm_up(self) -> None:
-        import cvxpy as cp
-
-        variable = cp.Variable((2, 2), symmetric=True)
-        cone = variable >= 0 if self.quirks.cost_norm is None else variable >> 0
-        self.solve(cp.Problem(cp.Maximize(variable[0, 0]), [cp.trace(variable) == 1, cone]), Settings())
+        self.warm_up_for(semidefinite=self.quirks.cost_norm is not None)
 
     def warm_up_for(self, *, semidefinite: bool) -> None:
-        from harness.solvers.direct import DIRECT, least_program
+        from harness.proof.floating import FloatBall
+        from harness.solvers.direct import least_program
 
-        if semidefinite or self.name not in DIRECT:
-            self.warm_up()
+        if semidefinite and self.quirks.cost_norm is not None:
+            self.solve(Semidefinite(FloatBall.exact(np.diag([2.0, 1.0])), 1, (Nonnegative(),)), Settings())
         else:
             self.solve(least_program(), Settings())
 
     def model(self, form: Any) -> "Model":
-        from harness.solvers.model import plain_model
         from harness.solvers.quadratic import quadratic_model
         from harness.solvers.semidefinite import semidefinite_model
         from harness.solvers.vector import vector_model
@@ -59,7 +58,7 @@ class External(Solver):
             return vector_model(form, self.quirks)
         if isinstance(form, Quadratic):
             return quadratic_model(form, self.quirks)
-        return plain_model(form, self.quirks)
+        raise NotApplicableError(f"{self.name} takes conic programs only")
 
     def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
         from harness.solvers.direct import DIRECT

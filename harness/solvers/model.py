@@ -47,13 +47,3 @@ class Model:
 def iterations_of(result: Any) -> int | None:
     count = result.attr.get(cp.settings.NUM_ITERS)
     return None if count is None else int(count)
-
-
-def plain_model(problem: cp.Problem, quirks: Quirks) -> Model:
-    """Wrap a plug-in's own CVXPY problem, whose variables receive the solution."""
-
-    def read(result: Any) -> Solution:
-        problem.unpack(result)
-        return Solution(Claim(result.status), value=float(result.opt_val), iterations=iterations_of(result))
-
-    return Model(Compiled.of(problem, quirks), read)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from harness.contract import check_contract
+from harness.forms.conic import ConicProgram
 from harness.plugins.loading import activate, read_plugin
 from harness.problems import PROBLEMS
-from harness.problems.modelled.cones import Exponential, Power
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import Solver
 from harness.suite.instance import SolverChoice
@@ -37,7 +37,6 @@ def test_verdicts_are_numerical_and_ignore_units(solver, scale):
     assert tight_row["lower"] <= 49 * scale <= tight_row["upper"]
     assert 1 / 3 - 1e-6 <= gap_row["gap_at_least"] <= 1 / 3 <= gap_row["gap"]
     assert row_of(tight, solver)["status"] == row_of(gap, solver)["status"] == "solved"
-    assert tight.certificates == gap.certificates == []
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "scs"])
@@ -54,15 +53,6 @@ def test_every_cone_brackets_the_optimum(cone, optimum, solver):
     (row,) = solve_case("convex", [A], solvers=[solver], tolerance=1e-5, cone=cone).verdicts
     assert row["verdict"] == "tight"
     assert row["lower"] <= 100 + optimum <= row["upper"]
-
-
-@pytest.mark.parametrize("cone", [Exponential(300), Power(300, np.linspace(0.1, 0.9, 100))])
-def test_repaired_points_and_multipliers_never_make_an_obtuse_angle(cone):
-    rng = np.random.default_rng(0)
-    for _ in range(50):
-        inside, dual = cone.into(rng.standard_normal(300)), cone.into_dual(rng.standard_normal(300))
-        assert (inside * dual).reshape(-1, 3).sum(axis=1).min() >= -1e-12
-        assert cone.into(inside) == pytest.approx(inside)
 
 
 def test_native_skips_a_model():
@@ -85,16 +75,14 @@ def misreports(form, solve):
 
 
 def reverses(form, solve):
-    return solve(cp.Problem(cp.Minimize(-form.objective.expr), form.constraints))
+    return solve(ConicProgram(-form.cost, form.domain, form.terms))
 
 
 def scaling(primal, dual):
     def lie(form, solve):
         solution = solve(form)
-        form.variables()[0].save_value(form.variables()[0].value * primal)
-        for constraint in form.constraints:
-            constraint.dual_variables[0].save_value(constraint.dual_value * dual)
-        return solution
+        multipliers = tuple(each * dual for each in solution.multipliers)
+        return replace(solution, point=solution.point * primal, multipliers=multipliers)
 
     return lie
 

@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 
 from harness.arithmetic.ball import UnprovedError
-from harness.arithmetic.exact import as_text
+from harness.arithmetic.exact import as_text, from_text
 from harness.arrays import Array, Arrays
 from harness.forms.approximate import Stack, estimate, usable
 from harness.forms.cones import Limits, VectorProgram
@@ -151,7 +151,9 @@ class Certification:
             self._find_ray(self._unbounded, usable(solution.ray, self.program.domain.size))
         elif point is not None:
             multipliers = np.zeros(len(self.units.rows)) if multipliers is None else multipliers
-            self._bracket(self._primal(point), self._dual(multipliers, point), solution, accuracy, units)
+            self._bracket(
+                self._primal(point, multipliers), self._dual(multipliers, point), solution, accuracy, units
+            )
 
     def _bracket(self, primal: Side, dual: Side, solution: Solution, accuracy: float, units: Units) -> None:
         if self.program.hessian is None and not self.program.cost.mid.any():
@@ -223,7 +225,11 @@ class Certification:
             if kind is Kind.INFEASIBLE:
                 return self._submit(kind, candidate)
             ray = {RAY + name: values for name, values in witness.items()}
-            return any(self._submit(kind, (rule, {**start, **ray})) for own, start in starts if own is rule)
+            return any(
+                self._submit(kind, (rule, {**start, **ray, "multipliers": np.zeros(0)}))
+                for own, start in starts
+                if own is rule
+            )
 
         raw = raw / np.abs(raw).max()
         side = Side(Landscape(region, _fitted(natural, raw)), raw, offer)
@@ -245,15 +251,21 @@ class Certification:
         """Return a proved feasible point under each rule, as far as one is found."""
         raw, starts = self._deepest(Landscape(Region.primal(self.program), self.units.variables)), []
         if raw is not None:
-            side = self._primal(raw)
+            side = self._primal(raw, np.zeros(0))
             for candidates in (chain(side.nearby(), side.on_faces(raw)), side.rounded()):
                 with self._recorded(self._feasible):
                     starts += [found for found in [next(filter(side.offer, candidates), None)] if found]
         return starts
 
-    def _primal(self, point: Array) -> Side:
-        landscape = Landscape(Region.primal(self.program), _fitted(self.units.variables, point))
-        return Side(landscape, point, lambda candidate: self._submit(self._feasible, candidate))
+    def _primal(self, point: Array, multipliers: Array) -> Side:
+        """The solver's multipliers go with the point, for the user to see."""
+
+        def offer(candidate: Candidate) -> bool:
+            return self._submit(self._feasible, (candidate[0], {**candidate[1], "multipliers": multipliers}))
+
+        return Side(
+            Landscape(Region.primal(self.program), _fitted(self.units.variables, point)), point, offer
+        )
 
     def _dual(self, multipliers: Array, point: Array) -> Side:
         def offer(candidate: Candidate) -> bool:
@@ -335,6 +347,11 @@ class Certification:
                 kind, "nothing near the solver's answer is strictly inside the cones"
             )
             session.rejected[kind] = f"{reason}; {ADVICE.get(kind, ADVICE[Kind.POINT])}"
+
+
+def approximate(point: Array) -> Array:
+    """Return a witness's vector in float64, whether it is that already or a text of rational numbers."""
+    return from_text(point).mid if point.dtype == np.uint8 else point
 
 
 def _fitted(units: Array, vector: Array) -> Array:

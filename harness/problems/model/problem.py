@@ -1,0 +1,68 @@
+"""Solving a convex model, and its answer in the user's own variables."""
+
+from typing import Any
+
+import numpy as np
+
+from harness.arrays import Array, Arrays
+from harness.data.dataset import Dataset
+from harness.errors import InputError
+from harness.forms import storage
+from harness.forms.cones import VectorProgram
+from harness.forms.region import without_objective
+from harness.problems.conic.certification import Certification, approximate
+from harness.problems.model.statement import ModelStatement
+from harness.problems.protocol import Parameters, Problem
+from harness.problems.session import Session
+from harness.proof.conic import RAY
+from harness.proof.evidence import Role, Route
+
+NEGLIGIBLE = 1e-7  # a weight in a Farkas ray below this share of the largest is an interior point's zero
+
+
+class ConvexModel(ModelStatement, Problem[Parameters]):
+    """A convex cvxpy.Problem, given to harness.check."""
+
+    default_relaxations = ("dual",)
+    default_solvers = ("clarabel", "scs")
+
+    @classmethod
+    def prepare(cls, data: Dataset, parameters: Parameters) -> Dataset:
+        if "maximized" not in data.extras:
+            raise InputError("`model` takes a cvxpy.Problem, as in `harness.check(problem)`", "data")
+        return data
+
+    def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
+        return [Route("primal", Role.RELAXATION, relaxation="dual")]
+
+    def run(self, session: Session) -> None:
+        with session.timed():
+            certification = Certification(session, self.prover("dual"))
+        certification.certify(certification.solve())
+
+    def describe(self, witness: Arrays) -> dict[str, Any]:
+        program, point = self.prover("dual").rounded(), approximate(witness["point"])
+        if "multipliers" not in witness:
+            weights = self._multipliers(without_objective(program), np.zeros(program.domain.size), point)
+            sizes = weights["multiplier"].abs()
+            return {"conflict": weights[sizes > NEGLIGIBLE * sizes.max()].set_axis(["weight"], axis=1)}
+        found: dict[str, Any] = dict(storage.variables_of(self.data, point))
+        if RAY + "point" in witness:
+            moved = storage.variables_of(self.data, point + approximate(witness[RAY + "point"]))
+            return {f"ray_{key}": moved[key] - found[key] for key in moved} | found
+        table = self._multipliers(program, point, witness["multipliers"])
+        return found if "multipliers" in found else found | {"multipliers": table}
+
+    def _multipliers(self, program: VectorProgram, point: Array, multipliers: Array) -> Any:
+        """Return a row for each entry of each of the user's constraints, both counted from 0."""
+        import pandas as pd
+
+        found = storage.multipliers_of(self.data, program, point, [multipliers])
+        sizes = np.array([values.size for values in found.values()], dtype=int)
+        entries = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        index = pd.MultiIndex.from_arrays(
+            [np.repeat(list(found), sizes), entries], names=["constraint", "entry"]
+        )
+        return pd.DataFrame(
+            {"multiplier": np.concatenate([np.zeros(0), *map(np.ravel, found.values())])}, index
+        )
