@@ -5,9 +5,9 @@ rests on its value is `numerical`.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,7 @@ from harness.problems.counterexamples import point_past_the_bound
 from harness.problems.protocol import P, Problem
 from harness.problems.semidefinite.problem import ENUMERATION
 from harness.problems.session import Session
+from harness.problems.statement import Rule
 from harness.proof.evidence import Kind, Route, Sense
 
 if TYPE_CHECKING:
@@ -48,12 +49,11 @@ class CutOffError(Exception):
     """The model excludes a feasible point, or gives it another value."""
 
 
-class ModelledProblem(ConicStatement[P], Problem[P]):
+class ModelledProblem(Problem[P]):
     """Write `model`, `round` and `objective`; add `can_enumerate` and `candidates` to show gaps."""
 
     default_solvers = ("clarabel", "scs")
     imports = ("cvxpy",)
-    feasible, unbounded = Kind.RELAXED, Kind.RELAXED_RAY
 
     @abstractmethod
     def model(self, relaxation: str) -> "cp.Problem":
@@ -81,137 +81,149 @@ class ModelledProblem(ConicStatement[P], Problem[P]):
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
         return [*super().routes(relaxations), *([ENUMERATION] if self.can_enumerate() else [])]
 
+    @cached_property
+    def _conic_models(self) -> "_Models":
+        return _Models(self)
+
+    def rules(self) -> Mapping[tuple[Kind, str], Rule]:
+        return self._conic_models.rules()
+
     def run(self, session: Session) -> None:
         if session.route == ENUMERATION:
-            self._enumerate(session)
+            _enumerate(self, session)
             return
         relaxation = session.route.relaxation
         with session.timed():
-            vars(self).pop("_provers", None)  # every solver's time includes the modelling
-            self._models.pop(relaxation, None)
-            certification = Certification(session, self.prover(relaxation), self.feasible, self.unbounded)
-        solution = certification.solve()
-        found = usable(solution.point, certification.program.domain.size)
-        relaxed = None if found is None else self._by_name(relaxation, found)
-        if relaxed is not None:
-            self._offer(session, self.round(relaxed, session.rng))
+            vars(self).pop("_conic_models", None)  # every solver's time includes the modelling
+            models = self._conic_models
+            certification = Certification(session, models.prover(relaxation), Kind.RELAXED, Kind.RELAXED_RAY)
+        solution, size = certification.solve(), certification.program.domain.size
+        found = usable(solution.point, size)
+        relaxed = models.by_name(relaxation, np.zeros(size) if found is None else found)
+        if found is not None:
+            _estimate(self, session, Kind.POINT, self.round(relaxed, session.rng))
         certification.certify(solution)
         with session.aside():
-            self._test(
-                session,
-                self._by_name(relaxation, np.zeros(certification.program.domain.size))
-                if relaxed is None
-                else relaxed,
-            )
+            _look_for_counterexamples(self, session, models.compiled(relaxation)[0], relaxed)
+
+
+class _Models(ConicStatement[Any]):
+    """A plug-in's models as conic programs. They are kept apart, so that no name of ours meets its own."""
+
+    feasible, unbounded = Kind.RELAXED, Kind.RELAXED_RAY
+    sense = Sense.MINIMIZE
+
+    def __init__(self, problem: ModelledProblem[Any]) -> None:
+        super().__init__(problem.data, problem.parameters, problem.ball)
+        self.sense, self._build = problem.sense, problem.model
+        self.compiled = cache(self._compile)
 
     def program(self, relaxation: str, ball: type[Ball]) -> VectorProgram:
-        return storage.program_of(self._model(relaxation)[1].data, ball)
+        return storage.program_of(self.compiled(relaxation)[1].data, ball)
 
-    @cached_property
-    def _models(self) -> dict[str, tuple["cp.Problem", Captured]]:
-        return {}
-
-    def _model(self, relaxation: str) -> tuple["cp.Problem", Captured]:
-        import cvxpy as cp
-
-        if relaxation in self._models:
-            return self._models[relaxation]
-        if not isinstance(model := self.model(relaxation), cp.Problem):
-            raise ModelError(self.model, f"must return a cvxpy.Problem, not {type(model).__name__}")
-        if isinstance(model.objective, cp.Maximize) != (self.sense is Sense.MAXIMIZE):
-            raise ModelError(self.model, f"must {self.sense.name.lower()}, as the problem's `sense` says")
-        try:
-            return self._models.setdefault(relaxation, (model, capture(model)))
-        except InputError as error:
-            wanted = (
-                "must be convex by CVXPY's rules" if isinstance(error, NotConvexError) else "cannot be used"
-            )
-            raise ModelError(self.model, f"{wanted}: {error}") from None
-
-    def _by_name(self, relaxation: str, point: Array) -> Arrays:
-        model, captured = self._model(relaxation)
+    def by_name(self, relaxation: str, point: Array) -> Arrays:
+        model, captured = self.compiled(relaxation)
         values = storage.variables_of(captured.data, point)
         for variable in model.variables():
             variable.save_value(values[captured.keys[variable.id]])
         return {variable.name(): values[captured.keys[variable.id]] for variable in model.variables()}
 
-    def _offer(self, session: Session, point: Arrays) -> None:
+    def _compile(self, relaxation: str) -> tuple["cp.Problem", Captured]:
+        import cvxpy as cp
+
+        if not isinstance(model := self._build(relaxation), cp.Problem):
+            raise ModelError(self._build, f"must return a cvxpy.Problem, not {type(model).__name__}")
+        if isinstance(model.objective, cp.Maximize) != (self.sense is Sense.MAXIMIZE):
+            raise ModelError(self._build, f"must {self.sense.name.lower()}, as the problem's `sense` says")
         try:
-            self._estimate(session, Kind.POINT, point)
-        except UnprovedError as reason:
-            session.rejected[Kind.POINT] = str(reason)
+            return model, capture(model)
+        except NotConvexError as error:
+            raise ModelError(self._build, f"must be convex by CVXPY's rules: {error}") from None
+        except InputError as error:
+            raise ModelError(self._build, f"cannot be used: {error}") from None
 
-    def _test(self, session: Session, relaxed: Arrays) -> None:
-        """Look for a feasible point that the model cuts off, or that beats its bound."""
 
-        def least_claim(point: Arrays) -> float:
-            value = self._value(point)
-            return value - self.sense * OBJECTIVE_ROUNDING * abs(value)
+def _enumerate(problem: ModelledProblem[Any], session: Session) -> None:
+    with session.timed():
+        best = max(
+            problem.candidates(), key=lambda point: problem.sense * _value(problem, point), default=None
+        )
+    if best is None:
+        raise ModelError(problem.can_enumerate, "is true, but `candidates` yields nothing")
+    _estimate(problem, session, Kind.POINT, best)
+    _estimate(problem, session, Kind.EXHAUSTIVE, best)
 
-        def require_inside(point: Arrays) -> None:
-            if (lifted := self.lift(point)) is not None:
-                self._require_lifted(self._model(session.route.relaxation)[0], lifted, self._value(point))
 
-        starts = self._disturbed(relaxed, session.rng)
-        try:
-            found = point_past_the_bound(
-                session, starts, least_claim, require_inside, enumerated=self.can_enumerate()
-            )
-        except CutOffError as fault:
-            session.contradict(f"lifted, a feasible point {fault}; correct `model` or `lift`")
-        else:
-            if found is not None:
-                self._offer(session, found)
-
-    def _disturbed(self, relaxed: Arrays, rng: np.random.Generator) -> Iterator[Arrays]:
-        """Yield the roundings of values that need not obey the constraints."""
-        for size in DISTURBANCES:
-            with suppress(Exception), np.errstate(all="ignore"):  # `round` may count on the constraints
-                yield self.round(
-                    {name: _disturbed(values, size, rng) for name, values in relaxed.items()}, rng
-                )
-
-    def _require_lifted(self, model: "cp.Problem", lifted: Arrays, value: float) -> None:
-        for variable in model.variables():
-            if np.shape(lifted.get(variable.name())) != variable.shape or variable.name() not in lifted:
-                raise ModelError(
-                    self.lift, f"must give `{variable.name()}` a value of shape {variable.shape}"
-                )
-            variable.save_value(np.asarray(lifted[variable.name()]) + 0.0)
-            if _exceeds(variable.project(variable.value) - variable.value, variable.value):
-                raise CutOffError(f"is not of the kind that `{variable.name()}` is declared to be")
-        sizes = [variable.value for variable in model.variables()]
-        for number, constraint in enumerate(model.constraints):
-            if _exceeds(constraint.violation(), *sizes, *(side.value for side in constraint.args)):
-                raise CutOffError(f"violates constraint {number}, {constraint!s:.80}")
-        if _exceeds(
-            model.objective.value - value, value, *(leaf.value for leaf in model.objective.constants())
-        ):
-            raise CutOffError(f"has the value {float(model.objective.value)!r} in the model, not {value!r}")
-
-    def _enumerate(self, session: Session) -> None:
-        with session.timed():
-            best = max(self.candidates(), key=lambda point: self.sense * self._value(point), default=None)
-        if best is None:
-            raise ModelError(self.can_enumerate, "is true, but `candidates` yields nothing")
-        self._estimate(session, Kind.POINT, best)
-        self._estimate(session, Kind.EXHAUSTIVE, best)
-
-    def _estimate(self, session: Session, kind: Kind, point: Arrays) -> None:
-        witness = {name: np.asarray(values) for name, values in point.items()}
-        value = self._value(witness)
+def _estimate(problem: ModelledProblem[Any], session: Session, kind: Kind, point: Arrays) -> None:
+    witness = {name: np.asarray(values) for name, values in point.items()}
+    try:
+        value = _value(problem, witness)
+    except UnprovedError as reason:
+        session.rejected[kind] = str(reason)
+    else:
         error = OBJECTIVE_ROUNDING * abs(value)
         session.estimate(kind, value - error, value + error, witness)
 
-    def _value(self, witness: Arrays) -> float:
-        returned = self.objective(witness)
-        try:
-            value = float(returned)
-        except (TypeError, ValueError):
-            raise ModelError(self.objective, f"must return one number, not {returned!r:.40}") from None
-        if not np.isfinite(value):
-            raise ModelError(self.objective, f"returned {value}; raise UnprovedError for an infeasible point")
-        return value
+
+def _value(problem: ModelledProblem[Any], witness: Arrays) -> float:
+    returned = problem.objective(witness)
+    try:
+        value = float(returned)
+    except (TypeError, ValueError):
+        raise ModelError(problem.objective, f"must return one number, not {returned!r:.40}") from None
+    if not np.isfinite(value):
+        raise ModelError(problem.objective, f"returned {value}; raise UnprovedError for an infeasible point")
+    return value
+
+
+def _look_for_counterexamples(
+    problem: ModelledProblem[Any], session: Session, model: "cp.Problem", relaxed: Arrays
+) -> None:
+    """Look for a feasible point that the model cuts off, or that beats its bound."""
+
+    def starts() -> Iterator[Arrays]:
+        for size in DISTURBANCES:
+            values = {name: _disturbed(each, size, session.rng) for name, each in relaxed.items()}
+            with suppress(Exception), np.errstate(all="ignore"):  # `round` may count on the constraints
+                yield problem.round(values, session.rng)
+
+    def least_claim(point: Arrays) -> float:
+        value = _value(problem, point)
+        return value - problem.sense * OBJECTIVE_ROUNDING * abs(value)
+
+    def require_inside(point: Arrays) -> None:
+        if (lifted := problem.lift(point)) is None:
+            return
+        for variable in model.variables():
+            if variable.name() not in lifted or np.shape(lifted[variable.name()]) != variable.shape:
+                raise ModelError(
+                    problem.lift, f"must give `{variable.name()}` a value of shape {variable.shape}"
+                )
+            variable.save_value(np.asarray(lifted[variable.name()]) + 0.0)
+        _require_feasible(model, _value(problem, point))
+
+    try:
+        found = point_past_the_bound(
+            session, starts(), least_claim, require_inside, enumerated=problem.can_enumerate()
+        )
+    except CutOffError as fault:
+        session.contradict(f"lifted, a feasible point {fault}; correct `model` or `lift`")
+    else:
+        if found is not None:
+            _estimate(problem, session, Kind.POINT, found)
+
+
+def _require_feasible(model: "cp.Problem", value: float) -> None:
+    """The variables' values must satisfy the model, and give it this objective."""
+    sizes = [variable.value for variable in model.variables()]
+    for variable in model.variables():
+        if _exceeds(variable.project(variable.value) - variable.value, *sizes):
+            raise CutOffError(f"is not of the kind that `{variable.name()}` is declared to be")
+    for number, constraint in enumerate(model.constraints):
+        if _exceeds(constraint.violation(), *sizes, *(side.value for side in constraint.args)):
+            raise CutOffError(f"violates constraint {number}, {constraint!s:.80}")
+    if _exceeds(model.objective.value - value, value, *(leaf.value for leaf in model.objective.constants())):
+        raise CutOffError(f"has the value {float(model.objective.value)!r} in the model, not {value!r}")
 
 
 def _disturbed(values: Array, size: float, rng: np.random.Generator) -> Array:

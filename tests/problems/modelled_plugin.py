@@ -37,7 +37,7 @@ SHAPES = {
     "orthant": lambda x, a: cp.norm1(x - a) + 2 * cp.norm1(x),
     "second_order": lambda x, a: cp.sum_squares(x - a) + cp.sum(cp.square(x)) + cp.norm(x - a / 2),
     "exponential": lambda x, a: cp.sum(cp.exp(x)) - a @ x,
-    "power": lambda x, a: cp.sum(cp.power(x, 3, approx=False)) - 3 * a @ x,
+    "power": lambda x, a: cp.sum(cp.power(cp.abs(x), 3, approx=False)) - 3 * a @ x,
 }
 
 

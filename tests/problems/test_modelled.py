@@ -17,6 +17,7 @@ from tests.support import row_of, solve_case
 PLUGIN = Path(__file__).with_name("modelled_plugin.py")
 TRIANGLE = np.eye(3) - np.ones((3, 3))  # optimum 2, relaxation 3
 RANK_ONE = np.outer([1.0, -2, 3, 1], [1.0, -2, 3, 1])  # both 49
+NO_DATA = np.zeros((0, 0))
 A = np.array([1.0, 2.0, 4.0])
 
 
@@ -156,3 +157,52 @@ def test_a_model_that_is_no_relaxation_is_a_contradiction(monkeypatch):
 
 def test_a_modelled_problem_keeps_the_contract():
     check_contract({"plugins": PLUGIN, "cases": {"problem": "signs", "data": {"matrix": TRIANGLE}}})
+
+
+@pytest.fixture
+def hard_models():
+    activate([read_plugin(PLUGIN.with_name("hard_models.py"))])
+
+
+def verdicts_of(problem, solver):
+    judged = solve_case(problem, NO_DATA, solvers=[solver])
+    return {row["relaxation"]: row for row in judged.verdicts}, judged
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_a_relaxation_whose_optimum_is_not_attained_is_not_tight(hard_models, solver):
+    row = verdicts_of("moments", solver)[0]["sdp"]
+    assert row["verdict"] in ("undecided", "gap") and row["lower"] <= 1.001 and row["upper"] >= 2
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_a_big_m_does_not_hide_a_variable(hard_models, solver):
+    row = verdicts_of("big_m", solver)[0]["sdp"]
+    assert row["verdict"] == "tight" and row["lower"] <= 2 <= row["upper"]
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_an_unbounded_relaxation_is_an_infinite_gap_and_no_fault_of_the_solver(hard_models, solver):
+    rows, judged = verdicts_of("box", solver)
+    assert rows["shor"]["verdict"] == "gap" and rows["shor"]["lower"] == -np.inf
+    assert rows["diagonal"]["verdict"] == "tight" and rows["diagonal"]["upper"] == pytest.approx(-1)
+    assert {row["status"] for row in judged.solves} == {"solved"}
+
+
+@pytest.mark.parametrize("lifts", [False, True])
+@pytest.mark.parametrize("is_valid", [False, True])
+def test_an_invalid_row_is_found_with_no_enumeration(monkeypatch, is_valid, lifts):
+    signs, model = PROBLEMS["signs"], PROBLEMS["signs"].model
+
+    def with_a_row(self, relaxation):
+        honest = model(self, relaxation)
+        entry = honest.variables()[0][0, 1]
+        return cp.Problem(honest.objective, [*honest.constraints, entry <= 1 if is_valid else entry == 1])
+
+    monkeypatch.setattr(signs, "model", with_a_row)
+    monkeypatch.setattr(signs, "can_enumerate", lambda self: False)
+    if lifts:
+        monkeypatch.setattr(signs, "lift", lambda self, witness: {"X": np.outer(*[witness["signs"]] * 2)})
+    (row,) = solve_case("signs", RANK_ONE, solvers=["clarabel"]).verdicts
+    assert row["verdict"] == ("tight" if is_valid else "contradiction")
+    assert ("violates constraint 1" in row["message"]) == (lifts and not is_valid)
