@@ -91,12 +91,12 @@ class VerdictRecord:
             parameters=instance.parameters,
             witnesses={name: one.evidence.step(one.route.relaxation) for name, one in ruling.grounds.items()},
             given=identity.part.given,
-            columns={name: cell for name, cell in self._cells().items() if name not in claim},
+            columns={name: cell for name, cell in self._cells.items() if name not in claim},
         )
 
     def row(self) -> Row:
         filename = filename_of(self.certificate) if self.certificate else ""
-        return self._cells() | {"certificate": filename, "message": self.ruling.message}
+        return self._cells | {"certificate": filename, "message": self.ruling.message}
 
     def _claim(self) -> Row:
         return {
@@ -109,6 +109,7 @@ class VerdictRecord:
             "absolute_tolerance": self.identity.instance.absolute_tolerance,
         }
 
+    @cached_property
     def _cells(self) -> Row:
         sources = {name: finding.source for name, finding in self.ruling.grounds.items()}
         return {

@@ -93,5 +93,6 @@ class Tolerance:
     absolute: float = 0.0
 
     def closes(self, point: Evidence | None, bound: Evidence | None, sense: Sense) -> bool:
-        is_narrow = distance(*ends(point, bound, sense)) <= self.absolute
-        return is_narrow or relative_width(point, bound, sense) <= self.relative
+        if relative_width(point, bound, sense) <= self.relative:
+            return True
+        return distance(*ends(point, bound, sense)) <= self.absolute

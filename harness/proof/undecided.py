@@ -1,6 +1,5 @@
 """Why a verdict is `undecided`: which evidence is missing, why, and what to try."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from harness.proof.verdict import Finding, Pool, Ruling
 
 MOST_REASONS = 3
 NEARLY_ZERO = 1e-7  # of the cost's size: a solver cannot tell a smaller optimum from zero
+NEAR_AN_END = 0.1  # of the bracket's width
 OTHER_SOLVER = "try another solver, or a smaller `accuracy`"
 NOT_RUN = "it was not reached in the time; raise `seconds`"
 CURES = {Status.TIMEOUT: "raise `seconds`", Status.MEMORY: "raise `memory_mb`"}
@@ -35,7 +35,9 @@ def explain(
     stronger: Sequence[str],
 ) -> str:
     """Return the message of an undecided row. `stronger` lists the rungs above this one."""
-    attempts = [attempt for attempt in attempts if not attempt.route.cross_check]
+    attempts = [
+        attempt for attempt in attempts if not (attempt.route.cross_check or _has_no_formula(attempt))
+    ]
     own = [attempt for attempt in attempts if attempt.route.relaxation == relaxation]
     point, bound = ruling.grounds.get("point"), ruling.grounds.get("bound")
     if pool.of(Kind.RELAXED_RAY, relaxation=relaxation):
@@ -57,6 +59,11 @@ def explain(
         why = _reasons(own, Kind.BOUND, Kind.RELAXED, Kind.POINT) or f"no solve came closer; {OTHER_SOLVER}"
     wide = f"the bracket's relative width {ruling.gap:.1e} is above the tolerance"
     return f"{wide}; {missing}: {why}{_near_zero(ruling, own)}"
+
+
+def _has_no_formula(attempt: Attempt) -> bool:
+    """That a closed form does not apply is the rule, and explains nothing."""
+    return attempt.route.role is Role.CLOSED_FORM and attempt.outcome.failure is Status.SKIPPED
 
 
 def _loose_relaxation(relaxation: str, relaxed: Finding) -> str:
@@ -114,7 +121,7 @@ def _near_zero(ruling: Ruling, attempts: Sequence[Attempt]) -> str:
     """Suggest an absolute tolerance, as no relative one can be met at zero."""
     scale = max((reading.scale for one in attempts for reading in one.outcome.readings), default=0.0)
     width, nearest = ruling.upper - ruling.lower, min(abs(ruling.lower), abs(ruling.upper))
-    if not math.isfinite(width) or nearest > max(width, NEARLY_ZERO * scale):
+    if not (ruling.lower <= 0 <= ruling.upper or nearest <= max(NEAR_AN_END * width, NEARLY_ZERO * scale)):
         return ""
     return (
         f"; if the optimum is zero or nearly so, set `absolute_tolerance` (the bracket is {width:.1e} wide)"

@@ -21,16 +21,6 @@ from harness.proof.tree import Method, Part, Step, Verdict
 
 ZERO_LEVEL = 2.0**-974  # about 6e-294: below every optimum that a run accepts, other than zero
 KINDS = {"point": tree.POINTS, "relaxed": tree.RELAXED_POINTS, "bound": tree.BOUNDS, "hard": tree.HARD_BOUNDS}
-DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    RuntimeError,
-)
 
 
 class Result(Enum):
@@ -75,7 +65,7 @@ class Checker:
             result, detail = self._recheck(claim, data)
         except (UnprovedError, InputError) as reason:
             return Check(path.name, Result.REFUTED, str(reason))
-        except DAMAGE as error:
+        except Exception as error:  # the file may hold anything
             return Check(path.name, Result.DAMAGED, f"{type(error).__name__}: {error}")
         return Check(path.name, result, detail, claim, data)
 
@@ -100,7 +90,10 @@ def rebuild(certificate: Certificate, data: Dataset) -> Statement[Any]:
     is_plain = isinstance(matrix, np.ndarray) or matrix.sorted_indices().has_canonical_format
     _require(is_plain, "the sparse data lists an entry twice")
     for values in (values for values in (data.means, data.scales) if values is not None):
-        _require(values.shape == (data.cols,) and data.layout is Layout.TABLE, "its means or scales misfit")
+        _require(
+            values.shape == (data.cols,) and data.layout is Layout.TABLE, "its means or scales do not fit"
+        )
+        _require(np.isfinite(values).all(), "its means or scales are not finite")
     if data.layout in (Layout.GRAM, Layout.GRAPH):
         _require(data.rows == data.cols and not (matrix != matrix.T).sum(), "the data is not symmetric")
     kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]

@@ -11,7 +11,7 @@ from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.problems import STATEMENTS
 from harness.proof.certificate import Certificate
-from harness.verify.claims import DAMAGE, Check, Checker, rebuild
+from harness.verify.claims import Check, Checker, rebuild
 from harness.verify.claims import Result as Result
 from harness.verify.rows import (
     SOLVES,
@@ -47,7 +47,7 @@ def _check_run(folder: Path) -> Iterator[Check]:
     for name in (VERDICTS, SOLVES) if (folder / SOLVES).exists() else (VERDICTS,):
         try:
             tables[name] = read_rows(folder / name)
-        except (*DAMAGE, csv.Error) as error:
+        except (OSError, ValueError, csv.Error) as error:
             yield Check(name, Result.DAMAGED, f"{type(error).__name__}: {error}")
             return
     yield from _Run(folder, tables[VERDICTS], tables.get(SOLVES)).checks()
@@ -107,7 +107,7 @@ class _Run:
             return self._tied(row, check)
         except (UnprovedError, InputError) as reason:
             return Check(check.what, Result.REFUTED, str(reason))
-        except (*DAMAGE, csv.Error) as error:
+        except Exception as error:  # the files may hold anything
             return Check(check.what, Result.DAMAGED, f"{type(error).__name__}: {error}")
 
     def _tied(self, row: Row, check: Check) -> Check:

@@ -37,3 +37,8 @@ def test_every_certificate_still_holds(run):
     checks = [check for check in verify(run) if check.result is not Result.NOT_RIGOROUS]
     assert [check.result for check in checks] == [Result.HOLDS] * len(list(run.glob("certificates/*.json")))
     assert checks
+
+
+def test_a_sum_over_pieces_of_version_1_still_holds():
+    (check,) = verify(Path(__file__).parent / "pieces-of-version-1.json")
+    assert check.result is Result.HOLDS and len(check.certificate.witnesses["hard"].children) == 3
