@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -35,19 +36,20 @@ class Affine:
         """Add up terms that come in any order."""
         keys = row * (col.max(initial=0) + 1) + col
         if (keys[1:] <= keys[:-1]).any():
-            order = np.argsort(keys, kind="stable")
+            order = keys.argsort(kind="stable")
             keys, values = keys[order], values[order]
-            is_first = np.concatenate([[True], keys[1:] != keys[:-1]])
-            if not is_first.all():
-                order = order[is_first]
-                values = values.accumulate(np.cumsum(is_first) - 1, len(order))
+            if not (differs := keys[1:] != keys[:-1]).all():
+                starts = np.concatenate([[True], differs]).nonzero()[0]
+                order, values = order[starts], values.sums(starts)
             row, col = row[order], col[order]
         return cls(shape, row, col, values).where(values.is_nonzero())
 
     @classmethod
     def constant(cls, values: Numbers, shape: Shape) -> Self:
-        row = np.flatnonzero(values.is_nonzero())
-        return cls(shape, row, np.zeros(len(row), np.intp), values[row])
+        row = values.limbs[0].nonzero()[0]
+        return cls(
+            shape, row, np.zeros(len(row), np.intp), values if len(row) == len(values) else values[row]
+        )
 
     @classmethod
     def of(cls, floats: Any) -> Self:
@@ -64,8 +66,7 @@ class Affine:
 
     @classmethod
     def total(cls, parts: Sequence["Affine"]) -> Self:
-        shapes = {part.shape for part in parts}
-        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        shape = _broadcast([part.shape for part in parts])
         return cls.gathered(shape, *_terms([part.broadcast(shape) for part in parts]))
 
     @classmethod
@@ -73,31 +74,33 @@ class Affine:
         """Return the vector of all the parts' entries."""
         if not parts:
             return cls.zeros((0,))
+        if len(parts) == 1:
+            return cls((parts[0].size,), parts[0].row, parts[0].col, parts[0].values)
         row, col, values = _terms(parts)
-        starts = np.cumsum([0, *(part.size for part in parts)])
-        row += np.repeat(starts[:-1], [len(part.row) for part in parts])
-        return cls((int(starts[-1]),), row, col, values)
+        *starts, size = accumulate((part.size for part in parts), initial=0)
+        row += np.array(starts).repeat([len(part.row) for part in parts])
+        return cls((size,), row, col, values)
 
     @classmethod
     def arranged(cls, move: Callable[[list[Array]], Any], parts: Sequence["Affine"]) -> "Affine":
         """Apply a function of arrays that only moves, copies or drops entries, and fills in zeros."""
         if len(parts) == 1:
             return parts[0].taken(np.asarray(move([parts[0].places])))
-        starts = np.cumsum([0, *(part.size for part in parts)])
+        starts = accumulate((part.size for part in parts), initial=0)
         places = [part.places + start for part, start in zip(parts, starts, strict=False)]
         return cls.chain(parts).taken(np.asarray(move(places)))
 
     @classmethod
     def beside(cls, *parts: "Affine") -> "Affine":
         """Join arrays along their last axis, and broadcast the other axes."""
-        front = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
-
-        def join(arrays: list[Array]) -> Array:
-            return np.concatenate(
-                [np.broadcast_to(each, front + each.shape[-1:]) for each in arrays], axis=-1
-            )
-
-        return cls.arranged(join, parts)
+        front = _broadcast([part.shape[:-1] for part in parts])
+        row, col, values = _terms(parts := tuple(part.broadcast(front + part.shape[-1:]) for part in parts))
+        *offsets, width = accumulate((part.shape[-1] for part in parts), initial=0)
+        counts = [len(part.row) for part in parts]
+        line, step = np.divmod(row, np.array([part.shape[-1] for part in parts]).repeat(counts))
+        row = line * width + step + np.array(offsets).repeat(counts)
+        order = row.argsort(kind="stable")
+        return cls((*front, width), row[order], col[order], values[order])
 
     @classmethod
     def tuples(cls, *parts: "Affine") -> "Affine":
@@ -118,9 +121,14 @@ class Affine:
         """The entries' numbers, counted from 1, in this shape."""
         return np.arange(1, self.size + 1).reshape(self.shape)
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether each entry has exactly one term, as those of a variable do."""
+        return len(self.row) == self.size and bool((self.row[1:] != self.row[:-1]).all())
+
     @property
     def is_constant(self) -> bool:
-        return not self.col.any()
+        return not np.count_nonzero(self.col)
 
     @property
     def is_zero(self) -> bool:
@@ -129,7 +137,7 @@ class Affine:
     def constants(self) -> Numbers:
         """Return each entry's constant term."""
         own = self.col == ONE
-        return self.values[own].accumulate(self.row[own], self.size)
+        return self.values[own].placed(self.row[own], self.size)
 
     def counts(self) -> Array:
         """Count each entry's terms."""
@@ -142,11 +150,11 @@ class Affine:
         )
 
     def reshape(self, *shape: int) -> Self:
-        return type(self)(shape, self.row, self.col, self.values)
+        return self if shape == self.shape else type(self)(shape, self.row, self.col, self.values)
 
     def taken(self, places: Array) -> Self:
         """Return the entries with these numbers; the number 0 gives a zero."""
-        row, terms = self._runs(places.astype(np.intp).ravel() - 1, 1)
+        row, terms = self._runs(places.astype(np.intp, copy=False).ravel() - 1, 1)
         return type(self)(places.shape, row, self.col[terms], self.values[terms])
 
     def __getitem__(self, key: Any) -> Self:
@@ -155,12 +163,15 @@ class Affine:
     def broadcast(self, shape: Shape) -> Self:
         if self.size == math.prod(shape):
             return self if self.shape == shape else self.reshape(*shape)
-        return self.taken(np.broadcast_to(self.places, shape))
+        return self.taken(self.places + np.zeros(shape, np.intp))
 
     def permuted(self, axes: Sequence[int]) -> Self:
         shape = tuple(self.shape[axis] for axis in axes)
-        if list(axes) == sorted(axes) or not self.size:
+        moved = [axis for axis in axes if self.shape[axis] > 1]
+        if moved == sorted(moved) or not self.size:
             return self.reshape(*shape)
+        if self.size <= 4 * len(self.row):
+            return self.taken(self.places.transpose(axes))
         coordinates = np.unravel_index(self.row, self.shape)
         row = np.ravel_multi_index([coordinates[axis] for axis in axes], shape)
         return self.gathered(shape, np.asarray(row), self.col, self.values)
@@ -187,6 +198,10 @@ class Affine:
     def diagonal(self) -> Self:
         return self.taken(self.places.diagonal(axis1=-2, axis2=-1))
 
+    def averaged(self, other: "Affine") -> "Affine":
+        is_same = np.array_equal(self.row, other.row) and np.array_equal(self.col, other.col)
+        return self if is_same and self.values.is_same(other.values) else (self + other) * 0.5
+
     def __neg__(self) -> Self:
         return type(self)(self.shape, self.row, self.col, -self.values)
 
@@ -201,15 +216,15 @@ class Affine:
         if not isinstance(other, Affine):
             other = self.constant(number(other), ())
         varying, constant = (self, other) if other.is_constant else (other, self)
-        shape = self.shape if self.shape == other.shape else np.broadcast_shapes(self.shape, other.shape)
+        shape = _broadcast([self.shape, other.shape])
         if constant.is_zero:
             return self.zeros(shape)
         varying = varying.broadcast(shape)
         if constant.size == 1:
-            factors = np.zeros(len(varying.row), np.intp)
-        else:
-            constant = constant.broadcast(shape)
-            factors = np.searchsorted(constant.row, varying.row).clip(max=len(constant.row) - 1)
+            return Affine(shape, varying.row, varying.col, varying.values * constant.values)
+        constant, factors = constant.broadcast(shape), varying.row
+        if not constant.is_plain:
+            factors = constant.row.searchsorted(varying.row).clip(max=len(constant.row) - 1)
             met = constant.row[factors] == varying.row
             varying, factors = varying.where(met), factors[met]
         return Affine(shape, varying.row, varying.col, varying.values * constant.values[factors])
@@ -218,32 +233,49 @@ class Affine:
         """Multiply matrices, or stacks of the same size. One of the two factors must be constant."""
         *stack, height, inner = self.shape
         width = other.shape[-1]
+        if not (self.size and other.size):
+            return self.zeros((*stack, height, width))
         if self.is_constant:
-            target, step = np.divmod(self.row, max(inner, 1))
-            source = target // max(height, 1) * inner + step
+            target = self.row // inner
+            source = self.row - (target - target // height if stack else target) * inner
             return other._combined(source, target, self.values, (*stack, height, width))
-        source, step = np.divmod(other.row, max(width, 1))
-        target = source // max(inner, 1) * width + step
-        return self.T._combined(source, target, other.values, (*stack, width, height)).T
+        source, step = np.divmod(other.row, width)
+        return self.T._combined(
+            source, source // inner * width + step, other.values, (*stack, width, height)
+        ).T
 
     def _combined(self, source: Array, target: Array, weights: Numbers, shape: Shape) -> Self:
         """Return the matrix whose row target[e] has weights[e] times row source[e] of this one added."""
-        width = max(shape[-1], 1)
+        width = shape[-1]
+        if width == 1 and self.is_plain:
+            return self.gathered(shape, target, self.col[source], weights * self.values[source])
         pair, terms = self._runs(source, width)
-        row = target[pair] * width + self.row[terms] % width
-        return self.gathered(shape, row, self.col[terms], self.values[terms] * weights[pair])
+        row = target[pair] * width + (self.row % width)[terms]
+        return self.gathered(shape, row, self.col[terms], weights[pair] * self.values[terms])
 
     def _runs(self, runs: Array, length: int) -> tuple[Array, Array]:
         """For each term in runs of `length` consecutive entries, return its run's place and its own."""
-        starts = np.searchsorted(self.row, runs * length)
-        counts = np.searchsorted(self.row, (runs + 1) * length) - starts
+        if length == 1 and self.is_plain:
+            owners = (runs >= 0).nonzero()[0]
+            return owners, runs[owners]
+        if len(runs) * length > self.size:
+            ends = self.row.searchsorted(np.arange(-length, self.size + 1, length))
+            starts, stops = ends[runs + 1], ends[runs + 2]
+        else:
+            starts, stops = self.row.searchsorted(runs * length), self.row.searchsorted((runs + 1) * length)
+        counts = stops - starts
         if (total := int(counts.sum())) > MOST_TERMS:
             raise InputError(
                 f"it expands into {total:,} coefficients, more than the {MOST_TERMS:,} that are held; "
                 "give a part of it a variable of its own"
             )
-        owners = np.repeat(np.arange(len(runs)), counts)
-        return owners, np.arange(total) + (starts - np.cumsum(counts) + counts)[owners]
+        return np.arange(len(runs)).repeat(counts), np.arange(total) + (stops - counts.cumsum()).repeat(
+            counts
+        )
+
+
+def _broadcast(shapes: list[Shape]) -> Shape:
+    return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
 
 
 def _terms(parts: Sequence[Affine]) -> tuple[Array, Array, Numbers]:
@@ -299,8 +331,8 @@ class Complex:
 
     def hermitian(self) -> Self:
         """Return (A + A*) / 2."""
-        real = (self.real + self.real.T) * 0.5
-        return type(self)(real) if self.imag is None else self.of(real, (self.imag - self.imag.T) * 0.5)
+        real = self.real.averaged(self.real.T)
+        return type(self)(real) if self.imag is None else self.of(real, self.imag.averaged(-self.imag.T))
 
     def embedded(self) -> Affine:
         """Return the real matrix that acts on (Re x, Im x) as this acts on x; a real matrix is left alone."""

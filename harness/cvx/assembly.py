@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from harness.arrays import Array, Sparse
+from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine, Complex
 from harness.cvx.draft import Block, Cone, Draft, Quadratic
 from harness.cvx.numbers import Numbers
@@ -15,7 +16,6 @@ from harness.cvx.rows import LinearRows, merged
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
 
-LINEAR = Cone.ZERO, Cone.NONNEGATIVE
 NONLINEAR = Cone.SECOND_ORDER, Cone.SEMIDEFINITE, Cone.EXPONENTIAL, Cone.POWER  # in the order of their rows
 
 
@@ -30,6 +30,8 @@ class Rows:
     @classmethod
     def of(cls, blocks: list[Block]) -> "Rows":
         entries = Affine.chain([block.entries for block in blocks])
+        if not blocks:
+            return cls(entries, entries.row, entries.row)
         counts, lengths = np.array([block.entries.shape for block in blocks], np.intp).reshape(-1, 2).T
         sizes, firsts = counts * lengths, np.array([block.first for block in blocks], np.intp)
         numbers = np.arange(entries.size) + np.repeat(firsts - np.cumsum(sizes) + sizes, sizes)
@@ -52,12 +54,11 @@ class Selection:
 
     def __init__(self, draft: Draft, objective: Affine) -> None:
         self.draft, self.blocks = draft, list[Block]()
-        self.hessian: list[tuple[Array, Array, Numbers]] = []
+        self.hessian = [(np.zeros(0, np.intp), np.zeros(0, np.intp), Numbers.of([]))]
         self.constrained, self.in_cost = np.zeros(draft.columns, bool), np.zeros(draft.columns, bool)
-        self.magnitudes = np.zeros(draft.columns)
         self.in_cost[objective.col] = True
-        self.objective, steps, draft.steps = objective, draft.steps, []
-        for step in reversed(steps):
+        self.objective, self.steps, draft.steps = objective, draft.steps, []
+        for step in reversed(self.steps):
             if isinstance(step, Block):
                 self._select(step)
             else:
@@ -65,6 +66,16 @@ class Selection:
         self.cost = objective.where(self.in_cost[objective.col])
         self.blocks.reverse()
         self.blocks += [step for step in draft.steps if isinstance(step, Block)]
+
+    @cached_property
+    def magnitudes(self) -> Array:
+        """Guess each variable's size from the constant of an inequality that it is in; 0 if there is none."""
+        blocks = (step for step in self.steps if isinstance(step, Block) and step.cone is Cone.NONNEGATIVE)
+        entries, sizes = Affine.chain([block.entries for block in blocks]), np.zeros(self.draft.columns)
+        with np.errstate(all="ignore"):
+            quotients = np.abs(entries.constants().nearest()[entries.row] / entries.values.nearest())
+        np.maximum.at(sizes, entries.col, np.where(np.isfinite(quotients), quotients, 0.0))
+        return sizes
 
     def _select(self, block: Block) -> None:
         if block.owners is not None:
@@ -75,19 +86,16 @@ class Selection:
                 exponents = None if block.exponents is None else block.exponents[kept]
                 block = replace(block, entries=block.entries[kept], exponents=exponents)
         self.blocks.append(block)
-        entries = block.entries
-        self.constrained[entries.col] = True
-        if block.cone is Cone.NONNEGATIVE and self.draft.has_quadratics:
-            with np.errstate(all="ignore"):
-                sizes = np.abs(entries.constants().nearest()[entries.row] / entries.values.nearest())
-            self.magnitudes[entries.col] = np.where(np.isfinite(sizes), sizes, 0.0)
+        self.constrained[block.entries.col] = True
 
     def _expand(self, step: Quadratic) -> None:
         if (in_cost := self.in_cost[step.owners]).any():
             self.in_cost[step.owners] = False
             weights = self.objective.values[np.searchsorted(self.objective.col, step.owners[in_cost])]
             self._add_cost(
-                step.vectors[in_cost], step.matrix, weights * Numbers.of(np.full(len(weights), 2.0))
+                step.vectors if in_cost.all() else step.vectors[in_cost],
+                step.matrix,
+                weights * Numbers.of(2.0),
             )
         if (constrained := self.constrained[step.owners]).any():
             self._add_cones(step, constrained)
@@ -96,13 +104,13 @@ class Selection:
         """An entry that is not a multiple of one variable gets a variable of its own."""
         length, entries = vectors.shape[1], vectors.reshape(vectors.size)
         if matrix is not None:
-            entries = entries.where(np.isin(entries.row, matrix.row % length))
+            entries = entries.where(np.bincount(matrix.row % length, minlength=length)[entries.row] > 0)
         self.constrained[entries.col] = True
         is_plain = (entries.counts() == 1)[entries.row] & (entries.col != ONE)
         if not is_plain.all():
-            rows = np.unique(entries.row[~is_plain])
+            rows = np.bincount(entries.row[~is_plain]).nonzero()[0]
             new = self.draft.variables(rows.shape)
-            self.draft.constrain(Cone.ZERO, entries.taken(rows + 1) - new)
+            self.draft.constrain(Cone.ZERO, (entries if len(rows) == entries.size else entries[rows]) - new)
             entries = entries.where(is_plain) + replace(new, shape=entries.shape, row=rows)
         if matrix is None:
             squares = entries.values * entries.values * weights[entries.row // max(length, 1)]
@@ -115,7 +123,7 @@ class Selection:
         kept[kept] = entries.col[left[kept]] >= entries.col[right[kept]]
         left, right = left[kept], right[kept]
         values = matrix.values[kept] * entries.values[left] * entries.values[right]
-        self.hessian.append((entries.col[left], entries.col[right], values * weights[np.zeros_like(left)]))
+        self.hessian.append((entries.col[left], entries.col[right], values * weights))
 
     def _add_cones(self, step: Quadratic, chosen: Array) -> None:
         """|z|^2 <= (t / s) s, where the power of two s is near the root of the constant that t is held to."""
@@ -144,17 +152,16 @@ def assembled(
 
     selection = Selection(draft, objective)
     by_cone = {cone: [block for block in selection.blocks if block.cone is cone] for cone in Cone}
-    equations, linear = Rows.of(by_cone[Cone.ZERO]), Rows.of(by_cone[Cone.ZERO] + by_cone[Cone.NONNEGATIVE])
-    rows = merged(linear.entries, np.arange(linear.entries.size) < equations.entries.size, draft.columns)
+    linear = Rows.of(by_cone[Cone.ZERO] + by_cone[Cone.NONNEGATIVE])
+    is_equation = np.arange(linear.entries.size) < sum(block.entries.size for block in by_cone[Cone.ZERO])
+    rows = merged(linear.entries, is_equation, draft.columns)
     cones = [Rows.of(by_cone[cone]) for cone in NONLINEAR]
     cones[0] = cones[0].without_zeros()
     conic = Affine.chain([each.entries for each in cones])
     matrix, cost = Affine.chain([rows.matrix, conic.where(conic.col != ONE)]), -selection.cost
-    hessian = Affine.total(
-        [
-            Affine.zeros((draft.columns,)),
-            *(Affine.gathered((draft.columns,), *terms) for terms in selection.hessian),
-        ]
+    row, col, values = zip(*selection.hessian, strict=True)
+    hessian = Affine.gathered(
+        (draft.columns,), np.concatenate(row), np.concatenate(col), Numbers.concatenate(values)
     )
 
     used = np.zeros(draft.columns, bool)
@@ -167,7 +174,7 @@ def assembled(
     vectors = {
         "matrix": matrix.values,
         "shift": conic.constants(),
-        "cost": slope.values.accumulate(index[slope.col], width),
+        "cost": slope.values.placed(index[slope.col], width),
         "offset": cost.constants(),
         "hessian": hessian.values,
         "lower": limits[rows.lower[slots]],
@@ -195,45 +202,45 @@ def assembled(
         "exponential": np.array(len(cones[2].lengths)),
         "hessian.row": index[hessian.row],
         "hessian.col": index[hessian.col],
-        **_readout("variables", variables, _to_variables(rows, used)),
-        **_readout("multipliers", multipliers, _to_multipliers(draft, rows, slots, linear, cones)),
+        **_readout("variables", variables, *_to_variables(rows, used)),
+        **_readout("multipliers", multipliers, *_to_multipliers(draft, rows, slots, linear, cones)),
     }
     return Dataset(midpoints, Layout.PROGRAM, extras=extras, notes=tuple(draft.notes), name="the model")
 
 
-def _to_variables(rows: LinearRows, used: Array) -> Sparse:
+def _to_variables(rows: LinearRows, used: Array) -> tuple[Array, Array]:
     """Map (1, x) to the draft's variables. One that was dropped is as near 0 as its limits allow."""
-    from scipy.sparse import csr_array
-
     limits, size = rows.limits.nearest(), len(used)
     lower, upper = np.append(limits, -np.inf)[rows.lower[:size]], np.append(limits, np.inf)[rows.upper[:size]]
-    values, col = np.where(used, 1.0, np.clip(0.0, lower, upper)), np.where(used, np.cumsum(used), 0)
-    return csr_array((values, (np.arange(size), col)), shape=(size, used.sum() + 1))
+    return np.where(used, used.cumsum(), 0)[None], np.where(used, 1.0, np.clip(0.0, lower, upper))[None]
 
 
-def _to_multipliers(draft: Draft, rows: LinearRows, slots: Array, linear: Rows, cones: list[Rows]) -> Sparse:
+def _to_multipliers(
+    draft: Draft, rows: LinearRows, slots: Array, linear: Rows, cones: list[Rows]
+) -> tuple[Array, Array]:
     """Map the multipliers of the lower limits, the upper limits and the cones to the entries' duals."""
-    from scipy.sparse import csr_array
+    sources, weights = np.zeros((2, draft.entries + 1), np.intp), np.zeros((2, draft.entries + 1))
+    for side, limiting in enumerate((rows.lower[slots], rows.upper[slots])):
+        own = (limiting >= 0).nonzero()[0]
+        entries = linear.numbers[limiting[own]] + 1
+        sources[side, entries], weights[side, entries] = own + side * len(slots), -rows.scales[limiting[own]]
+    entries = np.concatenate([each.numbers for each in cones]) + 1
+    sources[0, entries], weights[0, entries] = np.arange(len(entries)) + 2 * len(slots), -1.0
+    return sources, weights
 
-    limiting = np.concatenate([rows.lower[slots], rows.upper[slots]])
-    sides, conic = np.flatnonzero(limiting >= 0), np.concatenate([each.numbers for each in cones])
-    row = np.concatenate([linear.numbers[limiting[sides]], conic]) + 1
-    col = np.concatenate([sides, len(limiting) + np.arange(len(conic))])
-    values = -np.concatenate([rows.scales[limiting[sides]], np.ones(len(conic))])
-    return csr_array((values, (row, col)), shape=(draft.entries + 1, len(limiting) + len(conic)))
 
+def _readout(name: str, arrays: Mapping[str, Complex], sources: Array, weights: Array) -> dict[str, Array]:
+    """Store the linear map that gives the user's arrays, in float64, since no proof rests on it.
 
-def _readout(name: str, arrays: Mapping[str, Complex], sources: Sparse) -> dict[str, Array]:
-    """Store the linear map that gives the user's arrays. It is in float64, since no proof rests on it."""
-    from scipy.sparse import csr_array
-
+    Variable j of `arrays` is the sum over i of weights[i, j] times entry sources[i, j] of the solver's vector.
+    """
     entries = Affine.chain([part for value in arrays.values() for part in value.parts])
-    terms = entries.values.nearest(), (entries.row, entries.col)
-    product = (csr_array(terms, shape=(entries.size, sources.shape[0])) @ sources).tocoo()
+    products = weights[:, entries.col] * entries.values.nearest()
+    sides, terms = products.nonzero()
     layout = {key: [len(value.parts), *map(int, value.real.shape)] for key, value in arrays.items()}
     return {
         f"{name}.layout": np.frombuffer(json.dumps(layout).encode("ascii"), np.uint8),
-        f"{name}.row": product.row,
-        f"{name}.col": product.col,
-        f"{name}.weights": product.data,
+        f"{name}.row": entries.row[terms],
+        f"{name}.col": sources[sides, entries.col[terms]],
+        f"{name}.weights": products[sides, terms],
     }

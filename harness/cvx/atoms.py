@@ -110,11 +110,7 @@ def huber(draft: Draft, atom: Any, value: Complex, *others: Complex) -> Affine:
 
 
 def kl_divergence(draft: Draft, atom: Any, first: Complex, second: Complex) -> Affine:
-    x, y = affine(draft, first), affine(draft, second)
-    divergence = epigraphs.relative_entropy(draft, x, y) - x + y
-    bound = draft.above(divergence.shape)  # unlike the sum, it is known to be nonnegative
-    draft.nonnegative(bound - divergence, bound)
-    return bound
+    return epigraphs.relative_entropy(draft, affine(draft, first), affine(draft, second), divergence=True)
 
 
 def log1p(draft: Draft, atom: Any, value: Complex) -> Affine:

@@ -120,7 +120,7 @@ class Walk:
             return Complex(Affine.zeros(node.shape))
         if name in linear.RULES:
             return linear.RULES[name](self.draft, node, *values)
-        if name in constants.RULES and all(value.is_constant for value in values):
+        if name in constants.RULES and all(value.is_constant for value in values) and node.is_constant():
             return Complex(constants.evaluated(node, values))
         return Complex(NONLINEAR[name](self.draft, node, *values))
 

@@ -12,6 +12,7 @@ from flint import arb, fmpq
 from harness.arithmetic.exact import ZERO, ExactBall, objects
 from harness.cvx.affine import Affine, Complex
 from harness.cvx.atoms import exponent_of
+from harness.cvx.epigraphs import column
 from harness.cvx.numbers import Numbers, rational
 from harness.errors import InputError
 
@@ -64,26 +65,27 @@ def _exp(x: ExactBall) -> ExactBall:
     return _each(lambda entry: arb(entry).exp(), x)
 
 
-def _squares(value: Complex) -> ExactBall:
-    return _ball(Affine.total([part * part for part in value.parts]))
+def _squares(rows: Complex) -> ExactBall:
+    """Add the squared moduli along the last axis."""
+    return _ball(Affine.total([part * part for part in rows.parts]).sum())
 
 
 def _moduli(value: Complex) -> ExactBall:
-    return abs(_real(value)) if value.imag is None else _squares(value).sqrt()
+    return abs(_real(value)) if value.imag is None else _squares(value.map(column)).sqrt()
 
 
 def _p_norm(atom: Any, value: Complex) -> ExactBall:
     exponent, rows = rational(atom.original_p), _rows(atom, value)
     if exponent < 1 and not _real(value).is_nonnegative().all():
         raise InputError("its argument has a negative entry")
-    powers = _squares(rows) if exponent == 2 else _raised(_moduli(rows), exponent)
-    return _raised(powers.sum(axis=1), 1 / exponent)
+    total = _squares(rows) if exponent == 2 else _raised(_moduli(rows), exponent).sum(axis=1)
+    return _raised(total, 1 / exponent)
 
 
 def _squares_over(atom: Any, value: Complex, divisor: Complex) -> ExactBall:
     if not (_real(divisor).entries > ZERO).all():
         raise InputError("its divisor is not positive")
-    return _squares(_rows(atom, value)).sum(axis=1) / _real(divisor).reshape(1)
+    return _squares(_rows(atom, value)) / _real(divisor).reshape(1)
 
 
 def _relative_entropy(x: ExactBall, y: ExactBall) -> ExactBall:

@@ -73,7 +73,7 @@ class Draft:
     def __init__(self) -> None:
         self.steps: list[Block | Quadratic] = []
         self.notes: dict[str, None] = {}
-        self.place, self.has_quadratics = "", False
+        self.place = ""
         self.columns, self.entries = 1, 0
         self._curvatures, self._signs = np.zeros(64, np.int8), np.zeros(64, np.int8)
         self._signs[ONE] = 1
@@ -86,7 +86,7 @@ class Draft:
                 np.pad(x, (0, self.columns)) for x in (self._curvatures, self._signs)
             )
         self._curvatures[first : self.columns] = curvature
-        self._signs[first : self.columns] = np.ravel(sign)
+        self._signs[first : self.columns].reshape(shape)[...] = sign
         return Affine.variables(first, shape)
 
     def above(self, shape: Shape, sign: ArrayLike = 1) -> Affine:
@@ -112,7 +112,9 @@ class Draft:
         """Put the last axis in a cone, or each entry in a linear one. `owner` broadcasts to the cones."""
         is_linear = cone in (Cone.ZERO, Cone.NONNEGATIVE)
         front, length = (entries.shape, 1) if is_linear else (entries.shape[:-1], entries.shape[-1])
-        owners = None if owner is None else np.broadcast_to(owner.col.reshape(owner.shape), front).ravel()
+        owners = (
+            None if owner is None else (owner.col.reshape(owner.shape) + np.zeros(front, np.intp)).ravel()
+        )
         block = Block(
             cone, entries.reshape(math.prod(front), length), self.entries, owners, if_unused, exponents
         )
@@ -140,7 +142,7 @@ class Draft:
 
     def quadratic(self, vectors: Affine, matrix: Affine | None = None) -> Affine:
         """Return z'Pz along the last axis. Whether it becomes a cost or a cone is decided by its use."""
-        bound, self.has_quadratics = self.above(vectors.shape[:-1]), True
+        bound = self.above(vectors.shape[:-1])
         self.steps.append(
             Quadratic(bound.col, vectors.reshape(bound.size, vectors.shape[-1]), matrix, self.place)
         )
@@ -156,7 +158,7 @@ class Draft:
         return _agreement(curved, curved.values.signs() * self._curvatures[curved.col])
 
     def is_affine(self, value: Affine) -> bool:
-        return not self._curvatures[value.col].any()
+        return not np.count_nonzero(self._curvatures[value.col])
 
     def require(self, curvature: Curvature, value: Affine, what: str = "its argument") -> Affine:
         if not self.is_affine(value):

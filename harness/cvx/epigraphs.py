@@ -31,8 +31,7 @@ def largest(draft: Draft, x: Affine) -> Affine:
 
 def largest_magnitude(draft: Draft, x: Affine) -> Affine:
     bound = draft.above(x.shape[:-1])
-    draft.nonnegative(column(bound) - x, column(bound))
-    draft.nonnegative(column(bound) + x, column(bound))
+    draft.nonnegative(column(bound) + Affine.beside(-x, x), column(bound))
     return bound
 
 
@@ -80,15 +79,17 @@ def logarithm(draft: Draft, x: Affine, sign: Any = 0) -> Affine:
     return bound
 
 
-def relative_entropy(draft: Draft, x: Affine, y: Affine) -> Affine:
-    """x log(x / y). Where either is the constant 0 the cone would have no interior, and the value is 0."""
+def relative_entropy(draft: Draft, x: Affine, y: Affine, *, divergence: bool = False) -> Affine:
+    """x log(x / y), plus y - x for a `divergence`. Where x or y is the constant 0, no cone has an interior."""
     shape = np.broadcast_shapes(x.shape, y.shape)
-    x, y, bound = x.broadcast(shape), y.broadcast(shape), draft.above(shape, 0)
-    draft.constrain(Cone.EXPONENTIAL, Affine.tuples(-bound, x, y), bound)
+    x, y, bound = x.broadcast(shape), y.broadcast(shape), draft.above(shape, int(divergence))
+    draft.constrain(Cone.EXPONENTIAL, Affine.tuples(y - x - bound if divergence else -bound, x, y), bound)
     draft.nonnegative(Affine.tuples(x, y), column(bound), if_unused=True)
-    has_x, has_y = x.counts() > 0, y.counts() > 0
-    draft.constrain(Cone.ZERO, x.reshape(x.size)[~has_y])
-    return bound.where(has_x & has_y)
+    is_regular = (x.counts() > 0) & (y.counts() > 0)
+    if is_regular.all():
+        return bound
+    draft.constrain(Cone.ZERO, x.where(~is_regular[x.row]))
+    return bound.where(is_regular) + y.where(~is_regular[y.row] & divergence)
 
 
 def log_sum_exp(draft: Draft, x: Affine) -> Affine:

@@ -21,28 +21,28 @@ def data_of(leaf: Any) -> Any:
 
 
 def constant(data: Any, shape: Shape, what: str = "a constant") -> Complex:
-    from scipy.sparse import coo_array, issparse
-
-    if issparse(data):
-        entries = coo_array(data)
-        row, values = np.ravel_multi_index(entries.coords, entries.shape), entries.data
+    is_sparse = hasattr(data, "tocoo")
+    if is_sparse:
+        entries = data.tocoo()
+        row, values = np.asarray(np.ravel_multi_index(entries.coords, entries.shape)), entries.data
     else:
         values = np.asarray(data).ravel()
-        row = np.arange(len(values))
     if not (finite := np.isfinite(values)).all():
         first = np.argmin(finite)
-        index = ", ".join(map(str, np.unravel_index(row[first], shape)))
+        index = ", ".join(map(str, np.unravel_index(row[first] if is_sparse else first, shape)))
         raise InputError(
             f"{what} is {values[first]}{f' at [{index}]' if shape else ''}; data must be finite, "
             "so leave out what is missing or unlimited"
         )
 
     def exact(part: Any) -> Affine:
-        return Affine.gathered(shape, np.asarray(row), np.full(len(row), ONE), Numbers.of(part))
+        if is_sparse:
+            return Affine.gathered(shape, row, np.full(len(row), ONE), Numbers.of(part))
+        return Affine.constant(Numbers.of(part), shape)
 
     return (
         Complex.of(exact(values.real), exact(values.imag))
-        if np.iscomplexobj(values)
+        if values.dtype.kind == "c"
         else Complex(exact(values))
     )
 

@@ -4,8 +4,10 @@ An entry is the exact sum of a few float64 limbs, which sums and products of the
 are, so the work is vectorised. Any other entry is a rational (`fmpq`), or else an Arb interval.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -49,9 +51,10 @@ class Numbers:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Numbers"]) -> Self:
-        depth, size = max(len(part.limbs) for part in parts), sum(map(len, parts))
+        depth = max(len(part.limbs) for part in parts)
         if depth == 1 and all(part.others is None for part in parts):
             return cls(np.concatenate([part.limbs for part in parts], axis=1))
+        size = sum(map(len, parts))
         limbs, start = np.zeros((depth, size)), 0
         others = np.empty(size, object) if any(part.others is not None for part in parts) else None
         for part in parts:
@@ -92,10 +95,16 @@ class Numbers:
 
     def stored(self, name: str) -> dict[str, Array]:
         """Return the plain arrays that `stored_vector` reads."""
-        others = ExactBall(objects(()) if self.others is None else self.others[self.unusual])
-        longer = np.flatnonzero(self.limbs[1:].any(axis=0))
-        arrays = stored(name, self.limbs[0] + 0.0, self.unusual, others)
+        floats, longer = self.limbs[0] + 0.0, self.limbs[1:].any(axis=0).nonzero()[0]
+        if self.others is None:
+            arrays = {**_without_objects(name), name: floats}
+        else:
+            arrays = stored(name, floats, self.unusual, ExactBall(self.others[self.unusual]))
         return arrays | {f"{name}.longer": longer, f"{name}.tails": self.limbs[1:, longer]}
+
+    def is_same(self, other: "Numbers") -> bool:
+        """Return True only if all entries are equal."""
+        return np.array_equal(self.limbs, other.limbs)
 
     def signs(self) -> Array:
         """Return -1, 0 or 1 for each entry, and NaN for an interval that holds zero."""
@@ -114,48 +123,81 @@ class Numbers:
             return type(self)(-self.limbs)
         return type(self)(-self.limbs)._replaced(self.unusual, -self.others[self.unusual])
 
+    def __add__(self, other: "Numbers") -> "Numbers":
+        total, failed = _distilled(np.concatenate([self.limbs, other.limbs]))
+        return (
+            total._replaced(failed, self[failed].objects() + other[failed].objects())
+            if len(failed)
+            else total
+        )
+
     def __sub__(self, other: "Numbers") -> "Numbers":
-        return self.concatenate([self, -other]).accumulate(np.tile(np.arange(len(self)), 2), len(self))
+        return self + -other
 
     def __mul__(self, other: "Numbers") -> "Numbers":
-        for factor, signs in ((self, other), (other, self)):
-            if factor.others is None and len(signs.limbs) == 1 and (np.abs(signs.limbs) == 1).all():
-                return Numbers(factor.limbs * signs.limbs)
+        """A factor of one entry is broadcast."""
+        for factor, scale in ((self, other), (other, self)):
+            if (scaled := factor._scaled(scale)) is not None:
+                return scaled
         with np.errstate(all="ignore"):
             limbs = [limb for left in self.limbs for right in other.limbs for limb in _product(left, right)]
-            product, failed = _distilled(limbs)
+        product, failed = _distilled(np.array(limbs))
         if not len(failed):
             return product
-        left, right = self[failed], other[failed]
+        left, right = self[failed % len(self)], other[failed % len(other)]
         entries = np.where(left.is_nonzero() & right.is_nonzero(), left.objects() * right.objects(), ZERO)
         return product._replaced(failed, entries)
+
+    def _scaled(self, scale: "Numbers") -> "Numbers | None":
+        """Return the product if `scale` holds only powers of two, with signs, and no limb leaves the range."""
+        if self.others is not None or len(scale.limbs) > 1:
+            return None
+        if len(scale) and abs(math.frexp(scale.limbs[0, 0])[0]) != 0.5:
+            return None
+        if (np.abs(scale.limbs) == 1).all():
+            return Numbers(self.limbs * scale.limbs)
+        with np.errstate(all="ignore"):
+            limbs = self.limbs * scale.limbs
+            is_exact = (np.abs(np.frexp(scale.limbs)[0]) == 0.5).all() and (
+                limbs / scale.limbs == self.limbs
+            ).all()
+        return Numbers(limbs) if is_exact else None
 
     def reciprocal(self) -> "Numbers":
         """No entry may be zero."""
         if len(self.limbs) == 1 and self.others is None:
-            distinct, places = np.unique(self.limbs[0], return_inverse=True)
-            if (np.abs(distinct) == 1).all():
+            if (np.abs(self.limbs) == 1).all():
                 return self
+            distinct, places = np.unique(self.limbs[0], return_inverse=True)
             return self.of_objects(1 / self.of(distinct).objects())[places]
         return self.of_objects(1 / self.objects())
 
-    def accumulate(self, groups: Array, size: int) -> "Numbers":
-        """Return the vector whose entry j is the sum of the entries i with groups[i] = j."""
-        counts = np.bincount(groups, minlength=size)
-        sources = np.full(size, len(self))
-        sources[groups] = np.arange(len(self))
-        parts = [self, self.of(0.0)]
-        if (is_shared := counts > 1).any():
-            shared, numbers = is_shared[groups], np.cumsum(is_shared) - 1
-            parts.append(self[shared]._sums(numbers[groups[shared]], int(numbers[-1]) + 1))
-            sources[is_shared] = numbers[is_shared] + len(self) + 1
-        return self.concatenate(parts)[sources]
+    def placed(self, places: Array, size: int) -> "Numbers":
+        """Return the vector that has these entries at distinct places, and zeros elsewhere."""
+        limbs, others = np.zeros((len(self.limbs), size)), None
+        limbs[:, places] = self.limbs
+        if self.others is not None:
+            others = np.empty(size, object)
+            others[places] = self.others
+        return Numbers(limbs, others)
+
+    def sums(self, starts: Array) -> "Numbers":
+        """Add up the runs of entries that begin at `starts`."""
+        counts = np.diff(starts, append=len(self))
+        is_long, sources = counts > 1, starts.copy()
+        if counts.max(initial=0) == 2:
+            sums = self[starts[is_long]] + self[starts[is_long] + 1]
+        else:
+            lengths = counts[is_long]
+            sums = self[is_long.repeat(counts)]._sums(np.arange(len(lengths)).repeat(lengths), len(lengths))
+        sources[is_long] = np.arange(len(sums)) + len(self)
+        return self.concatenate([self, sums])[sources]
 
     def _sums(self, groups: Array, size: int) -> "Numbers":
         usual = np.abs(self.limbs[0]) <= LARGEST_SUMMED
         floats = self.limbs[:, usual]
         levels = _exact_levels(floats.ravel(), np.tile(groups[usual], len(floats)), size)
-        sums, failed = _distilled(levels)
+        sums, failed = _distilled(np.array(levels))
         if usual.all() and not len(failed):
             return sums
         failed = np.union1d(failed, groups[~usual])
@@ -183,6 +225,11 @@ def rational(value: Any) -> Any:
 def number(value: Any) -> Numbers:
     """Return one number, given as a float or as anything that `rational` takes."""
     return Numbers.of(value) if isinstance(value, float) else Numbers.of_objects(objects([rational(value)]))
+
+
+@cache
+def _without_objects(name: str) -> dict[str, Array]:
+    return stored(name, np.zeros(0), np.zeros(0, np.intp), ExactBall(objects(())))
 
 
 def _rational_sums(limbs: Array) -> Array:
@@ -222,25 +269,32 @@ def _exact_levels(floats: Array, groups: Array, size: int) -> list[Array]:
     return levels or [np.zeros(size)]
 
 
-def _distilled(terms: list[Array]) -> tuple[Numbers, Array]:
-    """Turn floats into limbs with the same sum (Knuth's two-sum). Also return where that failed."""
-    limbs = np.array(terms)
-    moving = np.flatnonzero(np.isfinite(limbs).all(axis=0))
-    failed = np.ones(limbs.shape[1], bool)
-    failed[moving] = False
-    for _ in range(MOST_SWEEPS):
-        if len(limbs) == 1 or not len(moving):
-            break
-        own = limbs[:, moving]
-        for index in range(len(own) - 1, 0, -1):
-            total = own[index - 1] + own[index]
-            share = total - own[index - 1]
-            own[index] = (own[index - 1] - (total - share)) + (own[index] - share)
-            own[index - 1] = total
-        limbs[:, moving] = own
-        moving = moving[(own[:-1] + own[1:] != own[:-1]).any(axis=0)]
-    else:
-        failed[moving] = True
-    failed |= limbs[MOST_LIMBS:].any(axis=0) | ~np.isfinite(limbs).all(axis=0)
-    limbs[:, failed] = 0.0
-    return Numbers(limbs[: max(1, limbs.any(axis=1).sum())]), np.flatnonzero(failed)
+def _distilled(limbs: Array) -> tuple[Numbers, Array]:
+    """Turn floats into limbs with the same sum, in place. Also return where that failed."""
+    with np.errstate(all="ignore"):
+        moving = _swept(limbs)
+        for _ in range(MOST_SWEEPS):
+            if not len(moving):
+                break
+            own = limbs.take(moving, axis=1)
+            unsettled = _swept(own)
+            limbs[:, moving] = own
+            moving = moving[unsettled]
+    failed = limbs[MOST_LIMBS:].any(axis=0) | ~np.isfinite(limbs).all(axis=0)
+    failed[moving] = True
+    places = failed.nonzero()[0]
+    limbs[:, places] = 0.0
+    return Numbers(limbs[: max(1, np.count_nonzero(limbs.any(axis=1)))]), places
+
+
+def _swept(limbs: Array) -> Array:
+    """Replace neighbours by their rounded sum and its error (Knuth). Return the places that need more."""
+    for index in range(len(limbs) - 1, 0, -1):
+        first, second = limbs[index - 1], limbs[index]
+        total = first + second
+        share = total - first
+        limbs[index] = (first - (total - share)) + (second - share)
+        limbs[index - 1] = total
+    if len(limbs) <= 2:
+        return np.zeros(0, np.intp)
+    return np.flatnonzero((limbs[:-1] + limbs[1:] != limbs[:-1]).any(axis=0) & np.isfinite(limbs[0]))

@@ -9,7 +9,7 @@ from flint import arb
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arithmetic.elimination import MOST_WORK, Rows
 from harness.arithmetic.exact import ExactBall, objects
-from harness.arrays import Array, Sparse
+from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine, Complex
 from harness.cvx.draft import Curvature, Draft, NotConvexError
 from harness.cvx.numbers import Numbers
@@ -33,36 +33,36 @@ def quad_form(draft: Draft, atom: Any, vector: Complex, matrix: Complex) -> Affi
         form = Affine.blocks([form, -hermitian.imag_or_zero], [hermitian.imag_or_zero, form])
     if x.is_constant or form.is_zero:
         return x.reshape(1, x.size) @ (form @ x.reshape(x.size, 1))
-    sign = -1.0 if (_nearest(form).diagonal() < 0).any() else 1.0
-    form = form * sign
-    if _is_plainly_indefinite(_nearest(form)):
+    row, col = np.divmod(form.row, form.shape[1])
+    floats = form.values.nearest()
+    sign = -1.0 if (floats[row == col] < 0).any() else 1.0
+    if _is_plainly_indefinite(row, col, sign * floats, form.shape[1]):
         raise NotConvexError.because("its matrix is neither positive nor negative semidefinite")
+    form = form if sign > 0 else -form
     if not draft.is_affine(x):
         nonnegative, nonpositive = draft.signs(x)
         if not ((form.values.signs() == 1).all() and (nonnegative.all() or nonpositive.all())):
             draft.require(Curvature.AFFINE, x)
         draft.require_magnitude(x)
-    return draft.quadratic(x, form) * sign
+    return draft.quadratic(x, form) if sign > 0 else -draft.quadratic(x, form)
 
 
-def _nearest(matrix: Affine) -> Sparse:
-    from scipy.sparse import csr_array
-
-    return csr_array((matrix.values.nearest(), np.divmod(matrix.row, matrix.shape[1])), shape=matrix.shape)
-
-
-def _is_plainly_indefinite(matrix: Sparse) -> bool:
+def _is_plainly_indefinite(row: Array, col: Array, floats: Array, order: int) -> bool:
     """This only chooses the message: convexity is proved with the bound, or by the factor below."""
     import qdldl
     from scipy import linalg, sparse
 
-    diagonal = matrix.diagonal()
-    if (diagonal[matrix.indices] <= 0).any():
-        return True
-    scales = sparse.diags_array(np.where(diagonal > 0, diagonal, 1.0) ** -0.5)
-    shifted = scales @ matrix @ scales + PLAINLY_INDEFINITE * sparse.eye_array(len(diagonal))
-    if 20 * shifted.nnz > len(diagonal) ** 2:
-        return bool(linalg.lapack.dpotrf(shifted.toarray())[1])
+    on_diagonal = row == col
+    diagonal = np.bincount(row[on_diagonal], floats[on_diagonal], order)
+    if (diagonal[row] <= 0).any() or on_diagonal.all():
+        return bool((diagonal[row] <= 0).any())
+    roots = np.sqrt(diagonal)
+    scaled = floats / roots[row] / roots[col]
+    if 20 * len(row) > order**2:
+        shifted = PLAINLY_INDEFINITE * np.eye(order)
+        shifted[row, col] += scaled
+        return bool(linalg.lapack.dpotrf(shifted)[1])
+    shifted = sparse.csc_matrix((scaled, (row, col)), (order, order)) + PLAINLY_INDEFINITE * sparse.eye(order)
     try:
         return not (qdldl.Solver(sparse.csc_matrix(shifted)).factors()[1] > 0).all()
     except (RuntimeError, ValueError):

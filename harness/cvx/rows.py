@@ -86,13 +86,19 @@ def _scales(linear: Affine, counts: Array, constants: Numbers) -> tuple[Numbers,
 
 def _first_alike(linear: Affine, counts: Array) -> Array:
     """Return for each row of several terms the first that is exactly the same; for any other row, itself."""
-    mixed = (linear.values.nearest().view(np.uint64) ^ (linear.col.astype(np.uint64) * MIXERS[0])) * MIXERS[1]
-    hashes = np.zeros(linear.size, np.uint64)
-    np.add.at(hashes, linear.row, mixed ^ (mixed >> np.uint64(29)))
     rows, firsts = np.flatnonzero(counts > 1), np.arange(linear.size)
+    if len(rows) < 2:
+        return firsts
+    mixed = (linear.values.nearest().view(np.uint64) ^ (linear.col.view(np.uint64) * MIXERS[0])) * MIXERS[1]
+    hashes = np.zeros(linear.size, np.uint64)
+    hashes[counts > 0] = np.add.reduceat(
+        mixed ^ (mixed >> np.uint64(29)), (counts.cumsum() - counts)[counts > 0]
+    )
     _, first, inverse = np.unique(hashes[rows], return_index=True, return_inverse=True)
     repeats = rows[first[inverse]] != rows
     rows, originals = rows[repeats], rows[first[inverse]][repeats]
+    if not len(rows):
+        return firsts
     same = (linear.taken(rows + 1) - linear.taken(originals + 1)).counts() == 0
     firsts[rows[same]] = originals[same]
     return firsts
@@ -100,9 +106,12 @@ def _first_alike(linear: Affine, counts: Array) -> Array:
 
 def _tightest(slots: Array, size: int, limits: Numbers, candidates: Array) -> tuple[Array, Array]:
     """Return for each slot the candidate with the greatest limit, and those that it is not shown to imply."""
+    best = np.full(size, -1)
+    best[slots[candidates]] = candidates
+    if np.count_nonzero(best >= 0) == len(candidates):
+        return best, candidates[:0]
     candidates = candidates[np.argsort(-limits[candidates].nearest(), kind="stable")]
     taken, first = np.unique(slots[candidates], return_index=True)
-    best = np.full(size, -1)
     best[taken] = candidates[first]
     others = np.delete(candidates, first)
     return best, others[~((limits[best[slots[others]]] - limits[others]).signs() >= 0)]
