@@ -232,7 +232,7 @@ def _to_multipliers(
 def _readout(name: str, arrays: Mapping[str, Complex], sources: Array, weights: Array) -> dict[str, Array]:
     """Store the linear map that gives the user's arrays, in float64, since no proof rests on it.
 
-    Variable j of `arrays` is the sum over i of weights[i, j] times entry sources[i, j] of the solver's vector.
+    Variable j of `arrays` is the sum over i of weights[i, j] times the solver's entry sources[i, j].
     """
     entries = Affine.chain([part for value in arrays.values() for part in value.parts])
     products = weights[:, entries.col] * entries.values.nearest()

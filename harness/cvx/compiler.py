@@ -15,6 +15,7 @@ from harness.data.dataset import Dataset
 from harness.errors import InputError
 
 NONLINEAR = {**atoms.RULES, **spectral.RULES, "QuadForm": quadratic.quad_form}
+NORMS = ("Pnorm", "PnormApprox", "norm1", "norm_inf")  # they are 0 where there are no entries
 EXTRA_ARGUMENTS = {  # expressions that a node holds besides its `args`
     **dict.fromkeys(("HuberAtom", "HuberPerspectiveAtom"), "M"),
     **dict.fromkeys(("PowCone3D", "PowCone3DApprox", "PowConeND"), "alpha"),
@@ -120,6 +121,10 @@ class Walk:
             return Complex(Affine.zeros(node.shape))
         if name in linear.RULES:
             return linear.RULES[name](self.draft, node, *values)
+        if name != "quad_over_lin" and not values[0].real.size:
+            if name not in NORMS or getattr(node, "p", 1) < 0:
+                raise InputError("its argument is empty")
+            return Complex(Affine.zeros(node.shape))
         if name in constants.RULES and all(value.is_constant for value in values) and node.is_constant():
             return Complex(constants.evaluated(node, values))
         return Complex(NONLINEAR[name](self.draft, node, *values))

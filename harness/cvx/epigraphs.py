@@ -46,7 +46,7 @@ def sum_of_largest(draft: Draft, x: Affine, count: Any) -> Affine:
     level, excess = draft.above(x.shape[:-1], draft.signs(x)[0].all(axis=-1)), draft.above(x.shape)
     draft.nonnegative(excess, column(level))
     draft.nonnegative(excess + column(level) - x, column(level))
-    return excess.sum() + level * count
+    return Affine.total([level * count, excess.sum()])
 
 
 def length(draft: Draft, x: Affine) -> Affine:
@@ -80,7 +80,7 @@ def logarithm(draft: Draft, x: Affine, sign: Any = 0) -> Affine:
 
 
 def relative_entropy(draft: Draft, x: Affine, y: Affine, *, divergence: bool = False) -> Affine:
-    """x log(x / y), plus y - x for a `divergence`. Where x or y is the constant 0, no cone has an interior."""
+    """x log(x / y), plus y - x for a `divergence`. A constant 0 would leave a cone no interior."""
     shape = np.broadcast_shapes(x.shape, y.shape)
     x, y, bound = x.broadcast(shape), y.broadcast(shape), draft.above(shape, int(divergence))
     draft.constrain(Cone.EXPONENTIAL, Affine.tuples(y - x - bound if divergence else -bound, x, y), bound)

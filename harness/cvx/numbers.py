@@ -95,7 +95,7 @@ class Numbers:
 
     def stored(self, name: str) -> dict[str, Array]:
         """Return the plain arrays that `stored_vector` reads."""
-        floats, longer = self.limbs[0] + 0.0, self.limbs[1:].any(axis=0).nonzero()[0]
+        floats, longer = self.limbs[0] + 0.0, np.flatnonzero(self.limbs[1:].any(axis=0))
         if self.others is None:
             arrays = {**_without_objects(name), name: floats}
         else:
@@ -149,7 +149,7 @@ class Numbers:
         return product._replaced(failed, entries)
 
     def _scaled(self, scale: "Numbers") -> "Numbers | None":
-        """Return the product if `scale` holds only powers of two, with signs, and no limb leaves the range."""
+        """Return the product if `scale` holds only signed powers of two, and no limb leaves the range."""
         if self.others is not None or len(scale.limbs) > 1:
             return None
         if len(scale) and abs(math.frexp(scale.limbs[0, 0])[0]) != 0.5:
@@ -280,7 +280,7 @@ def _distilled(limbs: Array) -> tuple[Numbers, Array]:
             unsettled = _swept(own)
             limbs[:, moving] = own
             moving = moving[unsettled]
-    failed = limbs[MOST_LIMBS:].any(axis=0) | ~np.isfinite(limbs).all(axis=0)
+    failed: Array = limbs[MOST_LIMBS:].any(axis=0) | ~np.isfinite(limbs).all(axis=0)
     failed[moving] = True
     places = failed.nonzero()[0]
     limbs[:, places] = 0.0

@@ -9,7 +9,7 @@ from harness.cvx import epigraphs
 from harness.cvx.affine import Affine, Complex, Shape
 from harness.cvx.atoms import Rule
 from harness.cvx.draft import Cone, Curvature, Draft
-from harness.cvx.numbers import number, rational
+from harness.cvx.numbers import rational
 from harness.errors import InputError
 
 ROUNDING = (
@@ -62,13 +62,12 @@ def largest_eigenvalues(draft: Draft, matrix: Complex, count: Any) -> Affine:
     real = matrix.embedded()
     level = draft.above(real.shape[:-2], 0)
     slack = scaled_identity(level, real.shape[-1]) - real
-    if count <= 1:
-        draft.semidefinite(slack, level)
-        return level * Affine.constant(number(count), ())
-    excess = symmetric_above(draft, real.shape)
-    draft.semidefinite(excess, level)
+    excess = Affine.zeros(real.shape)
+    if count > 1:
+        excess = symmetric_above(draft, real.shape)
+        draft.semidefinite(excess, level)
     draft.semidefinite(excess + slack, level)
-    return excess.diagonal().sum() * (1 / len(matrix.parts)) + level * count
+    return Affine.total([level * count, excess.diagonal().sum() * (1 / len(matrix.parts))])
 
 
 def lambda_sum_largest(draft: Draft, atom: Any, value: Complex) -> Affine:

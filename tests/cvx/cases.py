@@ -207,7 +207,7 @@ CURVED = _cases("""
     cp.lambda_sum_smallest(S, 3)
     cp.sigma_max(X) + cp.sigma_max(Z)
     cp.normNuc(X) + cp.normNuc(Z)
-    cp.log_det(S)
+    cp.log_det(S) + cp.log_det(H)
     cp.tr_inv(S)
     cp.matrix_frac(X, S)
     cp.matrix_frac(z, H)
@@ -220,7 +220,6 @@ UNSOLVED = _cases("""
     cp.quad_form(cp.abs(x[:3]), np.abs(GRAM))
     cp.kl_div(P, p) + cp.rel_entr(p, cp.sqrt(P))
     cp.von_neumann_entr(0.1 * H)
-    cp.log_det(H)
 """)  # CVXPY has their values, but fails to compile them
 
 CONSTRAINTS = _cases("""

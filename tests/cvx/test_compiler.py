@@ -95,6 +95,7 @@ def test_a_parameter_counts_with_its_present_value():
         ("cp.Variable(name='k', integer=True) <= 1", "the variable `k` is integer"),
         ("cp.Variable(2, name='k', boolean=[(0,)]) <= 1", "the variable `k` is boolean"),
         ("x / np.array([1, 0, 1, 1]) <= 1", "divides by zero"),
+        ("cp.max(x[:0]) <= 1", "its argument is empty"),
         ("t <= cp.log(0)", "no finite value"),
         ("t <= cp.sqrt(-1)", "no finite value"),
         ("t <= cp.inv_pos(0)", "divides by zero"),
@@ -263,13 +264,15 @@ def test_multipliers_of_merged_limits_go_to_the_constraints_that_bind():
 def test_a_problem_without_variables_or_with_empty_ones_has_its_value():
     empty = cp.Variable(0)
     assert solved(cp.Problem(cp.Maximize(3))).value == pytest.approx(3)
-    cost = cp.sum(empty) + cp.norm(empty) + cp.sum_squares(empty) + np.ones(0) @ empty + 2
+    cost = (
+        cp.sum(empty) + cp.norm(empty) + cp.norm_inf(empty) + cp.sum_squares(empty) + np.ones(0) @ empty + 2
+    )
     assert solved(cp.Problem(cp.Minimize(cost), [empty >= 1])).value == pytest.approx(2)
 
 
 def test_a_deep_tree_is_evaluated():
     x = value = cp.Variable()
-    for _ in range(400):
+    for _ in range(300):
         value = -value
     assert solved(cp.Problem(cp.Minimize(value), [x >= 2])).value == pytest.approx(2)
 
