@@ -6,10 +6,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.proof.evidence import Status
-from harness.report import numbers
 from harness.report.comparison import Comparison
 from harness.report.document import printable
-from harness.report.findings import misses_expectation
+from harness.report.findings import gap_of, misses_expectation
 from harness.report.rows import Row, is_number, read, solve_name, verdict_name
 from harness.results import Results
 from harness.results.folder import replace_file, require_replaceable
@@ -53,8 +52,8 @@ def _write(path: Path, name: str, suites: list[Element]) -> None:
 
 def _verdict_test(row: Row) -> Element:
     found = f"verdict {row['verdict']}, expected {row['expect']}"
-    if is_number(row["gap"]):
-        found += f"; gap at most {numbers.gap_at_most(row['gap'])}"
+    if gap := gap_of(row):
+        found += f"; gap at most {gap}"
     reasons = filter(None, (found, row["message"])) if misses_expectation(row) else ()
     return _test(f"verdicts.{row['problem']}", verdict_name(row), "failure", *reasons)
 

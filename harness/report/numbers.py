@@ -3,7 +3,6 @@
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 
-from harness.data.wording import counted as counted
 from harness.proof.bracket import relative_difference
 
 FEWEST_DIGITS = 6
