@@ -137,7 +137,7 @@ class InlineExecutor:
 def _shared_workers(process: int) -> WorkerPool:
     """A forked process must not talk to its parent's workers, so it has its own."""
     workers = WorkerPool()
-    atexit.register(lambda: os.getpid() == process and workers.close())
+    atexit.register(lambda: workers.close() if os.getpid() == process else None)
     return workers
 
 

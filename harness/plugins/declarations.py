@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 from harness.errors import InputError
 from harness.plugins.returns import check_returns
@@ -33,7 +33,7 @@ def check_problem(kind: Any) -> None:
         )
 
 
-def is_problem(kind: Any) -> bool:
+def is_problem(kind: Any) -> TypeGuard[type]:
     return inspect.isclass(kind) and issubclass(kind, Problem) and not inspect.isabstract(kind)
 
 
