@@ -20,8 +20,8 @@ from harness.errors import InputError
 from harness.execution.jobs import Prepare
 from harness.execution.progress import Progress, displayed
 from harness.execution.serial import InlineExecutor
-from harness.execution.supervisor import grace
-from harness.execution.thread import LimitError, limited
+from harness.execution.supervisor import last_moment
+from harness.execution.thread import LimitError, ThreadSupervisor
 from harness.plugins.loading import activate, active, blamed, is_loading, read_plugin
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
@@ -73,8 +73,9 @@ def check(
             from harness.checking.folder import require_writable, write
 
             require_writable(folder)
-        executor = stack.enter_context(closing(InlineExecutor(prepared, asked.threads)))
+        import_module("pandas")  # for the solution, which has little time once the limit has passed
         trial = _trial(asked, prepared, routes)
+        executor = stack.enter_context(closing(InlineExecutor(prepared, trial, asked.threads)))
         del prepared  # the executor may want to free it
         interrupted = _solve(trial, asked, executor, progress)
         checked = _described(conclude(trial, asked, executor.problem, interrupted=interrupted), trial)
@@ -85,11 +86,9 @@ def check(
 
 
 def _prepared(asked: Request) -> tuple[Problem[Any], list[Route]]:
-    limits = Prepare.of(asked.instance).limits
+    work, limits = partial(prepare, asked.instance, asked.data), Prepare.of(asked.instance).limits
     try:
-        return limited(
-            partial(prepare, asked.instance, asked.data), limits, time.monotonic() + limits.seconds
-        )
+        return ThreadSupervisor(limits).run(work, time.monotonic() + limits.seconds)
     except LimitError as error:
         cure = "raise `seconds` or `memory_mb`, or use less data"
         raise InputError(f"preparing the data went {error}; {cure}", "data") from None
@@ -116,8 +115,6 @@ def _solve(trial: Trial, asked: Request, executor: InlineExecutor, progress: Pro
     ladder, expect = trial.instance.relaxations, trial.instance.expect
     is_plugin = trial.instance.problem not in PROBLEMS.built_in
     policy = UntilDecided(asked.names_relaxations, asked.names_solvers, distrust=is_plugin)
-    executor.warm_up(trial)
-    import_module("pandas")  # for the solution, which has little time once the limit has passed
     trial.deadline = time.monotonic() + trial.instance.limits.seconds
     interrupted = False
     try:
@@ -141,8 +138,8 @@ def _described(checked: Checked, trial: Trial) -> Checked:
         return checked
     limits = trial.instance.limits
     try:
-        deadline = max(trial.deadline, time.monotonic() + DESCRIBING_SECONDS - grace(limits))
-        limited(checked.description.solution, limits, deadline)
+        deadline = max(trial.deadline, time.monotonic() + DESCRIBING_SECONDS - last_moment(0, limits))
+        ThreadSupervisor(limits).run(checked.description.solution, deadline)
     except LimitError as error:
         remarks = (*checked.remarks, f"the solution is given as raw arrays, since describing it went {error}")
         return replace(checked, description=replace(checked.description, describe=dict), remarks=remarks)

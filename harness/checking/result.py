@@ -251,7 +251,7 @@ def _remarks(row: Row, trial: Trial, *, interrupted: bool) -> list[str]:
         is_declined = solve["status"] == Status.SKIPPED and solve["role"] == Role.CLOSED_FORM
         if solve["claimed"] == Claim.LIMIT and not is_cut_short and row["verdict"] == Verdict.UNDECIDED:
             remarks.append(f"{solve['program']} was not solved within its limits; more `seconds` may help")
-        elif solve["status"] in UNFINISHED and not is_declined:
+        elif solve["status"] in UNFINISHED and not is_declined and solve["message"] not in row["message"]:
             remarks.append(f"{solve['program']}/{solve['solver']}: {solve['status']}: {solve['message']}")
     return remarks
 
@@ -293,7 +293,8 @@ def _facts(checked: Checked) -> Iterator[tuple[str, str]]:
     yield from (("why", remark) for remark in checked.remarks if remark in reasons)
     yield from short_entries(checked.entries())
     yield from (("note", remark) for remark in checked.remarks if remark not in reasons)
-    yield from (("failed", failure) for failure in checked.failures)
+    explained = f": {checked.remarks[0]}" if checked.remarks else ""
+    yield from (("failed", failure.removesuffix(explained)) for failure in checked.failures)
     if checked.folder is not None:
         yield "written to", str(checked.folder)
 

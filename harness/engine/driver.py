@@ -121,6 +121,8 @@ class UntilDecided:
             return False
         if (undecided := trial.row(Verdict.UNDECIDED, relaxation=rung)) is None:
             return False
+        if any(_is_declined(*solve) for solve in trial.solves if solve[0].route.relaxation == rung):
+            return False
         solves = (row for row in trial.judged().solves if row["relaxation"] == rung)
         return rung == DUAL or not any(_is_solved(row, undecided["sense"]) for row in solves)
 
@@ -135,6 +137,11 @@ def _has_closed_form(trial: Trial, rung: str) -> bool:
         task.route.relaxation == rung and task.route.role is Role.CLOSED_FORM and outcome.failure is None
         for task, outcome in trial.solves
     )
+
+
+def _is_declined(task: Task, outcome: Outcome) -> bool:
+    """Return whether the problem ran and chose to call no solver. A solver that refuses leaves no time."""
+    return task.solver is not None and outcome.failure is Status.SKIPPED and outcome.seconds is not None
 
 
 def _is_tight_somewhere(trial: Trial) -> bool:

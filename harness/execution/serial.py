@@ -18,7 +18,7 @@ from harness.execution.codec import decode_data, encode_data
 from harness.execution.jobs import Prepare, Solve, outcome_of
 from harness.execution.messages import Interrupted, Payload, Reply, Setup
 from harness.execution.pool import WorkerPool
-from harness.execution.thread import LimitError, limited
+from harness.execution.thread import LimitError, ThreadSupervisor
 from harness.forms.cones import PositiveSemidefinite
 from harness.forms.conic import ConicProgram
 from harness.forms.semidefinite import Semidefinite
@@ -75,8 +75,15 @@ class InlineExecutor:
     At Ctrl-C, what the task has found is recorded before the interrupt goes on.
     """
 
-    def __init__(self, problem: Problem[Any], threads: int | None) -> None:
+    def __init__(self, problem: Problem[Any], trial: Trial, threads: int | None) -> None:
+        """Import what the first tasks will need here, outside the limits. They report any failure."""
+        for task in trial.tasks:
+            is_first = task.solver in (None, trial.instance.solvers[0]) and not task.route.library
+            if is_first and _may_begin_inline(task, trial.data):
+                with suppress(Exception):
+                    warm_up(trial.instance, task)
         self.problem, self._threads = problem, threads
+        self._supervisor = ThreadSupervisor(trial.instance.limits)
         self._worker: WorkerExecutor | None = None
         self._started = time.monotonic()
 
@@ -87,14 +94,6 @@ class InlineExecutor:
             trial.record(task, outcome_of(interrupt.reply))
             raise
 
-    def warm_up(self, trial: Trial) -> None:
-        """Import, before the clock starts, what the first tasks will need here. They report any failure."""
-        for task in trial.tasks:
-            is_first = task.solver in (None, trial.instance.solvers[0]) and not task.route.library
-            if is_first and _may_begin_inline(task, trial.data):
-                with suppress(Exception):
-                    warm_up(trial.instance, task)
-
     def close(self) -> None:
         """A worker stays a while for the next check, unless it holds code that the caller may edit."""
         if self._worker and (active() or time.monotonic() - self._started > KEEP_WORKER_BELOW_SECONDS):
@@ -102,9 +101,12 @@ class InlineExecutor:
 
     def _solved(self, trial: Trial, task: Task) -> Outcome:
         if _may_begin_inline(task, trial.data):
-            with suppress(_TooLarge):
-                return self._inline(trial, task)
-            self.problem = build(trial.instance, trial.data)  # frees what the attempt has cached
+            outcome = self._inline(trial, task)
+            if outcome is None or outcome.failure is Status.MEMORY:
+                self.problem = build(trial.instance, trial.data)  # without what the attempt has cached
+                self._supervisor.tidy(trial.deadline)
+            if outcome is not None:
+                return outcome
         self._worker = self._worker or WorkerExecutor(_shared_workers(os.getpid()), Setup(active()))
         job = Solve.of(trial.instance, task)
         job = replace(job, threads=self._threads, deadline=trial.deadline, scored=trial.instance.illustrated)
@@ -113,7 +115,8 @@ class InlineExecutor:
         except PicklingError as error:
             return Outcome(failure=Status.FAILED, message=str(error))
 
-    def _inline(self, trial: Trial, task: Task) -> Outcome:
+    def _inline(self, trial: Trial, task: Task) -> Outcome | None:
+        """Return None if the task turns out to be too large."""
         instance, started, checkpoints = trial.instance, time.monotonic(), [Outcome()]
 
         def require_small(form: Any) -> None:
@@ -124,9 +127,11 @@ class InlineExecutor:
             checkpoints[0] = outcome
 
         work = partial(execute, self.problem, instance, task, keep, scored=instance.illustrated)
+        work = partial(work, deadline=trial.deadline, before_solve=require_small)
         try:
-            work = partial(work, deadline=trial.deadline, before_solve=require_small)
-            return limited(work, instance.limits, trial.deadline)
+            return self._supervisor.run(work, trial.deadline)
+        except _TooLarge:
+            return None
         except LimitError as error:
             return outcome_of(Reply(checkpoints[0], error.status, str(error), time.monotonic() - started))
         except KeyboardInterrupt:

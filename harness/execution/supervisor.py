@@ -22,9 +22,9 @@ STALL_SECONDS = 0.5  # with samples this far apart, the supervisor itself was he
 STARVED_SHARE = 0.2  # of the time limit
 
 
-def grace(limits: Limits) -> float:
-    """Return how long after its time limit a solve is ended by force."""
-    return GRACE_SECONDS + GRACE_SHARE * limits.seconds
+def last_moment(deadline: float, limits: Limits) -> float:
+    """Return when work with a deadline is ended by force. The rest of the grace is for the answer."""
+    return deadline + GRACE_SECONDS * 0.75 + GRACE_SHARE * limits.seconds
 
 
 def overrun(status: Status, limits: Limits) -> tuple[Status, str]:
@@ -86,7 +86,7 @@ class Watch:
     def _enforce(self) -> Reply | None:
         self._count_lost_time()
         now = self._sampled
-        if now > self._deadline + grace(self._limits):
+        if now > last_moment(self._deadline, self._limits):
             return self.stopped(*overrun(Status.TIMEOUT, self._limits))
         if now - self._scanned >= CHILDREN_POLL_SECONDS:
             self._scanned, self._in_children = now, self._process.resident_in_children()
@@ -98,7 +98,7 @@ class Watch:
         seconds, used_mb = now - since, (resident - resting) / MEGABYTE
         if limited:
             self._peak_mb = max(self._peak_mb, used_mb)
-            breach = self._breach(seconds - grace(self._limits))
+            breach = self._breach((seconds - GRACE_SECONDS) / (1 + GRACE_SHARE))
             return breach and self.stopped(*breach)
         if seconds > WARM_UP_SECONDS or used_mb > self._limits.memory_mb + WARM_UP_MB:
             reason = f"the worker took {seconds:.0f} s and {used_mb:.0f} MB outside the clock"

@@ -18,7 +18,9 @@ import psutil
 
 from harness.data.memory import MEGABYTE
 from harness.engine.task import Abandoned
-from harness.execution.supervisor import POLL_SECONDS, grace, overrun
+from harness.execution.memory import release
+from harness.execution.supervisor import POLL_SECONDS, last_moment, overrun
+from harness.execution.worker import LARGE_MB
 from harness.proof.evidence import Status
 from harness.suite.instance import Limits
 
@@ -34,36 +36,54 @@ class LimitError(Exception):
         self.status = status
 
 
-def limited(work: Callable[[], T], limits: Limits, deadline: float) -> T:
-    """Return what `work` does, or abandon it: at Ctrl-C, or with a LimitError once the grace has passed."""
-    result: Future[T] = Future()
+class ThreadSupervisor:
+    """The memory limit is on all that the process gains from now on."""
 
-    def run() -> None:
-        with suppress(Abandoned):  # which may arrive just after the work has ended
-            try:
-                result.set_result(work())
-            except BaseException as error:
-                if not result.done():
-                    result.set_exception(error)
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._process = limits, psutil.Process()
+        self._resting = self._process.memory_info().rss
+        self._thread = threading.Thread()
 
-    process = psutil.Process()
-    most_bytes = process.memory_info().rss + limits.memory_mb * MEGABYTE
-    thread = threading.Thread(target=copy_context().run, args=(run,), daemon=True)
-    try:
-        thread.start()
-        while not wait([result], POLL_SECONDS).done:
-            if process.memory_info().rss > most_bytes:
-                raise LimitError(*overrun(Status.MEMORY, limits))
-            if time.monotonic() > deadline + grace(limits):
-                raise LimitError(*overrun(Status.TIMEOUT, limits))
-    finally:
-        if thread.ident is not None and not result.done():
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(thread.ident), ctypes.py_object(Abandoned)
-            )
-            if not wait([result], PARTING_SECONDS).done:
-                atexit.register(_let_finish, thread)
-    return result.result()
+    def run(self, work: Callable[[], T], deadline: float) -> T:
+        """Return what `work` does, or abandon it: at Ctrl-C, or with a LimitError."""
+        result: Future[T] = Future()
+        self._thread = threading.Thread(target=copy_context().run, args=(_fulfil, result, work), daemon=True)
+        try:
+            self._thread.start()
+            while not wait([result], POLL_SECONDS).done:
+                if self._gained_mb() > self._limits.memory_mb:
+                    raise LimitError(*overrun(Status.MEMORY, self._limits))
+                if time.monotonic() > last_moment(deadline, self._limits):
+                    raise LimitError(*overrun(Status.TIMEOUT, self._limits))
+        finally:
+            if self._thread.ident is not None and not result.done():
+                _abandon(self._thread)
+        return result.result()
+
+    def tidy(self, deadline: float) -> None:
+        """Get back the memory of work that was abandoned, before any other begins."""
+        self._thread.join(max(0.0, deadline - time.monotonic()))
+        if self._gained_mb() > LARGE_MB:
+            release()
+
+    def _gained_mb(self) -> float:
+        return (self._process.memory_info().rss - self._resting) / MEGABYTE
+
+
+def _fulfil(result: Future[T], work: Callable[[], T]) -> None:
+    with suppress(Abandoned):  # which may arrive just after the work has ended
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            if not result.done():
+                result.set_exception(error)
+
+
+def _abandon(thread: threading.Thread) -> None:
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned))
+    thread.join(PARTING_SECONDS)
+    if thread.is_alive():
+        atexit.register(_let_finish, thread)
 
 
 def _let_finish(thread: threading.Thread) -> None:

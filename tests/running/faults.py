@@ -53,6 +53,12 @@ def chatter():
     print("and one on standard error", file=sys.stderr)
 
 
+def suspend():
+    """Be suspended for a second, the first time only."""
+    if len(Path(os.environ["FAULTY_LOG"]).read_text().splitlines()) == 1:
+        subprocess.Popen(["sh", "-c", f"kill -STOP {os.getpid()}; sleep 1; kill -CONT {os.getpid()}"]).wait()
+
+
 def refuse():
     raise NotApplicableError("not this kind of program")
 
@@ -80,6 +86,7 @@ FAULTS = {
     "spike": lambda: np.ones(100 * 2**17),
     "leak": lambda: HOARD.append(np.ones(100 * 2**17)),
     "chatter": chatter,
+    "suspend": suspend,
     "refuse": refuse,
     "require_two_threads": require_two_threads,
     "slower_each_time": slower_each_time,

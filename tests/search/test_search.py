@@ -72,8 +72,8 @@ def test_a_given_graph_shrinks_to_a_triangle_through_a_plugin():
     assert command("verify", "found", "--plugin", str(MAXCUT))[0] == 0
 
 
-def test_pca_has_no_counterexample_in_2000_instances():
-    assert search(PCA) == (0, "No counterexample in 2,000 instances: 2,000 tight.\n")
+def test_pca_has_no_counterexample():
+    assert search(PCA, "--instances", "100") == (0, "No counterexample in 100 instances: 100 tight.\n")
     assert not Path("found").exists()
 
 

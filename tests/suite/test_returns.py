@@ -4,7 +4,7 @@ import pytest
 
 from harness.contract import ContractError, check_contract
 from harness.problems.modelled import ModelError
-from tests.suite.test_plugins import line_of
+from tests.plugins.test_loading import line_of
 
 STABLE = Path(__file__).with_name("stable_plugin.py").read_text()
 TERM = "plugin.Equalities(np.arange(len(i)), i, j, ones, zeros)"

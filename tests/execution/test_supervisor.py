@@ -64,6 +64,14 @@ def test_peak_memory_is_each_solves_own(survived):
     assert 0 < peak["small"] < 10
 
 
+def test_a_timeout_while_suspended_is_tried_again_and_the_solvers_own_is_kept(run, calls):
+    content = suite(faulty("suspend"), faulty(label="slow", sleep=0.6), limits={"seconds": 0.5})
+    first, second = (sdp_rows(run(content)) for _ in range(2))
+    assert list(first.status) == ["timeout", "timeout"] and "suspended" in first.message["suspend"]
+    assert list(second.status) == ["solved", "timeout"]
+    assert [fault for fault, _ in calls()] == ["suspend", "none", "suspend"]
+
+
 def test_no_process_is_left_after_a_run(run):
     before = set(psutil.Process().children(recursive=True))
     run(suite(), jobs=2)

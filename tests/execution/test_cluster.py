@@ -16,7 +16,7 @@ from benchmarks.loopback import LoopbackCluster
 from harness.cli import tightness
 from harness.execution import cluster as door
 from harness.execution.environment import PACKAGE
-from tests.running.suites import case, faulty, has_ended, sdp_rows, suite, unmeasured, wait_for
+from tests.running.suites import FAULTS, case, faulty, has_ended, sdp_rows, suite, unmeasured, wait_for
 
 pytest.importorskip("distributed")
 
@@ -122,6 +122,18 @@ def test_a_cluster_with_other_code_is_refused(run, scheduler, add_worker, tmp_pa
     with pytest.raises(harness.InputError, match="harness code is not this one"):
         run(suite(), cluster=scheduler.address)
     assert calls() == []
+
+
+def test_a_cluster_without_a_module_that_a_plugin_imports_is_refused(
+    run, scheduler, add_worker, tmp_path, monkeypatch
+):
+    (tmp_path / "here").mkdir()
+    (tmp_path / "here" / "only_here.py").touch()
+    (tmp_path / "mine.py").write_text(FAULTS.read_text() + "def later():\n    import only_here\n")
+    monkeypatch.syspath_prepend(tmp_path / "here")
+    add_worker()
+    with pytest.raises(harness.InputError, match="`only_here`, which a plug-in imports, is missing"):
+        run(suite() | {"plugins": str(tmp_path / "mine.py")}, cluster=scheduler.address)
 
 
 def test_an_address_where_nothing_listens_gets_a_message(run, monkeypatch):
