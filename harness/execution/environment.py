@@ -14,8 +14,7 @@ import numpy as np
 import psutil
 
 from harness.data.memory import MEGABYTE
-from harness.plugins.loading import imported_modules, installed_fingerprint
-from harness.plugins.modules import fingerprint
+from harness.plugins.loading import installed_fingerprint, module_fingerprints
 from harness.solvers import SOLVERS
 
 PACKAGE = Path(__file__).parent.parent
@@ -51,7 +50,7 @@ def software(solvers: Iterable[str], modules: Iterable[str] | None = None) -> So
         source_fingerprint() + installed_fingerprint(),
         {name: _version(name) for name in LIBRARIES},
         {name: SOLVERS[name].version() for name in sorted(solvers)},
-        {name: fingerprint(name) for name in sorted(imported_modules() if modules is None else modules)},
+        module_fingerprints(modules),
     )
 
 

@@ -8,7 +8,7 @@ import inspect
 import linecache
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -104,15 +104,19 @@ def installed_fingerprint() -> str:
     """Return the installed plug-ins' versions with hashes of their code; empty if there are none."""
     _installed()
     return "".join(
-        f"{point.value} {point.dist.version if point.dist else ''} {fingerprint(_package_of(point))}\n"
+        f"{point.value} {point.dist.version if point.dist else ''} {fingerprint(_files_of(point))}\n"
         for point in _entry_points()
     )
 
 
-def imported_modules() -> set[str]:
-    """Return the local modules and packages that the active plug-in files import, directly or not."""
-    files = (plugin for plugin in _active if isinstance(plugin, Plugin))
-    return {name for plugin in files for name in local_imports(plugin.text, vars(_module(plugin)))}
+def module_fingerprints(names: Iterable[str] | None = None) -> dict[str, str]:
+    """Return a hash of each named module; by default, of each local one that a plug-in file imports."""
+    files: dict[str, list[Path]] = {}
+    for plugin in _active:
+        if isinstance(plugin, Plugin):
+            files |= local_imports(plugin.text, vars(_module(plugin)))
+    wanted = sorted(files if names is None else names)
+    return {name: fingerprint(files.get(name) or source_files(name)) for name in wanted}
 
 
 def culprit(error: BaseException) -> str:
@@ -218,10 +222,10 @@ def _installed() -> tuple[Registration, ...]:
             last = traceback.extract_tb(error.__traceback__)[-1]
             cause = f"{place(last.filename, last.lineno)}: {type(error).__name__}: {error}"
             raise InputError(f"{origin} fails to load: {cause}; mend or uninstall it") from error
-        _files.update(map(str, source_files(_package_of(point))))
+        _files.update(map(str, _files_of(point)))
         entries += _found_in(holder, origin)
     return tuple(entries)
 
 
-def _package_of(point: EntryPoint) -> str:
-    return point.module.partition(".")[0]
+def _files_of(point: EntryPoint) -> list[Path]:
+    return source_files(point.module.partition(".")[0])

@@ -3,10 +3,12 @@
 import ast
 import hashlib
 import io
+import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 from pickle import PicklingError
@@ -17,47 +19,50 @@ INSTALLED = {"site-packages", "dist-packages"}
 IMPORTERS = ("import_module", "__import__")
 
 
-def source_files(name: str) -> list[Path]:
+def source_files(name: str, spec: ModuleSpec | None = None) -> list[Path]:
     """Return the Python files of a top-level module or package, without importing it."""
-    try:
-        spec = find_spec(name)
-    except (ImportError, ValueError):
-        return []
+    spec = spec or _spec(name)
     if spec is not None and spec.submodule_search_locations:
         folders = map(Path, spec.submodule_search_locations)
         return sorted(file for folder in folders for file in folder.rglob("[!.]*.py"))
     return [Path(spec.origin)] if spec is not None and spec.has_location and spec.origin else []
 
 
-def fingerprint(name: str) -> str:
-    """Return a hash of the source of a top-level module or package."""
-    contents = (file.name.encode() + b"\0" + file.read_bytes() for file in source_files(name))
+def fingerprint(files: Iterable[Path]) -> str:
+    contents = (file.name.encode() + b"\0" + file.read_bytes() for file in files if file.is_file())
     return hashlib.sha256(b"\0".join(contents)).hexdigest()
 
 
-def local_imports(text: str, namespace: Mapping[str, Any]) -> set[str]:
-    """Return the top-level modules, other than installed ones, that some code imports, directly or not.
+def local_imports(text: str, namespace: Mapping[str, Any]) -> dict[str, list[Path]]:
+    """Return the files of the top-level modules, other than installed ones, that a file imports at any depth.
 
-    The text shows imports that have not run yet, and the code's `namespace` those with computed names.
+    The text shows imports that have not run yet, perhaps from the file's own folder. The file's `namespace`
+    shows those by a computed name or by a path.
     """
-    held = (value.__name__ for value in namespace.values() if isinstance(value, ModuleType))
-    waiting, found = [*_imports(text), *held], set[str]()
+    held = {value.__name__: value.__spec__ for value in namespace.values() if isinstance(value, ModuleType)}
+    beside = [os.path.dirname(namespace["__file__"])]
+    waiting, found = [*_imports(text), *held], dict[str, list[Path]]()
     while waiting:
         name = waiting.pop().partition(".")[0]
-        if name not in found and _is_local(name):
-            found.add(name)
-            waiting += [other for file in source_files(name) for other in _imports(file.read_bytes())]
+        if name in found or not _is_users(name):
+            continue
+        spec = held.get(name) or _spec(name) or PathFinder.find_spec(name, beside)
+        if spec is not None and not _is_installed(spec):
+            found[name] = source_files(name, spec)
+            sources = (file.read_bytes() for file in found[name] if file.is_file())
+            waiting += [other for source in sources for other in _imports(source)]
     return found
 
 
-def _is_local(name: str) -> bool:
-    if not _is_users(name):
-        return False
+def _spec(name: str) -> ModuleSpec | None:
     with suppress(ImportError, ValueError):
-        if (spec := find_spec(name)) is not None:
-            places = spec.submodule_search_locations or [spec.origin or ""]
-            return not any(INSTALLED.intersection(Path(place).parts) for place in places)
-    return False
+        return find_spec(name)
+    return None
+
+
+def _is_installed(spec: ModuleSpec) -> bool:
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return any(INSTALLED.intersection(Path(place).parts) for place in places)
 
 
 def _is_users(module: str) -> bool:

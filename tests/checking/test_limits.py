@@ -99,7 +99,7 @@ def test_a_large_program_goes_to_a_worker_that_the_next_check_uses_again(monkeyp
     assert (supervised.verdict, supervised.lower) == (inline.verdict, inline.lower)
     assert supervised.solves.peak_mb.notna().any() and inline.solves.peak_mb.isna().all()
     monkeypatch.delattr(supervisor, "Process")
-    assert harness.check("kmeans", LINE[1:] + [[9]], k=2).upper == pytest.approx(14 / 3)
+    assert harness.check("kmeans", [*LINE[1:], [9]], k=2).upper == pytest.approx(14 / 3)
     serial._shared_workers(os.getpid()).dismiss_idle()
 
 

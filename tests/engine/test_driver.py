@@ -57,7 +57,7 @@ def followed(policy, outcomes, deadline=np.inf):
         (UntilDecided(), {"sdp/b": solved(10.0)}, "sdp/a cuts/a enumeration/all sdp/b"),
         (UntilDecided(), {"sdp/a": solved(8.0), "cuts/a": solved(9.0)}, "sdp/a cuts/a enumeration/all"),
     ],
-    ids=["tight", "distrust", "every rung", "every solver", "no closed form", "reserve", "no use for reserves"],
+    ids=["tight", "distrust", "every rung", "every solver", "no closed form", "reserve", "no reserve"],
 )  # fmt: skip
 def test_a_policy_follows_only_the_routes_that_can_matter(policy, outcomes, tasks):
     assert followed(policy, outcomes) == tasks

@@ -1,4 +1,4 @@
-import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import pytest
@@ -27,19 +27,22 @@ def folder(tmp_path, monkeypatch):
     Path("own_package/deep.py").write_text("SCALE = 2\n")
     Path("own_package/broken.py").write_text("def (")
     Path("own_unused.py").touch()
-    yield tmp_path
-    sys.modules.pop("own_unused", None)
+    return tmp_path
 
 
 @pytest.mark.parametrize(
     "text", [PLUGIN, "import own_helper as helper, absent", "importlib.import_module('own_helper')"]
 )
 def test_local_modules_are_found_at_any_depth_and_installed_ones_are_not(folder, text):
-    assert local_imports(text, {}) == {"own_helper", "own_package"}
+    assert local_imports(text, {"__file__": "mine.py"}).keys() == {"own_helper", "own_package"}
 
 
-def test_a_module_with_a_computed_name_is_found_among_the_globals(folder):
-    assert local_imports("", {"it": __import__("own_" + "unused"), "sys": sys}) == {"own_unused"}
+def test_modules_outside_the_import_path_are_found_beside_the_plugin_or_among_its_globals(folder):
+    Path("away").mkdir()
+    Path("away/beside.py").touch()
+    loaded = module_from_spec(spec_from_file_location("by_path", folder / "own_unused.py"))
+    found = local_imports("import beside", {"__file__": str(folder / "away/mine.py"), "it": loaded})
+    assert found == {"beside": [folder / "away/beside.py"], "by_path": [folder / "own_unused.py"]}
 
 
 def test_an_edit_to_a_module_that_a_plugin_imports_is_never_served_stale(folder):
