@@ -99,10 +99,12 @@ class Session:
         self.count(solution.iterations)
         return solution
 
-    def consult(self, form: Any, accuracy: float, start: Solution | None = None) -> Solution:
+    def consult(
+        self, form: Any, accuracy: float, start: Solution | None = None, seconds: float = math.inf
+    ) -> Solution:
         """Call the solver for the proof's sake, at any accuracy. That counts as proof, not as solving."""
         self._report()
-        return self._solver(form, accuracy, self.remaining(), start)
+        return self._solver(form, accuracy, min(seconds, self.remaining()), start)
 
     def count(self, iterations: int | None) -> None:
         if iterations is not None:
