@@ -42,7 +42,7 @@ READERS = {
     "table": ("readers.text:read_text", ()),
     "xlsx": ("readers.sheets:read_sheet", ("xlsm", "xlsb", "xls", "ods")),
     "parquet": ("readers.matrices:read_parquet", ("pq",)),
-    "arff": ("readers.matrices:read_arff", ()),
+    "arff": ("readers.text:read_arff", ()),
     "npy": ("readers.matrices:read_npy", ()),
     "npz": ("readers.matrices:read_npz", ()),
     "mat": ("readers.matrices:read_mat", ()),

@@ -63,8 +63,8 @@ def tabulate(grid: Grid, header: Header, row_names: RowNames, decimal: Decimal, 
     stop = _end_of_data(rows, start, width) if footer is None and not grid.rest else len(rows) - (footer or 0)
     body = rows[start:stop]
     columns, numbers = _columns(grid, body, width)
-    opening = as_texts(cell for row in body for cell in row.cells)
-    mark = decimal or numerals.decimal_mark([opening, *grid.rest], comma_is_likely=grid.delimiter == ";")
+    opening = as_texts(cell for row in body[:MOST_SAMPLED] for cell in row.cells)
+    mark = decimal or numerals.decimal_mark([opening, *columns], comma_is_likely=grid.delimiter == ";")
     if named is None:
         names = _commented_names(grid, body[0], width) if header is None else []
     else:
@@ -112,7 +112,7 @@ def _columns(grid: Grid, body: list[Row], width: int) -> tuple[list[Texts], Arra
             cure += "; a name with a space needs quotes" * (grid.delimiter == " " and len(cells) > width)
             found = counted(len(cells), "cell")
             raise InputError(f"{grid.unit} {number} has {found}, but most have {width}; {cure}")
-    columns = [as_texts(cells[at] for _, cells in body) for at in range(width)]
+    columns = list(map(as_texts, zip(*(cells[:width] for _, cells in body), strict=True)))
     for at, rest in enumerate(grid.rest):
         columns[at] = pa.chunked_array(columns[at].chunks + rest.chunks)
     require_room(len(columns[0]), width)

@@ -17,7 +17,7 @@ from pydantic import Field
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset
 from harness.data.memory import require_bytes, require_room
-from harness.data.readers.streams import OBJECT_EXPANSION, is_compressed, opened, text_lines
+from harness.data.readers.streams import is_compressed, opened
 from harness.data.wording import listed, quoted
 from harness.errors import InputError, unknown
 
@@ -187,27 +187,6 @@ def read_parquet(path: Path) -> Any:
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     require_bytes(sum(group.total_byte_size for group in groups), "unpacking it")
     return pd.read_parquet(path)
-
-
-def read_arff(path: Path, *, encoding: str | None = None) -> Any:
-    """Weka's ARFF, with dense rows. Nominal attributes are categories, not measurements."""
-    import pandas as pd
-    from scipy.io import arff
-
-    text = text_lines(path, encoding, OBJECT_EXPANSION).read()
-    if re.search(r"(?im)^[ \t]*(\{|@attribute\b.*[ \t](string|relational)[ \t]*$)", text):
-        raise InputError("sparse rows and string or relational attributes are not read; save it as CSV")
-    records, attributes = arff.loadarff(io.StringIO(re.sub(r"(?m)^[ \t]+", "", text)))
-    for number, line in enumerate(text.split("\n"), 1):  # SciPy ignores values beyond the last attribute
-        cells = re.sub(r"'[^']*'|\"[^\"]*\"", "", line).rstrip(", \t").count(",") + 1
-        if cells > len(records.dtype) and not line.lstrip().startswith(("%", "@")):
-            raise InputError(
-                f"line {number} has {cells} values, but there are {len(records.dtype)} attributes"
-            )
-    frame = pd.DataFrame(records)
-    for name in frame.columns[np.equal(attributes.types(), "nominal")]:
-        frame[name] = pd.Categorical([None if value == b"?" else value.decode() for value in frame[name]])
-    return frame
 
 
 def read_image(path: Path) -> Dataset:

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +19,8 @@ from harness.errors import InputError, unknown
 
 Sheet = Annotated[int | str | None, Field(description="A workbook's sheet: its name, or its number from 1.")]
 LIBRARY_CELL_BYTES = 32  # calamine holds every cell of the rectangle around those that are filled
-FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
+XLSX_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
+ODS_PART = re.compile(rb"<table:(?:covered-)?table(|-row|-cell)(?![-\w])([^<>]*+)>")
 LEAST_NUMERIC_ROWS = 2  # a sheet with fewer rows of numbers is a cover or notes
 
 
@@ -50,11 +52,26 @@ def _require_room_to_unpack(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         require_bytes(sum(member.file_size for member in archive.infolist()), "unpacking it")
         for name in archive.namelist():
-            height = width = 0
-            for found in FILLED_CELL.finditer(archive.read(name) if "/worksheets/" in name else b""):
-                column = sum((letter - 64) * 26**at for at, letter in enumerate(reversed(found[1])))
-                height, width = max(height, int(found[2])), max(width, column)
-            require_bytes(LIBRARY_CELL_BYTES * height * width, f"a sheet of {height:,} x {width:,}")
+            if name == "content.xml" or "/worksheets/" in name:
+                filled = _filled_in_ods if name == "content.xml" else _filled_in_xlsx
+                height = width = 0
+                for row, column in filled(archive.read(name)):
+                    height, width = max(height, row), max(width, column)
+                require_bytes(LIBRARY_CELL_BYTES * height * width, f"a sheet of {height:,} x {width:,}")
+
+
+def _filled_in_xlsx(contents: bytes) -> Iterator[tuple[int, int]]:
+    for letters, row in map(re.Match.groups, XLSX_CELL.finditer(contents)):
+        yield int(row), sum((letter - ord("@")) * 26**at for at, letter in enumerate(reversed(letters)))
+
+
+def _filled_in_ods(contents: bytes) -> Iterator[tuple[int, int]]:
+    row = column = 0
+    for part, attributes in map(re.Match.groups, ODS_PART.finditer(contents)):
+        times = int(found[1]) if (found := re.search(rb'-repeated="(\d+)"', attributes)) else 1
+        row, column = {b"": (0, 0), b"-row": (row + times, 0), b"-cell": (row, column + times)}[part]
+        if b"value-type" in attributes:
+            yield row, column
 
 
 def _cells(book: CalamineWorkbook, name: str, most: int | None = None) -> list[tuple[int, list[Any]]]:

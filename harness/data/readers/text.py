@@ -1,10 +1,12 @@
-"""Tables as text: CSV, TSV, columns parted by spaces, and TSPLIB's points."""
+"""Tables as text: CSV, TSV, columns parted by spaces, ARFF and TSPLIB's points."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Annotated, Any
@@ -19,7 +21,7 @@ from harness.data.memory import require_bytes
 from harness.data.numerals import NUMERIC, SPREADSHEET_ERROR, Cell, kind_of
 from harness.data.readers import grid
 from harness.data.readers.streams import OBJECT_EXPANSION, Row, decoded, opened, text_lines
-from harness.data.tables import Content, Table
+from harness.data.tables import Content, Table, as_table
 from harness.data.wording import counted, quoted
 from harness.errors import InputError
 
@@ -93,13 +95,17 @@ def _split_by_arrow(rest: IO[bytes], start: bytes, rows: list[Row], delimiter: s
     names = list(map(str, range(len(rows[-1].cells) if rows else 0)))
     if len(rows) < grid.sample_size(len(names)) or rows[-1].number != start.count(b"\n"):
         raise ValueError("the start does not end in rows of data")
+    if delimiter == WHITESPACE and re.search(rb"(?m)^ |  |\t| \r?$", start):
+        rest = io.BytesIO(b"".join(b" ".join(line.split()) + b"\n" for line in rest.read().splitlines()))
     block = max(LEAST_BLOCK_BYTES, BLOCK_ROWS * len(start) // len(rows))
-    return pa.csv.read_csv(
+    table = pa.csv.read_csv(
         rest,
         pa.csv.ReadOptions(use_threads=False, block_size=block, column_names=names, encoding=encoding),
         pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
         pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
-    ).columns
+    )
+    ending = [any(row.values()) for row in table[-grid.FEWEST_SAMPLED :].to_pylist()]
+    return table[: len(table) - ending[::-1].index(True)].columns  # without blank lines at the end
 
 
 def _significant(lines: Iterable[Line], has_comments: bool, comments: list[Line]) -> Iterator[Line]:
@@ -114,14 +120,14 @@ def _significant(lines: Iterable[Line], has_comments: bool, comments: list[Line]
                 is_quoted = not is_quoted and bool(OPEN_QUOTE.search(line.replace('""', "")))
 
 
-def _reader(lines: Iterable[str], delimiter: str) -> Any:
+def _split(line: str, delimiter: str, following: Iterable[str] = ()) -> list[str]:
+    """Return a line's cells. A quoted cell may run on into the `following` lines."""
+    if '"' not in line and delimiter != WHITESPACE:
+        return list(map(str.strip, line.split(delimiter)))
+    lines: Iterable[str] = chain([line], following)
     if delimiter == WHITESPACE:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(_reader([line[: csv.field_size_limit()]], delimiter), [])]
+    return list(map(str.strip, next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))))
 
 
 def _likeliest_delimiter(lines: Sequence[str], decimal: grid.Decimal) -> str:
@@ -155,25 +161,23 @@ def _likeliest_delimiter(lines: Sequence[str], decimal: grid.Decimal) -> str:
 
 
 def _rows(lines: Iterator[Line], delimiter: str) -> Iterator[Row]:
-    """Split lines into cells. A quoted cell may run on into the next lines."""
-    held = 0
+    held, following = 0, chain((line for _, line in lines), ["\n\0"])
     for number, line in lines:
-        reader = _reader(chain([line], (more for _, more in lines), ["\n"]), delimiter)
         try:
-            cells = next(reader)
-        except csv.Error:
-            cells = None
-        if cells is None or (reader.line_num > 1 and any(_swallows_rows(cell, delimiter) for cell in cells)):
+            cells = _split(line, delimiter, following)
+        except csv.Error as error:
+            raise InputError(f"line {number}: {error}; is a quotation mark not closed?") from None
+        if '"' in line and any(_swallows_rows(cell, delimiter) for cell in cells if "\n" in cell):
             raise InputError(f"line {number}: a quotation mark is not closed where its cell ends")
         held += len(cells) + 1
         require_bytes(grid.CELL_BYTES * held, "reading so many cells line by line")
-        yield Row(number, [cell.strip() for cell in cells])
+        yield Row(number, cells)
 
 
 def _swallows_rows(cell: str, delimiter: str) -> bool:
     """Return whether a cell of several lines runs to the end of the file, or holds a row of numbers."""
-    pieces = cell.split("\n")[0].split(delimiter)[1:] if "\n" in cell and delimiter != WHITESPACE else []
-    return cell.endswith("\n\n") or any(kind_of(piece) is Cell.NUMBER for piece in pieces)
+    pieces = cell.split("\n")[0].split(delimiter)[1:] if delimiter != WHITESPACE else []
+    return "\0" in cell or any(kind_of(piece) is Cell.NUMBER for piece in pieces)
 
 
 def _require_true_comments(comments: Sequence[Line], width: int, delimiter: str) -> None:
@@ -186,11 +190,39 @@ def _require_true_comments(comments: Sequence[Line], width: int, delimiter: str)
             raise InputError(f"line {number} could be a comment or the row {quoted(cells[0])}; {cure}")
 
 
+def read_arff(path: Path, *, encoding: Encoding = None) -> Table:
+    """Weka's ARFF, with dense rows. Only numeric attributes are measurements."""
+    import pandas as pd
+    from scipy.io.arff import loadarff
+
+    numbered = enumerate(map(str.strip, text_lines(path, encoding, OBJECT_EXPANSION)), 1)
+    lines = [(number, line) for number, line in numbered if line[:1] not in ("", "%")]
+    start = next((at + 1 for at, (_, line) in enumerate(lines) if line[:5].lower() == "@data"), 0)
+    if not start:
+        raise InputError("it has no line `@data`; if it is not ARFF, name its `format`")
+    # SciPy gets the declarations alone: it fails on strings and quoted values, and drops surplus ones.
+    declarations = "".join(re.sub(r"(?i)\sstring$", " {text}", line) + "\n" for _, line in lines[:start])
+    attributes = loadarff(io.StringIO(declarations))[1]
+    rows = []
+    for number, line in lines[start:]:
+        delimiter, quote = "," if "," in line else "\t", next((mark for mark in line if mark in "'\""), "'")
+        reader = csv.reader(
+            [line], delimiter=delimiter, quotechar=quote, escapechar="\\", skipinitialspace=True
+        )
+        rows.append([None if cell == "?" else cell for cell in map(str.strip, next(reader))])
+        if line[0] == "{" or len(rows[-1]) != len(attributes.names()):
+            cure = "correct it; save a file of sparse or weighted rows as CSV"
+            raise InputError(f"line {number} does not list one value for each attribute; {cure}")
+    frame = pd.DataFrame(rows, columns=attributes.names())
+    frame = frame.astype({name: "category" for name in frame if attributes[name][0] != "numeric"})
+    return replace(as_table(frame), place=lambda row: f"line {lines[start + row][0]}")
+
+
 def read_tsplib(path: Path, *, encoding: Encoding = None) -> Dataset:
     """The points of a TSPLIB file, from its coordinates or else its display data."""
     text = text_lines(path, encoding, OBJECT_EXPANSION).read()
     keys = dict(re.findall(r"(?m)^[ \t]*([A-Z_]+)[ \t]*:[ \t]*(\S+)", text))
-    section = re.search(r"(?:NODE_COORD|DISPLAY_DATA)_SECTION.*\n((?:(?![ \t]*[A-Z]).*\n?)*+)", text)
+    section = re.search(r"(?:NODE_COORD|DISPLAY_DATA)_SECTION[ \t:]*\n((?:(?![ \t]*[A-Z]).*\n?)*+)", text)
     if section is None or not section[1].strip():
         raise InputError("it has no NODE_COORD_SECTION; only points are read, not distances")
     lines = section[1].strip().split("\n")

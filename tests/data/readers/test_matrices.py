@@ -199,24 +199,6 @@ def test_a_large_field_of_a_compressed_struct_is_refused_before_it_is_loaded(sav
         saved(contents, "a.mat", memory_mb=1)
 
 
-ARFF = "% toy\n@relation toy\n@attribute a numeric\n@ATTRIBUTE 'b c' REAL\n@attribute class {1,2}\n@data\n"
-
-
-@pytest.mark.parametrize("name", ["toy.arff", "toy.txt"])
-def test_arffs_nominal_attributes_are_set_aside_unless_asked_for(saved, name):
-    contents = ARFF + "1.5,2,2\n% checked, twice, by, hand\n2.5,1,1\n?,3,1\n"
-    data = saved(contents, name, missing="drop")
-    assert (data.matrix.tolist(), data.column_names) == ([[1.5, 2], [2.5, 1]], ("a", "b c"))
-    assert saved(contents, name, missing="drop", labels="class").extras["labels"].tolist() == [1, 0]
-    assert saved(contents, name, columns=["class"]).matrix.tolist() == [[2], [1], [1]]
-
-
-@pytest.mark.parametrize(("row", "cause"), [("1,5,2,1", "line 7 has 4 values"), ("{0 1.5}", "as CSV")])
-def test_an_arff_row_that_scipy_would_misread_is_refused(saved, row, cause):
-    with pytest.raises(InputError, match=cause):
-        saved(ARFF + row, "toy.arff")
-
-
 def test_a_librarys_complaint_holds_no_folder(saved, tmp_path):
     with pytest.raises(InputError) as raised:
         saved("no picture", "a.png")

@@ -1,3 +1,4 @@
+import zipfile
 from datetime import date
 
 import pandas as pd
@@ -90,3 +91,22 @@ def test_a_stray_cell_far_from_the_table_is_refused_before_the_sheet_is_loaded(t
     monkeypatch.delattr("harness.data.readers.sheets.CalamineWorkbook")
     with pytest.raises(InputError, match="900,000 x 100 needs"):
         read(tmp_path / "book.xlsx", memory_mb=1000)
+
+
+def test_repeats_in_an_opendocument_sheet_count_only_up_to_its_last_value(tmp_path):
+    def save(times):
+        cells = '<table:table-cell table:number-columns-repeated="{}" office:value-type="float" office:value="{}"/>'
+        rows = [(1, cells.format(2, 1.5)), (times, cells.format(2, 4)), (10**6, "<table:table-cell/>")]
+        body = "".join(
+            f'<table:table-row table:number-rows-repeated="{count}">{row}</table:table-row>'
+            for count, row in rows
+        )
+        with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            archive.writestr("content.xml", f'<table:table table:name="s">{body}</table:table>')
+        return read(tmp_path / "a.ods", memory_mb=10)
+
+    assert save(2).matrix.tolist() == [[1.5, 1.5], [4, 4], [4, 4]]
+    with pytest.raises(InputError, match="900,001 x 2 needs 55 MB"):
+        save(900_000)

@@ -112,6 +112,7 @@ def test_the_notes_say_what_was_read(saved):
         ("date,x\n45296,1\n45305,2\n", [[1], [2]]),
         ("Report\n\nx\n1\n2\n", [[1], [2]]),
         ("a;b\n2 018,813;1\n7,250;2\n", [[2018.813, 1], [7.25, 2]]),
+        ("x\n1\u00a0234.5\n2\u00a0000.5\n", [[1234.5], [2000.5]]),
         ("x,ok\n1,TRUE\n2,FALSE\n", [[1, 1], [2, 0]]),
         ("when,x\n01.02.2024,1\n2024-03-01,2\n", [[1], [2]]),
         ('n,x,y\n"two\n\n# lines",1,2\nb,3,4\n', [[1, 2], [3, 4]]),
@@ -319,6 +320,11 @@ def test_only_the_start_of_a_regular_file_is_split_line_by_line(saved, split_row
     assert np.array_equal(data.matrix, LONG) and len(split_rows) < 200
 
 
+def test_aligned_columns_and_last_blank_lines_are_regular_too(saved, split_rows):
+    data = saved("".join(f"{a:26} {b:26} {c:<26}\n" for a, b, c in LONG) + "\n\n")
+    assert np.array_equal(data.matrix, LONG) and len(split_rows) <= 200
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("late", ["", ",,,", "# a,b,c,d", "r348,NA,1,2"])
 def test_what_comes_late_in_a_long_file_is_read_as_it_would_be_early(saved, split_rows, encoding, late):
@@ -368,3 +374,35 @@ def test_tsplibs_node_numbers_are_no_coordinates(saved, name, ending):
 def test_a_tsplib_file_without_all_its_points_is_refused(saved, old, new, cause):
     with pytest.raises(InputError, match=cause):
         saved(TSPLIB.replace(old, new), "toy.tsp")
+
+
+ARFF = "% toy\n@relation toy\n@attribute a numeric\n@ATTRIBUTE 'b c' REAL\n@attribute class {1,2}\n@data\n"
+
+
+@pytest.mark.parametrize("name", ["toy.arff", "toy.txt"])
+def test_arffs_nominal_attributes_are_set_aside_unless_asked_for(saved, name):
+    contents = ARFF + "1.5,2,2\n% checked, twice, by, hand\n2.5,1,1\n?,3,1\n"
+    data = saved(contents, name, missing="drop")
+    assert (data.matrix.tolist(), data.column_names) == ([[1.5, 2], [2.5, 1]], ("a", "b c"))
+    assert saved(contents, name, missing="drop", labels="class").extras["labels"].tolist() == [1, 0]
+    assert saved(contents, name, columns=["class"]).matrix.tolist() == [[2], [1], [1]]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"), [("1,5,2,1", "line 7 does not list one value"), ("{0 1.5}", "as CSV")]
+)
+def test_an_arff_row_with_other_values_than_attributes_is_refused(saved, row, cause):
+    with pytest.raises(InputError, match=cause):
+        saved(ARFF + row, "toy.arff")
+
+
+def test_arffs_strings_dates_and_quoted_values_are_labels_or_set_aside(saved):
+    contents = (
+        "@relation r\n@attribute a real\n@attribute town {Köln,'New York, NY'}\n@attribute note string\n"
+        '@attribute day date "yyyy-MM-dd"\n@attribute n integer\n@data\n'
+        "1.5,Köln,7,2020-01-02,3\n2.5, 'New York, NY', 'it\\'s', ?, 4\n"
+    )
+    data = saved(contents, "a.arff", labels="town")
+    assert (data.matrix.tolist(), data.extras["labels"].tolist()) == ([[1.5, 3], [2.5, 4]], [0, 1])
+    with pytest.raises(InputError, match="line 9, column `n`: the value is missing"):
+        saved(contents.replace(" 4", " ?"), "a.arff")
