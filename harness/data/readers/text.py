@@ -43,7 +43,7 @@ OPEN_QUOTE = re.compile(r'(^|[,;|\s])"[^"]*$')
 SNIFFED_LETTERS = 2000  # of each line
 SNIFFED_LINES = 50
 OPENING_BYTES, OPENING_LINES = 2**19, 200  # the start of a long file ends at either, and shows its outline
-LEAST_BLOCK_BYTES = 2**20
+LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES = 2**20, 2**27
 BLOCK_ROWS = 1000  # however long the lines are, since Arrow pays for each column of each block
 
 
@@ -86,7 +86,7 @@ def read_text(
             stream.seek(len(start))
             with suppress(ValueError):  # a file that is irregular or faulty is read again, line by line
                 return read(start, stream)
-        stream.seek(0)
+    with opened(path) as stream:  # anew, since Arrow reads ahead in a thread of its own
         return read(stream.read())
 
 
@@ -97,14 +97,14 @@ def _split_by_arrow(rest: IO[bytes], start: bytes, rows: list[Row], delimiter: s
         raise ValueError("the start does not end in rows of data")
     if delimiter == WHITESPACE and re.search(rb"(?m)^ |  |\t| \r?$", start):
         rest = io.BytesIO(b"".join(b" ".join(line.split()) + b"\n" for line in rest.read().splitlines()))
-    block = max(LEAST_BLOCK_BYTES, BLOCK_ROWS * len(start) // len(rows))
+    block = int(np.clip(BLOCK_ROWS * len(start) // len(rows), LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES))
     table = pa.csv.read_csv(
         rest,
         pa.csv.ReadOptions(use_threads=False, block_size=block, column_names=names, encoding=encoding),
         pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
         pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
     )
-    ending = [any(row.values()) for row in table[-grid.FEWEST_SAMPLED :].to_pylist()]
+    ending = [any(row.values()) or len(row) == 1 for row in table[-grid.FEWEST_SAMPLED :].to_pylist()]
     return table[: len(table) - ending[::-1].index(True)].columns  # without blank lines at the end
 
 

@@ -95,8 +95,12 @@ def test_a_stray_cell_far_from_the_table_is_refused_before_the_sheet_is_loaded(t
 
 def test_repeats_in_an_opendocument_sheet_count_only_up_to_its_last_value(tmp_path):
     def save(times):
-        cells = '<table:table-cell table:number-columns-repeated="{}" office:value-type="float" office:value="{}"/>'
-        rows = [(1, cells.format(2, 1.5)), (times, cells.format(2, 4)), (10**6, "<table:table-cell/>")]
+        cells = '<table:table-cell table:number-columns-repeated="2" office:value-type="float" {}/>'
+        rows = [
+            (1, cells.format('office:value="1.5"')),
+            (times, cells.format('office:value="4"')),
+            (10**6, "<table:table-cell/>"),
+        ]
         body = "".join(
             f'<table:table-row table:number-rows-repeated="{count}">{row}</table:table-row>'
             for count, row in rows
