@@ -71,6 +71,15 @@ class Stack:
         """A direction into each cone, whose negative leads into the polar; zero between two limits."""
         return np.concatenate([_inward(cone) for cone in self.cones])
 
+    @cached_property
+    def is_monotone(self) -> Array:
+        """Mark the rows that never leave their cone by moving `inward` alone."""
+        marks = self.inward != 0
+        for cone, span in self.curved:
+            if isinstance(cone, Exponential):
+                marks[span][1::3] = False
+        return np.asarray(marks)
+
     @property
     def curved(self) -> list[tuple[Cone, slice]]:
         return [(c, span) for c, span in zip(self.cones, self.spans, strict=True) if isinstance(c, Cone)]

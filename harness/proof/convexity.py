@@ -23,7 +23,7 @@ from harness.proof.correction import MOST_DENSE
 
 PROPAGATIONS = 2
 
-_known: WeakKeyDictionary[SparseBall, dict[float, bool]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[SparseBall, dict[object, bool]] = WeakKeyDictionary()
 
 
 def tangent_gap(
@@ -47,13 +47,23 @@ def tangent_gap(
 
 def is_convex(hessian: SparseBall, shift: float, exactly: Callable[[], SparseBall | None]) -> bool:
     """Return True only if H + sD is positive semidefinite. Only a singular H needs exact arithmetic."""
-    known = _known.setdefault(hessian, {})
-    if shift not in known:
-        known[shift] = is_definite(hessian, shift) or (not shift and _is_exactly_convex(exactly()))
-    return known[shift]
+    if is_definite(hessian, shift):
+        return True
+    return not shift and _remembered(hessian, "exact", lambda: _is_exactly_convex(exactly()))
 
 
 def is_definite(hessian: SparseBall, shift: float) -> bool:
+    return _remembered(hessian, shift, lambda: _is_definite(hessian, shift))
+
+
+def _remembered(hessian: SparseBall, question: object, answer: Callable[[], bool]) -> bool:
+    known = _known.setdefault(hessian, {})
+    if question not in known:
+        known[question] = answer()
+    return known[question]
+
+
+def _is_definite(hessian: SparseBall, shift: float) -> bool:
     coupled = np.zeros(hessian.shape[0], bool)
     coupled[hessian.row[hessian.row != hessian.col]] = True
     if not hessian.values[~coupled[hessian.row]].is_nonnegative().all() or coupled.sum() > MOST_DENSE:

@@ -10,6 +10,8 @@ from harness.arrays import Array, Sparse
 from harness.proof import definite, gram
 from harness.proof.rounding import LIBRARY_ERROR, TINY, UNIT, gamma, rounded_up
 
+LANES = 31  # a prime, so that no regular layout falls into one lane
+
 
 class FloatBall(Ball):
     """The true values are within `rad` of `mid`; `rad` is None where they are exact."""
@@ -150,8 +152,20 @@ class FloatBall(Ball):
         return self._summed(_sum_by_axes, sum(self.shape))
 
     def accumulate(self, index: Array, size: int) -> Self:
-        count = int(np.bincount(index).max(initial=0))
-        return self._summed(lambda entries: np.bincount(index, entries, size).astype(float), count)
+        """Long sums are formed in interleaved lanes first, so that they meet fewer roundings in a row."""
+        counts = np.bincount(index, minlength=size)
+        if counts.max(initial=0) > 4 * LANES and size * LANES <= 4 * len(index):
+            lanes = self._accumulated(index * LANES + np.arange(len(index)) % LANES, size * LANES)
+            return lanes.reshape(size, LANES).sum(axis=1)
+        return self._accumulated(index, size)
+
+    def _accumulated(self, index: Array, size: int) -> Self:
+        counts = np.bincount(index, minlength=size)
+        error = np.bincount(index, np.abs(self._mid), size) * (counts * gamma(1))
+        if self.rad is not None:
+            error = error + np.bincount(index, self.rad, size)
+        mid = np.bincount(index, self._mid, size).astype(float)
+        return type(self)(mid, rounded_up(error, int(counts.max(initial=0)) + 4))
 
     def max(self, axis: int | None = None) -> Self:
         return self.between(self.lower.max(axis), self.upper.max(axis))

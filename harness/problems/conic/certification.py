@@ -32,8 +32,10 @@ from harness.proof.tree import Kind
 Candidate = tuple[Rule, Arrays]
 
 ACCURACIES = (1e-10, 1e-12)  # of the further solves, if the first leaves the bracket too wide
-MARGINS = (100.0, 5.0)  # of an interior point, over the violation that it is to mend
-LOOSER = 0.1  # times that ratio: how much less accurate than the first the solve for it may be
+MARGINS = (1e-3, 1e-5, 1e-7)  # of an interior point, in natural units
+TOTAL_MARGIN = 200  # with more rows than this, the margins shrink in proportion, to leave a feasible set
+CLEARANCE = 10.0  # of a margin over the error that its solve is expected to make
+PATIENCE, LEAST_PATIENCE = 5.0, 0.3  # a further solve may take this many times the first, or these seconds
 THRESHOLDS = (1e-7, 1e-5)  # a row this near its limit, in natural units, is tried as an equation
 MOST_ROUNDED = 2000  # entries of a vector that is rounded to simple fractions
 CONVEXITY_SHIFTS = (2.0**-44, 2.0**-36, 2.0**-26)
@@ -161,10 +163,10 @@ class Certification:
         sides = [side for side in (primal, dual) if not side.is_proved]
         for side in sides:
             self._attempt(side, side.nearby())
-        for ratio in MARGINS:
+        for margin in MARGINS:
             if self._is_open and solution.claim is not Claim.LIMIT:
                 with self._recorded(self._feasible):
-                    if self._mix_with_margins(primal, dual, solution, ratio, accuracy, units):
+                    if self._mix_with_margins(primal, dual, solution, margin, accuracy, units):
                         break
         for side in sides:
             if self._is_open:
@@ -173,19 +175,20 @@ class Certification:
                 self._attempt(side, chain(side.on_faces(), self._from_deepest(side)))
 
     def _mix_with_margins(
-        self, primal: Side, dual: Side, solution: Solution, ratio: float, accuracy: float, units: Units
+        self, primal: Side, dual: Side, solution: Solution, margin: float, accuracy: float, units: Units
     ) -> bool:
         """One more solve, of the program with margins, gives an interior point of both sides."""
         count = len(self.units.rows)
         dual_units = np.concatenate(
             [dual.landscape.units[:count], dual.landscape.row_units[: len(primal.raw)]]
         )
-        margins = (
-            ratio * primal.face.violation * primal.landscape.row_units,
-            ratio * dual.face.violation * self._stack.per_cone(dual_units),
-        )
+        margin *= min(1.0, TOTAL_MARGIN / max(1, np.count_nonzero(self._stack.inward)))
+        violation = max(accuracy, primal.face.violation, dual.face.violation)
+        if margin < 2 * violation:
+            return True
+        margins = margin * primal.landscape.row_units, margin * self._stack.per_cone(dual_units)
         program, added = with_margins(self.program, *margins)
-        found = self._consult(program, max(1.0, LOOSER * ratio) * accuracy, units, solution)
+        found = self._consult(program, accuracy * max(1.0, margin / violation / CLEARANCE), units, solution)
         point = usable(found.point, len(primal.raw))
         if point is None or (multipliers := self._multipliers(found)) is None:
             return False

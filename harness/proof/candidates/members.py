@@ -10,19 +10,21 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.sparse.linalg import lsqr
 
 from harness.arithmetic.exact import as_text
-from harness.arrays import Array, Arrays
+from harness.arrays import Array, Arrays, Sparse
 from harness.forms.approximate import Stack
 from harness.forms.cones import Exponential, PositiveSemidefinite, Power, SecondOrder
 from harness.forms.region import Region
-from harness.proof.candidates.planning import Projection
+from harness.proof.candidates.planning import Projection, rounding_errors
 
-NOISE = 2.0**-46  # the room that rounding errors need, relative to the terms of a row
-HEADROOM = (1.0, 1e2, 1e4)  # multiples of that room to try
-SHARE_MARGINS = (1.3, 4.0, 30.0)  # depths are first-order estimates, so a share may have to be larger
-LEAST_MOBILITY = 1e-3  # of an unknown near its limit, in its natural unit
+NOISE = 2.0**-50  # the room that the test of a cone needs for each of its rows, relative to the largest
+HEADROOM = (2.0, 50.0, 2e3)  # multiples of that room to try
+SHARE_MARGINS = (1.1, 4.0, 30.0)  # depths are first-order estimates, so a share may have to be larger
+LEAST_MOBILITY = 2.0**-6  # of an unknown near its limit, in its natural unit
+LIFTS = 4
 CENTRING_STEPS = 12
 DENOMINATORS = (1, 100, 10**5)
 
@@ -95,10 +97,11 @@ class Face:
         lone = (np.diff(matrix.indptr) == 1) & (shift[rows] == 0)
         self._frozen[matrix.indices[matrix.indptr[:-1][lone]]] = True
 
-        limited = (np.isfinite(stack.ends).any(axis=0) | ~stack.is_linear) & ~self._held
-        free = np.bincount(stack.matrix[limited].indices, minlength=domain.size) == 0
-        units = landscape.units
-        scales = np.where(free, units, np.clip(np.abs(raw), LEAST_MOBILITY * units, units))
+        limited = stack.matrix[(np.isfinite(stack.ends).any(axis=0) | ~stack.is_linear) & ~self._held]
+        free = np.bincount(limited.indices, minlength=domain.size) == 0
+        signed = limited.indices[limited.indptr[:-1][np.diff(limited.indptr) == 1]]
+        scales = landscape.units.copy()
+        scales[signed] = np.clip(np.abs(raw), LEAST_MOBILITY * scales, scales)[signed]
         self._projection = Projection(matrix, shift[rows], scales * ~self._frozen, free)
         self.point = self.project(raw)
         self.depths = self.depths_at(self.point)
@@ -114,11 +117,58 @@ class Face:
     def room(self) -> Array:
         """The depth that each row needs for rounding errors."""
         stack = self.landscape.stack
-        terms = abs(stack.matrix) @ np.abs(self.point) + np.abs(stack.shift)
-        room = NOISE * stack.per_cone(terms + LEAST_MOBILITY * self.landscape.row_units)
+        absolute, sizes = abs(stack.matrix), np.maximum(np.abs(self.point), NOISE * self.landscape.units)
+        room = rounding_errors(absolute, sizes, stack.shift) + absolute @ self._projection.radii(sizes)
+        values = np.abs(stack.values(self.point))
         for cone, span in stack.curved:
-            room[span] *= cone.sizes[cone.owners]
-        return room
+            own = np.sqrt(np.add.reduceat(room[span] ** 2, cone.starts)) * 2
+            largest = np.maximum.reduceat(values[span], cone.starts)
+            room[span] = (own + NOISE * cone.sizes * largest)[cone.owners]
+        return np.asarray(room)
+
+    @cached_property
+    def _lifters(self) -> Sparse:
+        """The entries of the unknowns that lead only inward and are in no equation, such as epigraphs'.
+
+        Each is the step of its unknown that moves its row inward by 1.
+        """
+        stack, entries = self.landscape.stack, self.landscape.stack.matrix.tocoo()
+        bounded = np.isfinite(stack.ends).any(axis=0) | ~stack.is_linear
+        row, col, data = (
+            each[bounded[entries.row] & (entries.data != 0)] for each in (*entries.coords, entries.data)
+        )
+        is_monotone = stack.is_monotone & ~self._held
+        signs = np.sign(data * stack.inward[row]) * is_monotone[row]
+        size = len(self.point)
+        kept = (np.abs(np.bincount(col, signs, size)) == np.bincount(col, minlength=size))[
+            col
+        ] & ~self._frozen[col]
+        return coo_array((signs[kept] / np.abs(data[kept]), (row[kept], col[kept])), shape=entries.shape)
+
+    def _lifted(self, point: Array, wanted: Array) -> Array | None:
+        """Move the lifters until every row has half the wanted depth; return None if that fails."""
+        (row, col), steps = self._lifters.coords, self._lifters.data
+        for attempt in range(LIFTS):
+            depths = self.depths_at(point)
+            if (depths >= wanted / 2).all():
+                return point
+            if (~(depths >= wanted / 2) & ~self._is_liftable).any():
+                return None
+            moves = np.zeros(len(point))
+            np.maximum.at(moves, col, np.abs(steps) * (wanted - depths)[row] * 1.2 * 4**attempt)
+            point = point + moves * np.sign(np.bincount(col, steps, len(point)))
+        return None
+
+    @cached_property
+    def _is_liftable(self) -> Array:
+        """A semidefinite cone needs a lifter in every row, and another cone in one."""
+        stack = self.landscape.stack
+        has_lifter = np.bincount(self._lifters.row, minlength=len(self._held)) > 0
+        liftable = stack.per_cone(has_lifter)
+        for cone, span in stack.curved:
+            if isinstance(cone, PositiveSemidefinite):
+                liftable[span] = ~stack.per_cone(~has_lifter & stack.is_monotone & ~self._held)[span]
+        return liftable
 
     @property
     def violation(self) -> float:
@@ -137,25 +187,23 @@ class Face:
         return np.asarray(lsqr(matrix.tocsr(), misses, iter_lim=CENTRING_STEPS)[0] * landscape.units)
 
     def witnesses(self, interior: Array | None = None) -> Iterator[Arrays]:
-        """Yield the point itself if it is inside, or else its mixtures with `interior`, the nearest first."""
-        if interior is None:
-            if (self.depths > 0).all():
-                yield self._witness(self.point)
-            return
-        inner = self.project(interior)
+        """Yield the point, lifted and mixed with as little of `interior` as gives it room, and then more."""
+        inner = self.point if interior is None else self.project(interior)
         if not np.isfinite(inner).all():
             return
-        inner_depths = self.depths_at(inner)
+        inner_depths = self.depths if interior is None else self.depths_at(inner)
         for headroom in HEADROOM:
-            short = self.depths < headroom * self.room
+            wanted = headroom * self.room
+            short = (self.depths < wanted / 2) & ~self._is_liftable
             gain = inner_depths[short] - self.depths[short]
             if not (gain > 0).all():
                 return
-            share = float(((headroom * self.room - self.depths)[short] / gain).max(initial=0.0))
+            share = float(((wanted - self.depths)[short] / gain).max(initial=0.0))
             mixtures = (self.point + min(1.0, share * more) * (inner - self.point) for more in SHARE_MARGINS)
-            if (mixed := next((each for each in mixtures if (self.depths_at(each) > 0).all()), None)) is None:
+            lifted = (self._lifted(mixture, wanted) for mixture in mixtures)
+            if (found := next((each for each in lifted if each is not None), None)) is None:
                 return
-            yield self._witness(mixed)
+            yield self._witness(found)
 
     @cached_property
     def _plan(self) -> Arrays:
@@ -171,5 +219,5 @@ def rational_witnesses(landscape: Landscape, raw: Array) -> Iterator[Arrays]:
     for denominator in DENOMINATORS:
         fractions = [Fraction(value).limit_denominator(denominator) for value in raw.tolist()]
         depths = stack.depths(stack.values(np.array(fractions, dtype=float)))
-        if not (depths < -NOISE * landscape.row_units).any():
+        if not (depths < -64 * NOISE * landscape.row_units).any():
             yield {"point": as_text(fractions)}

@@ -7,6 +7,7 @@ solve those cheaply; what is left at the end is solved by all the other unknowns
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,8 @@ from scipy import sparse
 from harness.arithmetic.exact import as_text
 from harness.arrays import Array, Sparse
 from harness.proof.correction import Plan, components, prefers_dense, products
+from harness.proof.floating import LANES
+from harness.proof.rounding import UNIT
 
 PEELINGS = 4  # each can multiply the radii, so a long chain is better solved at once
 LEAST_PIVOT = 1e-4  # relative to the largest entry of its equation
@@ -45,13 +48,15 @@ class Stage:
         block.data *= np.repeat(left, np.diff(block.indptr))
         return cls(rows, columns, left, scales[columns], block, *_factorised(block))
 
+    @cached_property
     def parts(self) -> tuple[int, Array, Array]:
         entries = self.block.tocoo()
         return components(entries.row, entries.col, self.block.shape)
 
+    @cached_property
     def expanding_scales(self) -> Array:
-        """Return scales for the equations under which each connected part has no singular value near 1."""
-        count, owners, _ = self.parts()
+        """Scales for the equations under which each connected part has no singular value near 1."""
+        count, owners, _ = self.parts
         vector = np.random.default_rng(0).uniform(0.5, 1.0, len(self.rows)) * (-1.0) ** np.arange(
             len(self.rows)
         )
@@ -79,6 +84,13 @@ def _factorised(block: Sparse) -> tuple[Array, Callable[[Array], Array]]:
     solver = qdldl.Solver(sparse.csc_matrix(block @ block.T + DAMPING * sparse.eye_array(order)))
     _, pivots, permutation = solver.factors()
     return pivots[np.argsort(permutation)], solver.solve
+
+
+def rounding_errors(absolute: Sparse, point: Array, shift: Array) -> Array:
+    """Foresee the radii of Mz + r in ball arithmetic, given |M|."""
+    lengths = np.diff(absolute.indptr)
+    roundings = np.minimum(lengths, 4 * LANES + lengths / LANES) + 4
+    return np.asarray(UNIT * roundings * (absolute @ np.abs(point) + np.abs(shift)))
 
 
 class Projection:
@@ -111,13 +123,23 @@ class Projection:
                 point[stage.columns] -= stage.right * (stage.block.T @ stage.solve(residual))
         return point
 
+    def radii(self, point: Array) -> Array:
+        """Foresee how far the proof will allow each unknown to be from this point."""
+        absolute, radii = abs(self._matrix), np.zeros(len(point))
+        noise = rounding_errors(absolute, point, self._shift)
+        for stage in self._stages:
+            count, of_row, of_column = stage.parts
+            residual = (noise + absolute @ radii)[stage.rows] * stage.expanding_scales
+            radii[stage.columns] = stage.right * np.sqrt(np.bincount(of_row, residual**2, count))[of_column]
+        return radii
+
     def plan(self) -> Plan:
         rows, columns = self._matrix.shape
         equation_stage, unknown_stage = np.full(rows, -1, np.int8), np.full(columns, -1, np.int8)
         equation_scale = np.ones(rows)
         for number, stage in enumerate(self._stages):
             equation_stage[stage.rows], unknown_stage[stage.columns] = number, number
-            equation_scale[stage.rows] = stage.expanding_scales()
+            equation_scale[stage.rows] = stage.expanding_scales
         places = np.array([entry[:2] for entry in self._combinations], np.int64).reshape(-1, 2)
         weights = as_text(weight for _, _, weight in self._combinations)
         unknown_scale = np.where(self._scales > 0, self._scales, 1.0)
@@ -139,7 +161,7 @@ class Projection:
             return False
         stage = Stage.of(self._matrix, rows, columns, self._scales)
         if (weak := ~(stage.pivots > WELL_POSED)).any():
-            _, of_row, of_column = stage.parts()
+            _, of_row, of_column = stage.parts
             rows, columns = rows[~np.isin(of_row, of_row[weak])], columns[~np.isin(of_column, of_row[weak])]
             if not len(rows):
                 return False
