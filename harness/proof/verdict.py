@@ -91,11 +91,8 @@ class Ruling:
 
 
 def rule(everything: Pool, relaxation: str, tolerance: Tolerance) -> Ruling:
-    """Return the verdict on one relaxation. Estimates count only where proofs alone decide nothing."""
-    pool = everything.only(lambda finding: not finding.cross_check)
-    ruling = _rule(pool.only(lambda finding: finding.evidence.rigorous), relaxation, tolerance)
-    if ruling.verdict is Verdict.UNDECIDED:
-        ruling = _rule(pool, relaxation, tolerance)
+    """Return the verdict on one relaxation."""
+    ruling = _rule(everything.only(lambda finding: not finding.cross_check), relaxation, tolerance)
     conflict = contradiction(everything, relaxation)
     return contradicted(ruling, conflict) if conflict else ruling
 
