@@ -50,6 +50,11 @@ def explain(
     if point is None:
         why = _reasons(attempts, Kind.POINT, *RAYS) or f"no solve gave one; {OTHER_SOLVER}"
         return f"no feasible point is proved: {why}"
+    scale = max((reading.scale for one in own for reading in one.outcome.readings), default=0.0)
+    cure = f"set `absolute_tolerance` (the bracket is {ruling.upper - ruling.lower:.1e} wide)"
+    if max(abs(ruling.lower), abs(ruling.upper)) <= NEARLY_ZERO * scale:
+        why = "the optimum is zero or too near it for a solver to tell"
+        return f"no bracket within the relative tolerance is proved: {why}; {cure}"
     relaxed = pool.best([point, *pool.of(Kind.RELAXED, relaxation=relaxation)]) or point
     if tolerance.closes(relaxed.evidence, bound.evidence, pool.sense):
         missing = "no better point is found, and no bound on the problem itself proves a gap"
@@ -58,7 +63,8 @@ def explain(
         missing = _loose_relaxation(relaxation, relaxed)
         why = _reasons(own, Kind.BOUND, Kind.RELAXED, Kind.POINT) or f"no solve came closer; {OTHER_SOLVER}"
     wide = f"the bracket's relative width {ruling.gap:.1e} is above the tolerance"
-    return f"{wide}; {missing}: {why}{_near_zero(ruling, own)}"
+    at_zero = f"; if the optimum is zero or nearly so, {cure}" if _nearly_holds_zero(ruling) else ""
+    return f"{wide}; {missing}: {why}{at_zero}"
 
 
 def _has_no_formula(attempt: Attempt) -> bool:
@@ -117,12 +123,6 @@ def _with_cure(reason: str, cure: str) -> str:
     return reason if "; " in reason else f"{reason}; {cure}"
 
 
-def _near_zero(ruling: Ruling, attempts: Sequence[Attempt]) -> str:
-    """Suggest an absolute tolerance, as no relative one can be met at zero."""
-    scale = max((reading.scale for one in attempts for reading in one.outcome.readings), default=0.0)
-    width, nearest = ruling.upper - ruling.lower, min(abs(ruling.lower), abs(ruling.upper))
-    if not (ruling.lower <= 0 <= ruling.upper or nearest <= max(NEAR_AN_END * width, NEARLY_ZERO * scale)):
-        return ""
-    return (
-        f"; if the optimum is zero or nearly so, set `absolute_tolerance` (the bracket is {width:.1e} wide)"
-    )
+def _nearly_holds_zero(ruling: Ruling) -> bool:
+    margin = NEAR_AN_END * (ruling.upper - ruling.lower)
+    return ruling.lower - margin <= 0 <= ruling.upper + margin

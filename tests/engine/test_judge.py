@@ -174,6 +174,7 @@ def test_a_component_is_answered_by_the_point_that_set_the_next_question():
 
 
 TIMEOUT = Outcome(failure=Status.TIMEOUT, message="it passed the limit of 3 s")
+NEAR_ZERO = replace(found(point=5e-9, bound=7e-9), readings=(Reading(scale=1.0),))
 REJECTED = replace(found(point=1), rejected={Kind.BOUND: "x is unbounded; give it bounds"})
 
 
@@ -197,6 +198,7 @@ REJECTED = replace(found(point=1), rejected={Kind.BOUND: "x is unbounded; give i
         ),
         ([(WEAK, found(point=9, bound=10))], ["no closer bound on `weak`", "smaller `accuracy`"]),
         ([(WEAK, found(point=-1e-9, bound=1e-9))], ["set `absolute_tolerance`", "2.0e-09 wide"]),
+        ([(WEAK, NEAR_ZERO)], ["too near it", "set `absolute_tolerance`", "2.0e-09 wide"]),
     ],
 )
 def test_undecided_says_what_is_missing_why_and_what_to_try(solves, words):
