@@ -19,7 +19,7 @@ from harness.engine.task import Task, prepare
 from harness.errors import InputError
 from harness.execution.jobs import Prepare
 from harness.execution.progress import Progress, displayed
-from harness.execution.serial import InlineExecutor
+from harness.execution.serial import InlineExecutor, is_tiny
 from harness.execution.supervisor import last_moment
 from harness.execution.thread import LimitError, ThreadSupervisor
 from harness.plugins.loading import activate, active, blamed, is_loading, read_plugin
@@ -87,6 +87,8 @@ def check(
 
 def _prepared(asked: Request) -> tuple[Problem[Any], list[Route]]:
     work, limits = partial(prepare, asked.instance, asked.data), Prepare.of(asked.instance).limits
+    if is_tiny(asked.instance, asked.data):
+        return work()
     try:
         return ThreadSupervisor(limits).run(work, time.monotonic() + limits.seconds)
     except LimitError as error:
@@ -135,6 +137,9 @@ def _bracket_so_far(trial: Trial) -> str:
 def _described(checked: Checked, trial: Trial) -> Checked:
     """Describe the solution while the caller's array is still as it was. A program is our own copy."""
     if trial.data.layout is Layout.PROGRAM and not active():
+        return checked
+    if is_tiny(trial.instance, trial.data):
+        checked.description.solution()
         return checked
     limits = trial.instance.limits
     try:

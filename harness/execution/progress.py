@@ -1,5 +1,6 @@
 """How far a run or a check has come."""
 
+import _thread
 import io
 import shutil
 import sys
@@ -47,20 +48,27 @@ def displayed(after: float | None = None) -> Iterator[Progress]:
     progress, ended, stream = Progress(), threading.Event(), sys.stderr or io.StringIO()
     is_live = stream.isatty() or type(stream).__module__.startswith("ipykernel")
     interval = REFRESH_SECONDS if is_live else LOG_SECONDS
+    writing, shown = threading.Lock(), False
+
+    def write(line: str) -> None:
+        nonlocal shown
+        width, shown = shutil.get_terminal_size((110, 24)).columns - 1, True
+        stream.write(f"\r{line:<{width}.{width}}" + ("" if line else "\r") if is_live else f"{line}\n")
+        stream.flush()
 
     def show() -> None:
-        pause, width = after or interval, 0
+        pause = after or interval
         while not ended.wait(pause):
-            pause, width = interval, shutil.get_terminal_size((110, 24)).columns - 1
-            stream.write(f"\r{progress!s:<{width}.{width}}" if is_live else f"{progress}\n")
-            stream.flush()
-        if is_live and width:
-            stream.write(f"\r{'':<{width}}\r")
+            pause = interval
+            with writing:
+                if not ended.is_set():
+                    write(str(progress))
 
-    thread = threading.Thread(target=show, daemon=True)
-    thread.start()
+    _thread.start_new_thread(show, ())  # unlike a Thread, it is not waited for, which quick work would feel
     try:
         yield progress
     finally:
         ended.set()
-        thread.join()
+        with writing:
+            if is_live and shown:
+                write("")

@@ -10,7 +10,7 @@ from functools import cache, partial
 from pickle import PicklingError
 from typing import Any
 
-from harness.data.dataset import Dataset
+from harness.data.dataset import Dataset, Layout
 from harness.engine.driver import Trial
 from harness.engine.task import Abandoned, Task, build, execute, located, warm_up
 from harness.errors import InputError
@@ -23,8 +23,9 @@ from harness.forms.cones import PositiveSemidefinite
 from harness.forms.conic import ConicProgram
 from harness.forms.semidefinite import Semidefinite
 from harness.plugins.loading import active
+from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
-from harness.proof.evidence import Outcome, Status
+from harness.proof.evidence import Outcome, Role, Status
 from harness.solvers import SOLVERS
 from harness.suite.instance import Instance
 
@@ -32,6 +33,7 @@ from harness.suite.instance import Instance
 MOST_DENSE_ORDER = 2000  # of a matrix that LAPACK factors
 MOST_UNKNOWNS = 1200  # variables and constraints of a solver's linear system, however it fills in
 MOST_NONZEROS = 20_000  # in a system with more unknowns
+TINY = 150  # rows and columns, at which a thread would cost as much as our own code
 ENDS_ITS_PROCESS = {"sdpa"}  # on bad numbers
 KEEP_WORKER_BELOW_SECONDS = 2.0  # after longer work, starting a worker again costs little
 
@@ -129,7 +131,7 @@ class InlineExecutor:
         work = partial(execute, self.problem, instance, task, keep, scored=instance.illustrated)
         work = partial(work, deadline=trial.deadline, before_solve=require_small)
         try:
-            return self._supervisor.run(work, trial.deadline)
+            return work() if _is_trivial(task, trial) else self._supervisor.run(work, trial.deadline)
         except _TooLarge:
             return None
         except LimitError as error:
@@ -144,6 +146,17 @@ def _shared_workers(process: int) -> WorkerPool:
     workers = WorkerPool()
     atexit.register(lambda: workers.close() if os.getpid() == process else None)
     return workers
+
+
+def is_tiny(instance: Instance, data: Dataset) -> bool:
+    return instance.problem in PROBLEMS.built_in and data.rows > 0 and data.rows + data.cols <= TINY
+
+
+def _is_trivial(task: Task, trial: Trial) -> bool:
+    """Return whether the task's steps are so short that it can be left to watch the clock by itself."""
+    is_lifted = task.solver and task.solver.name != "native" and trial.data.layout is not Layout.PROGRAM
+    is_open_ended = is_lifted or task.route.library or task.route.role is Role.EXACT
+    return is_tiny(trial.instance, trial.data) and not is_open_ended
 
 
 def _may_begin_inline(task: Task, data: Dataset) -> bool:

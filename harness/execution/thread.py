@@ -37,16 +37,16 @@ class LimitError(Exception):
 
 
 class ThreadSupervisor:
-    """The memory limit is on all that the process gains from now on."""
+    """The memory limit is on all that the process gains once the first work has begun."""
 
     def __init__(self, limits: Limits) -> None:
-        self._limits, self._process = limits, psutil.Process()
-        self._resting = self._process.memory_info().rss
-        self._thread = threading.Thread()
+        self._limits, self._resting = limits, 0
+        self._thread: threading.Thread | None = None
 
     def run(self, work: Callable[[], T], deadline: float) -> T:
         """Return what `work` does, or abandon it: at Ctrl-C, or with a LimitError."""
         result: Future[T] = Future()
+        self._resting = self._resting or _resident()
         self._thread = threading.Thread(target=copy_context().run, args=(_fulfil, result, work), daemon=True)
         try:
             self._thread.start()
@@ -62,12 +62,17 @@ class ThreadSupervisor:
 
     def tidy(self, deadline: float) -> None:
         """Get back the memory of work that was abandoned, before any other begins."""
-        self._thread.join(max(0.0, deadline - time.monotonic()))
+        if self._thread is not None:
+            self._thread.join(max(0.0, deadline - time.monotonic()))
         if self._gained_mb() > LARGE_MB:
             release()
 
     def _gained_mb(self) -> float:
-        return (self._process.memory_info().rss - self._resting) / MEGABYTE
+        return (_resident() - self._resting) / MEGABYTE
+
+
+def _resident() -> int:
+    return psutil.Process().memory_info().rss
 
 
 def _fulfil(result: Future[T], work: Callable[[], T]) -> None:
