@@ -13,6 +13,7 @@ from harness.suite.instance import Instance, SolverChoice
 
 OPEN = (Verdict.GAP, Verdict.UNDECIDED)
 DUAL = "dual"  # the relaxation of a convex program, whose bracket only a poor solve leaves open
+MAY_STALL = {"scs", "osqp"}  # first-order methods, on programs that a reserve may solve at once
 SOLVERS_SHARE = 0.1  # of a bracket's width: if a solver's error is less, a better solver cannot close it
 
 
@@ -51,7 +52,8 @@ class Trial:
 
     def is_late(self) -> bool:
         """A solver stops itself a little before the deadline; a heuristic's stop does not count."""
-        stopped = any(outcome.failure is Status.TIMEOUT for task, outcome in self.solves if task.solver)
+        whole = (outcome for task, outcome in self.solves if task.solver and task.share == 1)
+        stopped = any(outcome.failure is Status.TIMEOUT for outcome in whole)
         return time.monotonic() >= self.deadline or (stopped and math.isfinite(self.deadline))
 
 
@@ -113,7 +115,12 @@ class UntilDecided:
         programs = dict.fromkeys(task.route for task in tasks if task.solver is not None)
         for number, route in enumerate(programs):
             if number == 0 or (not trial.is_late() and trial.row(*OPEN, relaxation=rung)):
-                yield from (task for task in tasks if task.route == route and task.solver in solvers)
+                own = (task for task in tasks if task.route == route and task.solver in solvers)
+                yield from (replace(task, share=self._share(trial, task)) for task in own)
+
+    def _share(self, trial: Trial, task: Task) -> float:
+        has_reserve = not self.every_solver and task.solver != trial.instance.solvers[-1]
+        return 0.5 if has_reserve and task.solver and task.solver.name in MAY_STALL else 1.0
 
     def _needs_another_solver(self, trial: Trial, rung: str) -> bool:
         is_decided = not trial.row(Verdict.UNDECIDED, relaxation=trial.instance.relaxations[-1])

@@ -33,10 +33,14 @@ class Abandoned(BaseException):
 
 @dataclass(frozen=True)
 class Task:
-    """One planned solve of an instance. `solver` is None on a route that uses none."""
+    """One planned solve of an instance. `solver` is None on a route that uses none.
+
+    The route is told only a `share` of the time that is left, if another solver may need the rest.
+    """
 
     route: Route
     solver: SolverChoice | None = None
+    share: float = 1.0
 
     @property
     def label(self) -> str:
@@ -131,7 +135,7 @@ def execute(
         task.route,
         instance.tolerance,
         task.accuracy,
-        min(instance.limits.seconds, max(deadline - time.monotonic(), LEAST_SECONDS)),
+        min(instance.limits.seconds, max(task.share * (deadline - time.monotonic()), LEAST_SECONDS)),
         illustrate=instance.illustrated,
         scored=scored,
         thorough=thorough,
@@ -154,7 +158,8 @@ def execute(
     outcome = session.outcome()
     stopped = any(reading.claimed is not Claim.OPTIMAL for reading in outcome.readings if reading.claimed)
     if stopped and session.remaining() < NEAR_THE_LIMIT * options.seconds:
-        message = f"it stopped itself at the limit of {instance.limits.seconds:g} s"
+        limit = "the limit" if task.share == 1 else "its share of the limit"
+        message = f"it stopped itself at {limit} of {instance.limits.seconds:g} s"
         return replace(outcome, failure=Status.TIMEOUT, message=message)
     return outcome
 

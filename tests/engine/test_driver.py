@@ -69,3 +69,11 @@ def test_past_the_deadline_only_the_first_rung_is_tried():
 
 def test_a_suite_follows_every_route_with_every_solver():
     assert len(followed(every_route, {"sdp/a": solved(10.0)}).split()) == 4 + 2 * len(RUNGS)
+
+
+def test_a_solver_that_may_stall_leaves_half_the_time_to_its_reserve():
+    solvers = SolverChoice("scs", "scs"), SolverChoice("osqp", "osqp")
+    instance = Instance("case", "case", "kmeans", Source({}), {"k": 2}, ("sdp",), solvers)
+    trial = Trial(instance, Dataset(np.eye(3)), [Route("sdp", Role.RELAXATION, "sdp")], deadline=1e18)
+    drive(trial, UntilDecided(), lambda trial, task: trial.record(task, Outcome(failure=Status.TIMEOUT)))
+    assert [(task.label, task.share) for task, _ in trial.solves] == [("scs", 0.5), ("osqp", 1)]
