@@ -10,8 +10,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from harness.checking.conclusion import conclude, leading_relaxation
 from harness.checking.request import Request, request
-from harness.checking.result import Checked, conclude, leading_relaxation
+from harness.checking.result import Checked
 from harness.data.dataset import Layout
 from harness.data.memory import memory_limit
 from harness.engine.driver import Trial, UntilDecided, drive

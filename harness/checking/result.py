@@ -1,4 +1,4 @@
-"""What `check` returns."""
+"""What `check` returns, and how it reads."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,26 +9,14 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 from harness.arrays import Arrays
-from harness.checking.request import Request
-from harness.data.dataset import Dataset
-from harness.engine.driver import OPEN, Trial
-from harness.engine.judge import Row, Solves
-from harness.forms.solution import Claim
-from harness.problems.protocol import Problem
-from harness.proof.bracket import WIDTH_ROUNDING, Tolerance, best, end_of, relative_difference, relative_width
-from harness.proof.evidence import Evidence, Kind, Role, Sense, Status, Verdict
+from harness.engine.judge import Row
+from harness.proof.evidence import Evidence, Verdict
 from harness.report.numbers import bracket, downward, gap_at_most, nearest, upward
 from harness.results import SOLVE_COLUMNS, VERDICT_COLUMNS, tabulate
-from harness.suite.instance import Instance, Suite
 
 if TYPE_CHECKING:
     import pandas as pd
 
-WORST_FIRST = (
-    Verdict.CONTRADICTION, Verdict.INFEASIBLE, Verdict.UNBOUNDED, Verdict.GAP, Verdict.UNDECIDED,
-    Verdict.TIGHT,
-)  # fmt: skip
-UNFINISHED = (Status.MEMORY, Status.FAILED, Status.SKIPPED, Status.WRONG, Status.CRASHED)
 PREPROCESSED = {"center": "centred", "standardize": "standardised"}
 SENSES = {"max": "maximum", "min": "minimum"}
 
@@ -162,111 +150,6 @@ class Checked:
         from harness.checking.display import as_html
 
         return as_html(_title(self), list(_facts(self)), self.entries())
-
-
-def _width(row: Row) -> float:
-    return math.inf if math.isnan(row["gap"]) else float(row["gap"])
-
-
-def _worst(rows: Sequence[Row], relaxation: str) -> Row:
-    own = [row for row in rows if row["relaxation"] == relaxation]
-    return min(own, key=lambda row: (WORST_FIRST.index(row["verdict"]), -_width(row)))
-
-
-def leading_relaxation(rows: Sequence[Row]) -> str:
-    """Return the rung with a contradiction, else the weakest that is settled, else the narrowest."""
-    rungs = [_worst(rows, name) for name in dict.fromkeys(row["relaxation"] for row in rows)]
-    for verdict in (Verdict.CONTRADICTION, Verdict.INFEASIBLE, Verdict.UNBOUNDED, Verdict.TIGHT):
-        for row in rungs:
-            if row["verdict"] == verdict:
-                return str(row["relaxation"])
-    return str(min(reversed(rungs), key=_width)["relaxation"])
-
-
-def conclude(trial: Trial, asked: Request, problem: Problem[Any], *, interrupted: bool) -> Checked:
-    instance, data, judged = trial.instance, trial.data, trial.judged()
-    sense = problem.sense
-    relaxation = leading_relaxation(judged.verdicts)
-    row = _worst(judged.verdicts, relaxation)
-    rungs = zip(judged.verdicts, judged.points, strict=True)
-    points = shown = [point for rung, point in rungs if rung["relaxation"] == relaxation]
-    if row["verdict"] in (Verdict.INFEASIBLE, Verdict.UNBOUNDED):
-        shown = [best(_evidence(trial.solves, Kind(row["verdict"])), sense)]
-    has_parts = "component" in row
-    is_sound = not has_parts and row["verdict"] != Verdict.CONTRADICTION
-    scorings = [solve for solve in trial.solves if solve[0].route.role is Role.GIVEN]
-    standing, given = (
-        _standing(point, trial.solves, sense, instance) if point and is_sound else None
-        for point in (points[0], best(_evidence(scorings, Kind.POINT), sense))
-    )
-    return Checked(
-        instance.problem,
-        "" if data.name == Dataset.name else data.name,
-        instance.source.preprocess.value if data.means is not None else "none",
-        **{key: row[key] for key in ("verdict", "proof", "lower", "upper", "gap", "gap_at_least")},
-        relaxation=relaxation,
-        description=Description(problem.describe, shown, asked.variables, has_parts),
-        standing=standing,
-        given=given,
-        row_names=data.row_names,
-        notes=data.notes,
-        remarks=tuple(dict.fromkeys(filter(None, _remarks(row, trial, interrupted=interrupted)))),
-        failures=() if interrupted and row["verdict"] == Verdict.UNDECIDED else _failures(row, trial, asked),
-        verdict_rows=judged.verdicts,
-        solve_rows=judged.solves,
-        interrupted=interrupted,
-    )
-
-
-def _evidence(solves: Solves, *kinds: Kind) -> list[Evidence]:
-    return [found for _, outcome in solves for found in outcome.evidence if found.kind in kinds]
-
-
-def _standing(point: Evidence, solves: Solves, sense: Sense, instance: Instance) -> Standing:
-    """Hold a point against the best bound on the hard problem, and against the best point."""
-    bound = best(_evidence(solves, Kind.BOUND, Kind.EXHAUSTIVE), sense)
-    rival = best(_evidence(solves, Kind.POINT), sense) or point
-    at_its_best = point.high if sense is Sense.MAXIMIZE else point.low
-    lead = sense * relative_difference(end_of(rival, sense), at_its_best)
-    at_least = min(1.0, max(0.0, lead)) * (1 - WIDTH_ROUNDING)
-    at_most = relative_width(point, bound, sense)
-    is_rigorous = all(found.rigorous for found in (point, rival, bound) if found is not None)
-    is_optimal = Tolerance(instance.tolerance, instance.absolute_tolerance).closes(point, bound, sense)
-    return Standing(
-        "optimal" if is_optimal else "not optimal" if at_least > 0 else "undecided",
-        point.low / 2 + point.high / 2,
-        at_most,
-        at_least,
-        "rigorous" if is_rigorous else "numerical",
-    )
-
-
-def _remarks(row: Row, trial: Trial, *, interrupted: bool) -> list[str]:
-    remarks, is_cut_short = [row["message"]], interrupted or trial.is_late()
-    if interrupted:
-        remarks.append("interrupted; this is the best bracket so far")
-    elif is_cut_short and row["verdict"] in OPEN:
-        remarks.append(f"stopped at the limit of {trial.instance.limits.seconds:g} s; `seconds` raises it")
-    for solve in trial.judged().solves:
-        is_declined = solve["status"] == Status.SKIPPED and solve["role"] == Role.CLOSED_FORM
-        if solve["claimed"] == Claim.LIMIT and not is_cut_short and row["verdict"] == Verdict.UNDECIDED:
-            remarks.append(f"{solve['program']} was not solved within its limits; more `seconds` may help")
-        elif solve["status"] in UNFINISHED and not is_declined and solve["message"] not in row["message"]:
-            remarks.append(f"{solve['program']}/{solve['solver']}: {solve['status']}: {solve['message']}")
-    return remarks
-
-
-def _failures(row: Row, trial: Trial, asked: Request) -> tuple[str, ...]:
-    """A solver that the caller did not ask for may fail, if another has decided the question."""
-    is_made_up_for = not asked.names_solvers and row["verdict"] != Verdict.UNDECIDED
-    failures = trial.judged().failures(() if is_made_up_for and _used_reserves(trial) else Suite.fail_on)
-    if not any(outcome.evidence for task, outcome in trial.solves if task.route.relaxation):
-        failures.append("nothing was solved: no solver gave a point or a bound")
-    return tuple(failures)
-
-
-def _used_reserves(trial: Trial) -> bool:
-    return any(task.solver in trial.instance.solvers[1:] for task, _ in trial.solves)
 
 
 def _title(checked: Checked) -> str:

@@ -10,7 +10,7 @@ from functools import cache, partial
 from pickle import PicklingError
 from typing import Any
 
-from harness.data.dataset import Dataset, Layout
+from harness.data.dataset import Dataset
 from harness.engine.driver import Trial
 from harness.engine.task import Abandoned, Task, build, execute, located, warm_up
 from harness.errors import InputError
@@ -154,9 +154,8 @@ def is_tiny(instance: Instance, data: Dataset) -> bool:
 
 def _is_trivial(task: Task, trial: Trial) -> bool:
     """Return whether the task's steps are so short that it can be left to watch the clock by itself."""
-    is_lifted = task.solver and task.solver.name != "native" and trial.data.layout is not Layout.PROGRAM
-    is_open_ended = is_lifted or task.route.library or task.route.role is Role.EXACT
-    return is_tiny(trial.instance, trial.data) and not is_open_ended
+    is_ours = not task.route.library and (task.solver is None or task.solver.name == "native")
+    return is_tiny(trial.instance, trial.data) and is_ours and task.route.role is not Role.EXACT
 
 
 def _may_begin_inline(task: Task, data: Dataset) -> bool:
