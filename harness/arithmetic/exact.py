@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterable
+from itertools import starmap
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from flint import arb, fmpq
+from flint import arb, fmpq, fmpz
 
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import Ball, Operand, UnprovedError
 from harness.arithmetic.elimination import is_semidefinite
 from harness.arrays import Array, Arrays, Sparse
 
-ZERO = fmpq(0)
+ZERO, ONE = fmpq(0), fmpq(1)
+OVER = b" over "
+SHORT = 400  # digits, up to which Python reads and writes an integer faster than FLINT
 B = TypeVar("B", bound=Ball)
 
 
@@ -26,9 +29,13 @@ class ExactBall(ArbBall):
         floats = np.asarray(values, dtype=np.float64)
         if not np.isfinite(floats).all():
             raise UnprovedError("a number is not finite")
+        if not floats.any():
+            return cls(np.full(floats.shape, ZERO, dtype=object))
+        if not floats.ndim:
+            return cls(fmpq(*floats.item().as_integer_ratio()))
         distinct, places = np.unique(floats, return_inverse=True)
-        rationals = objects(fmpq(*value.as_integer_ratio()) for value in distinct.tolist())
-        return cls(rationals[places].reshape(floats.shape) if floats.ndim else rationals[0])
+        rationals = objects(starmap(fmpq, map(float.as_integer_ratio, distinct.tolist())))
+        return cls(rationals[places].reshape(floats.shape))
 
     @classmethod
     def gram(cls, matrix: Array | Sparse, means: Array | None, scales: Array | None, *, wide: bool) -> Self:
@@ -38,11 +45,16 @@ class ExactBall(ArbBall):
         return ArbBall(objects(map(arb, self.entries.flat)).reshape(self.shape))
 
     def is_rational(self) -> Array:
+        if set(map(type, self.entries.ravel().tolist())) <= {fmpq}:
+            return np.ones(self.shape, bool)
         return np.array([type(entry) is fmpq for entry in self.entries.flat], bool).reshape(self.shape)
 
     @property
     def mid(self) -> Array:
-        return np.array([_nearest(entry) for entry in self.entries.flat]).reshape(self.shape)
+        try:
+            return self.entries.astype(np.float64)
+        except OverflowError:
+            return np.array([_nearest(entry) for entry in self.entries.flat]).reshape(self.shape)
 
     @property
     def lower(self) -> Array:
@@ -52,7 +64,9 @@ class ExactBall(ArbBall):
         return np.asarray(self.entries == ZERO, dtype=bool)
 
     def is_nonnegative(self) -> Array:
-        return np.asarray(self.entries >= ZERO, dtype=bool)
+        marks = np.asarray(~self.entries.astype(bool))  # an interval is always true
+        marks[~marks] = self.entries[~marks] >= ZERO
+        return marks
 
     def __truediv__(self, other: Operand) -> Self:
         try:
@@ -76,6 +90,9 @@ class ExactBall(ArbBall):
 
     def log(self) -> Self:
         return type(self)(self.intervals().log().entries)
+
+    def exp(self) -> Self:
+        return type(self)(self.intervals().exp().entries)
 
     def widened(self, radius: Operand) -> Self:
         return type(self)(self.intervals().widened(self.exact(radius).intervals()).entries)
@@ -111,14 +128,41 @@ def _floor(entry: Any) -> float:
     return nearest if is_below else math.nextafter(nearest, -math.inf)
 
 
-def as_text(rationals: Iterable[Any]) -> Array:
-    """Return `p/q p/q ...` as an array of bytes, which a witness or a Dataset can hold."""
-    return np.frombuffer(" ".join(map(str, rationals)).encode("ascii"), np.uint8)
+def as_text(rationals: Iterable[Any], denominator: fmpq = ONE) -> Array:
+    """Return `p/q p/q ...` as an array of bytes, which a witness or a Dataset can hold.
+
+    A common denominator of them all follows as `over d`.
+    """
+    text = " ".join([_word(each) if each else "0" for each in rationals]).encode("ascii")
+    return np.frombuffer(
+        text if denominator == 1 else text + OVER + str(denominator).encode("ascii"), np.uint8
+    )
+
+
+def _word(rational: Any) -> str:
+    if type(rational) is not fmpq or rational.height_bits() > 3 * SHORT:
+        return str(rational)
+    return f"{int(rational.p)}/{int(rational.q)}".removesuffix("/1")
 
 
 def from_text(text: Array) -> ExactBall:
+    numerators, denominator = split_text(text)
+    words = numerators.tobytes().split()
+    rationals = objects(map({word: _rational(word) for word in set(words)}.__getitem__, words))
+    return ExactBall(rationals if denominator == 1 else rationals / denominator)
+
+
+def split_text(text: Array) -> tuple[Array, fmpq]:
+    """Return a text without its common denominator, and that."""
+    numerators, over, rest = text.astype(np.uint8).tobytes().partition(OVER)
+    if over and not _rational(rest) > 0:
+        raise UnprovedError("a common denominator is not positive")
+    return np.frombuffer(numerators, np.uint8), _rational(rest) if over else ONE
+
+
+def _rational(word: bytes) -> fmpq:
     try:
-        return ExactBall(objects(map(fmpq, text.astype(np.uint8).tobytes().decode("ascii").split())))
+        return fmpq(*map(int if len(word) < SHORT else lambda part: fmpz(part.decode()), word.split(b"/")))
     except (ValueError, TypeError, ZeroDivisionError):
         raise UnprovedError("a text of rational numbers holds something else") from None
 
@@ -131,24 +175,47 @@ def stored(name: str, floats: Array, inexact: Array, others: ExactBall) -> dict[
     """
     values, is_rational = np.array(floats, dtype=np.float64), others.is_rational()
     values[inexact] = others.mid
-    enclosed = others[~is_rational]
+    enclosed = zip(others.entries[~is_rational], values[inexact[~is_rational]].tolist(), strict=True)
+    distances = np.array([float((entry - centre).abs_upper()) for entry, centre in enclosed])
     return {
         name: values,
         f"{name}.rational": inexact[is_rational],
         f"{name}.text": as_text(others.entries[is_rational]),
         f"{name}.enclosed": inexact[~is_rational],
-        f"{name}.radius": abs(enclosed - enclosed.mid).upper,
+        f"{name}.radius": np.nextafter(distances, np.inf),
     }
 
 
 def restored(name: str, arrays: Arrays, ball: type[B]) -> B:
-    """Undo `stored`, in any arithmetic."""
-    vector = ball.exact(arrays[name])
+    """Undo `stored`, in any arithmetic.
+
+    There may also be NAME.denominator, the quick way to store decimals. Where it has a q other than 0, the
+    entry is the multiple of 1/q of which NAME has the nearest float64.
+    """
+    vector = _multiples(arrays[name], arrays.get(f"{name}.denominator", np.zeros(0)), ball)
     if len(places := arrays[f"{name}.enclosed"]):
         vector = vector.replaced(places, vector[places].widened(arrays[f"{name}.radius"]))
     if len(places := arrays[f"{name}.rational"]):
         vector = vector.replaced(places, converted(from_text(arrays[f"{name}.text"]), ball))
     return vector
+
+
+def _multiples(floats: Array, denominators: Array, ball: type[B]) -> B:
+    if not denominators.any():
+        return ball.exact(floats)
+    inexact = denominators != 0
+    if not issubclass(ball, ArbBall):
+        return ball.exact(floats).replaced(inexact, _around(floats[inexact], ball))
+    distinct, places = np.unique(floats[inexact] + 1j * denominators[inexact], return_inverse=True)
+    parts = np.rint(distinct.real * distinct.imag).tolist(), distinct.imag.tolist()
+    entries = np.empty(len(floats), dtype=object)
+    entries[inexact] = objects(map(fmpq, *(map(int, part) for part in parts)))[places]
+    entries[~inexact] = ExactBall.exact(floats[~inexact]).entries
+    return converted(ExactBall(entries), ball)
+
+
+def _around(nearest: Array, ball: type[B]) -> B:
+    return ball.exact(nearest).widened(np.spacing(nearest))
 
 
 def converted(rationals: ExactBall, ball: type[B]) -> B:
@@ -157,5 +224,4 @@ def converted(rationals: ExactBall, ball: type[B]) -> B:
         return rationals
     if issubclass(ball, ArbBall):
         return ball(rationals.intervals().entries)
-    nearest = rationals.mid
-    return ball.exact(nearest).widened(np.spacing(nearest))
+    return _around(rationals.mid, ball)

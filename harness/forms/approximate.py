@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array, Sparse
 from harness.forms.cones import (
     Cone,
@@ -87,6 +88,19 @@ class Stack:
     def values(self, point: Array) -> Array:
         return np.asarray(self.matrix @ point + self.shift)
 
+    def activity(self, point: Array) -> tuple[Array, Array]:
+        """Return Cx and |C||x|. For one use, this is quicker than building `matrix`."""
+        sums, sizes = zip(
+            *(product(each.matrix, point) for each in self.constraints), (point, np.abs(point)), strict=True
+        )
+        return np.concatenate(sums), np.concatenate(sizes)
+
+    def adjoint(self, multipliers: Array) -> tuple[Array, Array]:
+        """Return C'y and |C'||y|."""
+        *of_rows, own = self.split(multipliers)
+        parts = [product(each.matrix.T, y) for each, y in zip(self.constraints, of_rows, strict=True)]
+        return sum((part[0] for part in parts), own), sum((part[1] for part in parts), np.abs(own))
+
     def split(self, values: Array) -> tuple[Array, ...]:
         return tuple(values[span] for span in self.spans)
 
@@ -145,6 +159,12 @@ def depth(cone: Cone, values: Array, held: Array) -> Array:
             on_face = np.minimum(*(np.where(held[at::3], np.inf, v) for at, v in ((0, -x), (2, z))))
             is_on_face = held[1::3]
         return np.where(is_on_face, on_face, np.where(least > 0, np.fmin(inner, least), outer))
+
+
+def product(matrix: SparseBall, vector: Array) -> tuple[Array, Array]:
+    """Return Ax, and |A||x|, to which its rounding errors are proportional."""
+    terms, rows = matrix.values.mid * vector[matrix.col], matrix.shape[0]
+    return np.bincount(matrix.row, terms, rows) + 0.0, np.bincount(matrix.row, np.abs(terms), rows) + 0.0
 
 
 def gradient(program: VectorProgram, point: Array) -> Array:

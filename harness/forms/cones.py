@@ -86,7 +86,7 @@ class Limits(Domain):
 def _ordered(smaller: Ball, larger: Ball) -> bool:
     """A float64 difference is never exactly zero, so the entries that it leaves open are compared by ends."""
     unsure = ~(larger - smaller).is_nonnegative()
-    return bool((smaller[unsure].upper <= larger[unsure].lower).all())
+    return not unsure.any() or bool((smaller[unsure].upper <= larger[unsure].lower).all())
 
 
 class Cone(ABC):

@@ -20,7 +20,7 @@ from harness.errors import InputError
 from harness.forms import storage
 from harness.forms.approximate import usable
 from harness.forms.cones import VectorProgram
-from harness.problems.conic.certification import Certification
+from harness.problems.conic.exactly import ExactCertification
 from harness.problems.conic.statement import ConicStatement
 from harness.problems.counterexamples import point_past_the_bound
 from harness.problems.protocol import P, Problem
@@ -96,7 +96,9 @@ class ModelledProblem(Problem[P]):
         with session.timed():
             vars(self).pop("_conic_models", None)  # every solver's time includes the modelling
             models = self._conic_models
-            certification = Certification(session, models.prover(relaxation), Kind.RELAXED, Kind.RELAXED_RAY)
+            certification = ExactCertification(
+                session, models.prover(relaxation), Kind.RELAXED, Kind.RELAXED_RAY
+            )
         solution, size = certification.solve(), certification.program.domain.size
         found = usable(solution.point, size)
         relaxed = models.by_name(relaxation, np.zeros(size) if found is None else found)

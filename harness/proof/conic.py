@@ -7,17 +7,19 @@ unbounded    a feasible point, and a ray along which the objective rises
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import pairwise
 
 import numpy as np
 
 from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.exact import ExactBall, split_text
 from harness.arrays import Arrays
-from harness.forms.cones import Constraint, VectorProgram
+from harness.forms.cones import Constraint, Limits, VectorProgram
+from harness.forms.conic import ConicProgram
 from harness.forms.region import Region, curved, without_objective
-from harness.proof.convexity import tangent_gap
+from harness.proof.convexity import is_convex, tangent_gap
 from harness.proof.member import Member, enclosed_member, rational_member
 from harness.proof.tree import Kind
 
@@ -36,12 +38,25 @@ class Prover:
     rounded: Callable[[], VectorProgram]
     exact: Callable[[], VectorProgram]
 
+    def is_convex(self, shift: float) -> bool:
+        hessian = self.rounded().hessian
+        return hessian is None or (shift >= 0 and is_convex(hessian, shift, lambda: self.exact().hessian))
+
     def evaluate(self, kind: Kind, rule: str, witness: Arrays) -> Ball:
         """Return the value that the witness proves, in the program's terms; zero where it proves a ray."""
         if rule not in set(Rule):
             raise UnprovedError(f"a conic program has no rule `{rule}`")
-        program = self.exact() if rule == Rule.RATIONAL else self.rounded()
+        if rule == Rule.ENCLOSED:
+            return self._evaluate(kind, rule, witness, self.rounded())
+        numerators, denominator = split_text(witness["point"])
+        if denominator == 1:
+            return self._evaluate(kind, rule, witness, self.exact())
+        # Whole numbers are much quicker to add than long fractions.
+        factor = ExactBall(denominator)
+        value = self._evaluate(kind, rule, {**witness, "point": numerators}, _magnified(self.exact(), factor))
+        return value / (factor * factor)
 
+    def _evaluate(self, kind: Kind, rule: str, witness: Arrays, program: VectorProgram) -> Ball:
         def member(region_of: Callable[[VectorProgram], Region], arrays: Arrays = witness) -> Member:
             if rule == Rule.RATIONAL:
                 return rational_member(region_of(program), arrays)
@@ -52,7 +67,10 @@ class Prover:
                 return program.value(member(Region.primal).point)
             case Kind.BOUND:
                 linear, tangent = _dual_value(program, member(Region.dual))
-                return linear + tangent_gap(program, tangent, float(witness["convexity_shift"]), self.exact)
+                shift = float(witness["convexity_shift"])
+                if not self.is_convex(shift):
+                    raise UnprovedError("the quadratic cost is not shown to be convex")
+                return linear + tangent_gap(program, tangent, shift)
             case Kind.INFEASIBLE:
                 rise = -_dual_value(without_objective(program), member(Region.farkas))[0]
             case Kind.UNBOUNDED | Kind.RELAXED_RAY:
@@ -66,6 +84,24 @@ class Prover:
         if not rise.lower > 0:
             raise UnprovedError("the ray is not shown to lead anywhere")
         return rise.exact(0.0)
+
+
+def _magnified(program: VectorProgram, factor: Ball) -> VectorProgram:
+    """Return the program whose points and multipliers are d times as large, and its values d^2 times."""
+
+    def widened(limits: Limits) -> Limits:
+        return replace(limits, lower=limits.lower * factor, upper=limits.upper * factor)
+
+    terms = tuple(
+        Constraint(
+            each.matrix,
+            each.shift * factor,
+            widened(each.cone) if isinstance(each.cone, Limits) else each.cone,
+        )
+        for each in program.terms
+    )
+    offset = factor * factor * program.offset
+    return ConicProgram(program.cost * factor, widened(program.domain), terms, offset, program.hessian)
 
 
 def _dual_value(program: VectorProgram, dual: Member) -> tuple[Ball, Ball]:

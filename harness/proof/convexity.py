@@ -22,20 +22,15 @@ from harness.forms.cones import Constraint, Limits, VectorProgram, is_semidefini
 from harness.proof.correction import MOST_DENSE
 
 PROPAGATIONS = 2
+SPARSE_ROW = 4  # entries on average, up to which exact elimination is the quicker test
 
 _known: WeakKeyDictionary[SparseBall, dict[object, bool]] = WeakKeyDictionary()
 
 
-def tangent_gap(
-    program: VectorProgram, tangent: Ball, shift: float, exactly: Callable[[], VectorProgram]
-) -> Ball:
+def tangent_gap(program: VectorProgram, tangent: Ball, shift: float) -> Ball:
     """Return the terms above that do not depend on x, for w = `tangent` and s = `shift`."""
     total = tangent.exact(program.curvature(tangent))
-    if (hessian := program.hessian) is None:
-        return total
-    if not (shift >= 0 and is_convex(hessian, shift, lambda: exactly().hessian)):
-        raise UnprovedError("the quadratic cost is not shown to be convex")
-    if not shift:
+    if (hessian := program.hessian) is None or not shift:
         return total
     diagonal = hessian.where(hessian.row == hessian.col)
     low, high = (end[diagonal.row] for end in implied_limits(program))
@@ -46,10 +41,13 @@ def tangent_gap(
 
 
 def is_convex(hessian: SparseBall, shift: float, exactly: Callable[[], SparseBall | None]) -> bool:
-    """Return True only if H + sD is positive semidefinite. Only a singular H needs exact arithmetic."""
-    if is_definite(hessian, shift):
+    """Return True only if H + sD is positive semidefinite. A singular H needs exact arithmetic."""
+    is_sparse = (hessian.row != hessian.col).any() and len(hessian.row) <= SPARSE_ROW * hessian.shape[0]
+    if (shift or not is_sparse) and is_definite(hessian, shift):
         return True
-    return not shift and _remembered(hessian, "exact", lambda: _is_exactly_convex(exactly()))
+    return not shift and (
+        _remembered(hessian, "exact", lambda: _is_exactly_convex(exactly())) or is_definite(hessian, shift)
+    )
 
 
 def is_definite(hessian: SparseBall, shift: float) -> bool:

@@ -7,9 +7,10 @@ SOLVERS: Registry[Solver] = Registry(
     "solver",
     {
         "native": "harness.solvers.native:NATIVE",
+        "highs": "harness.solvers.highs:HIGHS",
         **{
             name: f"harness.solvers.external:{name.upper()}"
-            for name in ("scs", "clarabel", "mosek", "cvxopt", "sdpa", "highs", "osqp")
+            for name in ("scs", "clarabel", "mosek", "cvxopt", "sdpa", "osqp")
         },
     },
 )

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.forms.conic import ConicProgram
-from harness.forms.quadratic import Quadratic
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Solution
 from harness.forms.terms import Nonnegative
@@ -48,7 +47,6 @@ class External(Solver):
             self.solve(least_program(), Settings())
 
     def model(self, form: Any) -> "Model":
-        from harness.solvers.quadratic import quadratic_model
         from harness.solvers.semidefinite import semidefinite_model
         from harness.solvers.vector import vector_model
 
@@ -56,8 +54,6 @@ class External(Solver):
             return semidefinite_model(form, self.quirks)
         if isinstance(form, ConicProgram):
             return vector_model(form, self.quirks)
-        if isinstance(form, Quadratic):
-            return quadratic_model(form, self.quirks)
         raise NotApplicableError(f"{self.name} takes conic programs only")
 
     def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:
@@ -92,5 +88,4 @@ CLARABEL = External(quirks.CLARABEL)
 MOSEK = Mosek(quirks.MOSEK)
 CVXOPT = External(quirks.CVXOPT)
 SDPA = External(quirks.SDPA)
-HIGHS = External(quirks.HIGHS)
 OSQP = External(quirks.OSQP)

@@ -14,7 +14,7 @@ from harness.proof.floating import FloatBall
 
 @dataclass(frozen=True)
 class Residuals:
-    """Each is relative to the size of its own terms, plus 1: the size of a typical entry of the program."""
+    """Each is relative to the size of its own terms, plus their mean size or 1, whichever is larger."""
 
     primal_feasibility: float
     dual_feasibility: float
@@ -66,11 +66,10 @@ def residuals(program: VectorProgram, point: Array, multipliers: Array | None) -
     """
     stack = Stack(program.terms, program.domain)
     multipliers = np.zeros(len(stack.shift)) if multipliers is None else multipliers
-    values, sizes, absolute = stack.values(point), np.abs(multipliers), abs(stack.matrix)
+    (activity, magnitude), sizes = stack.activity(point), np.abs(multipliers)
+    values = activity + stack.shift
     nearest = values.clip(*stack.ends)
-    row_sizes = 1 + stack.per_cone(
-        np.abs(nearest - stack.shift) + np.abs(stack.shift) + absolute @ np.abs(point)
-    )
+    row_sizes = _with_floor(stack.per_cone(np.abs(nearest - stack.shift) + np.abs(stack.shift) + magnitude))
     limits = np.where(multipliers > 0, stack.ends[1], stack.ends[0])
     absent = np.isinf(limits)
     slackness = sizes @ np.minimum(np.abs(np.where(absent, nearest, limits) - nearest), row_sizes)
@@ -81,10 +80,15 @@ def residuals(program: VectorProgram, point: Array, multipliers: Array | None) -
         slackness += abs(multipliers[span] @ values[span])
     slope = gradient(program, point)
     terms = np.abs(slope - program.cost.mid) + np.abs(program.cost.mid)
-    unbalanced = np.abs(slope - stack.matrix.T @ multipliers)
+    balance, weights = stack.adjoint(multipliers)
     return Residuals(
         float(np.max(-stack.depths(values) / row_sizes, initial=0.0)) + 0.0,
         float(outside / (1 + np.abs(slope).max())),
-        float((unbalanced / (1 + terms + absolute.T @ sizes)).max()),
+        float((np.abs(slope - balance) / _with_floor(terms + weights)).max()),
         float(slackness / (1 + np.abs(point) @ terms)),
     )
+
+
+def _with_floor(sizes: Array) -> Array:
+    """A solver's tolerance is relative to the whole vector, and not to an entry that happens to be small."""
+    return np.asarray(sizes + max(1.0, sizes.sum() / len(sizes)))

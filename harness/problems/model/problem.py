@@ -10,7 +10,8 @@ from harness.errors import InputError
 from harness.forms import storage
 from harness.forms.cones import VectorProgram
 from harness.forms.region import without_objective
-from harness.problems.conic.certification import Certification, approximate
+from harness.problems.conic.certification import approximate
+from harness.problems.conic.exactly import ExactCertification
 from harness.problems.model.statement import ModelStatement
 from harness.problems.protocol import Parameters, Problem
 from harness.problems.session import Session
@@ -37,7 +38,7 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
 
     def run(self, session: Session) -> None:
         with session.timed():
-            certification = Certification(session, self.prover("dual"))
+            certification = ExactCertification(session, self.prover("dual"))
         certification.certify(certification.solve())
 
     def describe(self, witness: Arrays) -> dict[str, Any]:

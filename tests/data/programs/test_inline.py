@@ -1,9 +1,11 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
-from harness.data.programs import inline_program, program
-from harness.data.programs.layout import hessian_of
+from harness.data.programs import inline_program, program, scaled_program
 from harness.errors import InputError
+from tests.data.programs.exact import fractions_of
 
 INF = np.inf
 
@@ -11,8 +13,44 @@ INF = np.inf
 def test_an_objective_is_expanded():
     data = inline_program({"minimize": "(x1 - 2y)² / 2 + 3(x1 + 1) - 1e-1y + 2^3"})
     assert data.column_names == ("x1", "y")
-    assert hessian_of(data).toarray().tolist() == [[1, -2], [-2, 4]]
-    assert (data.extras["cost"].tolist(), data.extras["constant"][0]) == ([3, -0.1], 11)
+    exact = fractions_of(data)
+    assert (exact.hessian, exact.cost, exact.constant) == ([[1, -2], [-2, 4]], [3, Fraction(-1, 10)], 11)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("0.1 + 0.2", Fraction(3, 10)),
+        ("1/3", Fraction(1, 3)),
+        ("1.00000000000000000000001", 1 + Fraction(1, 10**23)),
+        ("1700000000000000001", 1700000000000000001),
+        ("10^-3 + 1_000", Fraction(1000001, 1000)),
+        ("0.25^1.5", Fraction(1, 8)),
+    ],
+)
+def test_numbers_are_exact(text, value):
+    assert fractions_of(inline_program({"maximize": f"é + {text}"})).constant == value
+
+
+def test_limits_that_cross_by_less_than_rounding_get_a_row_each():
+    data = inline_program({"minimize": "x", "subject_to": {"a": "1 + 1e-30 <= 3x <= 1"}})
+    exact = fractions_of(data)
+    assert data.row_names == ("a", "a (upper limit)") and exact.matrix == [[3], [3]]
+    assert (exact.lower, exact.upper) == ([1 + Fraction(1, 10**30), None, None], [None, 1, None])
+
+
+def test_scale_is_exact_and_leaves_the_variables_alone():
+    data = program([0.1], [[3]], (None, 7), (1, 2), hessian=[[2]], constant=1)
+    exact, factor = fractions_of(scaled_program(data, 1e-12)), Fraction(1, 10**12)
+    assert (exact.cost, exact.constant, exact.hessian) == ([Fraction(0.1) * factor], factor, [[2 * factor]])
+    assert (exact.matrix, exact.lower, exact.upper) == ([[3 * factor]], [None, 1], [7 * factor, 2])
+    with pytest.raises(InputError, match="out of float64's range"):
+        scaled_program(data, 1e308)
+
+
+def test_the_symmetric_part_of_q_is_exact():
+    mean = (Fraction(0.1) + Fraction(1e-30)) / 2
+    assert fractions_of(program([0, 0], hessian=[[1, 0.1], [1e-30, 1]])).hessian == [[1, mean], [mean, 1]]
 
 
 @pytest.mark.parametrize(
@@ -41,7 +79,7 @@ def test_constraints_may_have_names(constraints):
 @pytest.mark.parametrize(
     ("written", "message"),
     [
-        ({"maximize": "x"}, "negate the objective"),
+        ({"maximize": "x", "minimize": "x"}, "or else"),
         ({"minimize": "x", "subject to": []}, "did you mean `subject_to`"),
         ({"subject_to": []}, "needs `minimize`"),
         ({"minimize": 3}, "no variables"),
@@ -51,7 +89,11 @@ def test_constraints_may_have_names(constraints):
         ({"minimize": "1/x"}, "can divide"),
         ({"minimize": "1/2x^2"}, "two things"),
         ({"minimize": "x y"}, "cannot be parsed"),
-        ({"minimize": "1e999x"}, "overflows"),
+        ({"minimize": "1e999x"}, "range"),
+        ({"minimize": "1e-99999999999x"}, "range"),
+        ({"minimize": "x + 1.0000001^9999999"}, "too many digits"),
+        ({"minimize": "2^0.5*x"}, "not a rational"),
+        ({"minimize": "x + 0^-1"}, "can divide"),
         ({"minimize": "x + 9^9^9^9"}, "range"),
         ({"minimize": "x" + " + x" * 5000}, "too long"),
         ({"minimize": "print(x)"}, "is not allowed"),

@@ -42,7 +42,7 @@ def test_a_lie_is_wrong_and_leaves_the_verdict_alone(monkeypatch, problem, lie):
 @pytest.mark.parametrize("kind", ["optimal", "degenerate", "infeasible", "unbounded"])
 @pytest.mark.parametrize("generator", [random_lp, random_qp])
 @pytest.mark.parametrize("size", [1e-9, 1e-3, 1, 1e15])
-def test_random_answers_prove_nothing_false(monkeypatch, generator, kind, size):
+def test_random_answers_lead_to_the_truth(monkeypatch, generator, kind, size):
     rng = np.random.default_rng(1)
 
     def lie(honest):
@@ -59,7 +59,7 @@ def test_random_answers_prove_nothing_false(monkeypatch, generator, kind, size):
     for _ in range(2):
         data = generator(rng, rows=5, cols=6, kind=kind)
         (verdict,) = solve_case("qp", data, solvers=("scs",)).verdicts
-        assert verdict["verdict"] in ("undecided", kind if kind in ("infeasible", "unbounded") else "tight")
+        assert verdict["verdict"] == (kind if kind in ("infeasible", "unbounded") else "tight")
         assert verdict["lower"] <= data.extras["optimum"][0] <= verdict["upper"]
 
 
@@ -86,4 +86,10 @@ def test_huge_cancelling_multipliers_do_not_blur_an_optimum_into_zero(monkeypatc
     corrupt(monkeypatch, lambda honest: {"multipliers": (np.array([2.0**70, -(2.0**70), -1, 0, 0]),)})
     data = written("x", "y = 1", "y = 1", "x >= 1")
     (verdict,) = solve_case("lp", data, solvers=("scs",)).verdicts
-    assert verdict["verdict"] == "undecided" or verdict["lower"] == pytest.approx(1)
+    assert (verdict["verdict"], verdict["lower"]) == ("tight", 1)
+
+
+def test_a_solver_that_raises_has_failed_and_the_verdict_stands(monkeypatch):
+    corrupt(monkeypatch, lambda honest: 1 / 0)
+    judged = solve_case("lp", CASES["lp"][0], solvers=("scs",))
+    assert judged.verdicts[0]["verdict"] == "tight" and statuses(judged) == {"failed"}

@@ -1,13 +1,15 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import harness
-from harness.data.programs import program, random_lp, random_qp, read_mps
+from harness.data.programs import inline_program, program, random_lp, random_qp, read_mps
 from harness.errors import InputError
-from harness.problems.duality.programs import form_of
+from tests.data.programs.exact import fractions_of
 from tests.problems.duality.helpers import statuses, written
-from tests.support import row_of, solve_case
+from tests.support import row_of, solve_case, verified
 
 EVERY_SOLVER = ("highs", "clarabel", "osqp", "scs")
 TWO = ("highs", "clarabel")
@@ -15,15 +17,17 @@ TWO = ("highs", "clarabel")
 
 def in_other_units(data, rng, digits):
     """Return the program with a random unit for every row and variable, and the objective's factor."""
-    form, count = form_of(data), data.rows
-    rows, cols, (factor,) = (10 ** rng.uniform(-digits, digits, size) for size in (count, data.cols, 1))
-    left, right, region = sparse.diags_array(rows), sparse.diags_array(cols), form.region
+    extras, count = data.extras, data.rows
+    rows, cols, (factor,) = (
+        2.0 ** np.round(rng.uniform(-digits, digits, size) * 10 / 3) for size in (count, data.cols, 1)
+    )
+    left, right = sparse.diags_array(rows), sparse.diags_array(cols)
     changed = program(
-        factor * cols * form.cost,
-        left @ region.matrix @ right,
-        (region.lower[:count] * rows, region.upper[:count] * rows),
-        (region.lower[count:] / cols, region.upper[count:] / cols),
-        hessian=None if form.hessian is None else factor * right @ form.hessian @ right,
+        factor * cols * extras["cost"],
+        left @ data.matrix @ right,
+        (extras["lower"][:count] * rows, extras["upper"][:count] * rows),
+        (extras["lower"][count:] / cols, extras["upper"][count:] / cols),
+        hessian=factor * right @ np.array(fractions_of(data).hessian, dtype=float) @ right,
     )
     return changed, factor
 
@@ -43,7 +47,7 @@ def in_other_units(data, rng, digits):
 )
 def test_every_solver_closes_the_teaching_cases_alone(objective, constraints, optimum, active):
     judged = solve_case("qp", written(objective, *constraints), solvers=EVERY_SOLVER)
-    assert (judged.verdicts[0]["verdict"], judged.verdicts[0]["proof"]) == ("tight", "numerical")
+    assert (judged.verdicts[0]["verdict"], judged.verdicts[0]["proof"]) == ("tight", "rigorous")
     assert len(judged.solves) == 8
     for row in judged.solves:
         assert row["status"] == "solved" and row["gap"] < 1e-11
@@ -91,8 +95,8 @@ def test_a_margin_below_the_solvers_tolerance_is_still_infeasible(margin):
 def test_a_distant_feasible_region_is_not_called_infeasible(tilt):
     judged = solve_case("lp", written("y", "x - y >= 1", f"x <= {1 + tilt!r}y"), solvers=TWO)
     (verdict,) = judged.verdicts
-    assert verdict["verdict"] in ("tight", "undecided")
-    assert verdict["lower"] <= 1 / ((1 + tilt) - 1) <= verdict["upper"]
+    assert verdict["verdict"] == "tight"
+    assert verdict["lower"] <= 1 / (Fraction(repr(1 + tilt)) - 1) <= verdict["upper"]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +109,9 @@ def test_a_tiny_coefficient_decides_whether_there_is_an_optimum(objective, expec
 
 def test_a_ray_without_a_feasible_point_is_not_unbounded():
     judged = solve_case("lp", written("-x - y", "x - y >= 1", "x - y <= 0"), solvers=EVERY_SOLVER)
-    assert judged.verdicts[0]["verdict"] == "infeasible" and statuses(judged) == {"solved"}
+    assert judged.verdicts[0]["verdict"] == "infeasible"
+    claims = {(row["claimed"], row["status"]) for row in judged.solves if row["claimed"] != "solver_error"}
+    assert claims == {("infeasible", "solved"), ("infeasible_or_unbounded", "solved")}
 
 
 def test_a_tiny_optimum_is_not_taken_for_zero():
@@ -114,13 +120,73 @@ def test_a_tiny_optimum_is_not_taken_for_zero():
     assert verdict["verdict"] == "tight" and verdict["lower"] == pytest.approx(1e-14, rel=1e-9, abs=0)
 
 
-def test_transport_with_marginals_that_agree_only_to_rounding_is_tight():
+def test_transport_is_feasible_only_if_its_marginals_agree_exactly():
     rng, size = np.random.default_rng(0), 8
     ones, identity = np.ones((1, size)), np.eye(size)
     matrix = np.vstack([np.kron(identity, ones), np.kron(ones, identity)])
-    marginals = rng.dirichlet(np.ones(size), 2).ravel()
-    data = program(rng.random(size**2), matrix, (marginals, marginals), (0, None))
-    assert all(row["gap"] < 1e-11 for row in solve_case("lp", data, solvers=TWO).solves)
+    shares = rng.dirichlet(np.ones(size), 2)
+    assert sum(map(Fraction, shares[0])) != sum(map(Fraction, shares[1]))
+    for marginals, expected in [(shares.ravel(), "infeasible"), (np.tile(shares[0], 2), "tight")]:
+        data = program(rng.random(size**2), matrix, (marginals, marginals), (0, None))
+        assert solve_case("lp", data, solvers=TWO).verdicts[0]["verdict"] == expected
+
+
+@pytest.mark.parametrize(
+    ("problem", "objective", "constraints", "answer"),
+    [
+        ("qp", "(10000x - 9999y)^2 + (10001x - 10000y - 1)^2", [], 0),
+        ("qp", "(10000000x - 9999999y)^2 + (x - y - 1)^2", [], 0),
+        ("lp", "x", ["10000001x - 10000000y = 1", "10000000x - 9999999y = 0"], -9999999),
+        ("lp", "x", ["10000001x - 10000000y <= 1", "10000000x - 9999999y >= 0"], -9999999),
+        ("qp", "x^2 + y^2", ["x + y >= 100", "x - y <= 1e-15", "y - x <= 1e-15"], 5000),
+        ("qp", "(x - 1700000000)^2", ["x <= 1699999900"], 10000),
+        ("lp", "x", ["x >= 1700000000000010", "x <= 1700000000000000"], "infeasible"),
+        ("qp", "x^2 + y^2", ["x + y = 1", "0 <= x <= 1e6", "0 <= y <= 1e6"], 0.5),
+        ("lp", "-z", ["0 <= x <= 100", "y - x = 1e-16", "z - y = 1e-16"], -100 - Fraction(2, 10**16)),
+        ("qp", "(x - 1000)^2 + (x - 1001)^2", [], 0.5),
+        ("lp", "x", ["x = 0.1 + 0.2", "x <= 0.3"], Fraction(3, 10)),
+        ("lp", "y - 1e-30x", ["y >= 1", "x >= y"], "unbounded"),
+    ],
+)
+def test_programs_that_mislead_a_solver_get_their_exact_answer(
+    problem, objective, constraints, answer, tmp_path
+):
+    checked = harness.check(problem, {"minimize": objective, "subject_to": constraints})
+    assert (checked.verdict, checked.proof) == (answer if isinstance(answer, str) else "tight", "rigorous")
+    if checked.verdict == "tight":
+        assert checked.lower <= answer <= checked.upper <= np.nextafter(checked.lower, np.inf)
+    data = written(objective, *constraints)
+    verified(solve_case(problem, data, solvers=("clarabel",)), data, tmp_path)
+
+
+def test_the_solution_and_its_multipliers_are_exact():
+    checked = harness.check("qp", {"minimize": "(10000x - 9999y)^2 + (10001x - 10000y - 1)^2"})
+    assert checked.solution.x.tolist() == [-9999, -10000]
+    constraints = ["x + y = 1", "0 <= x <= 1e6", "0 <= y <= 1e6"]
+    checked = harness.check("qp", {"minimize": "x^2 + y^2", "subject_to": constraints})
+    assert checked.solution.constraints["multiplier"].tolist() == [-1, 0, 0]
+
+
+def test_a_q_that_is_indefinite_by_rounding_is_charged_to_the_bounds():
+    hessian = [[1, 1], [1, 1 - 2.0**-46]]
+    free = harness.check("qp", program([0, 0], hessian=hessian))
+    assert free.verdict == "undecided" and free.lower == -np.inf and "convex" in " ".join(free.remarks)
+    boxed = harness.check("qp", program([0, 0], bounds=(-1, 1), hessian=hessian, constant=1))
+    assert boxed.verdict == "tight" and boxed.lower <= 1 - 2.0**-47 <= boxed.upper
+
+
+@pytest.mark.parametrize("solver", TWO)
+def test_a_maximisation_keeps_its_sign(solver, tmp_path):
+    data = inline_program({"maximize": "3 + 2x - x^2 + y", "subject_to": {"cap": "x + y <= 0.1"}})
+    judged = solve_case("qp", data, solvers=(solver,))
+    (verdict,) = judged.verdicts
+    assert (verdict["verdict"], verdict["sense"], statuses(judged)) == ("tight", "max", {"solved"})
+    assert verdict["lower"] <= Fraction("3.35") <= verdict["upper"]
+    assert {row["active_constraints"] for row in judged.solves} == {"cap: 1"}
+    verified(judged, data, tmp_path)
+    assert harness.check("lp", {"maximize": "x", "subject_to": "x >= 0"}).lower == np.inf
+    with pytest.raises(InputError, match="not negative semidefinite: its diagonal entry for x is 2"):
+        harness.check("qp", {"maximize": "x^2"})
 
 
 def test_the_conflict_and_the_ray_are_named():

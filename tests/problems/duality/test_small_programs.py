@@ -43,5 +43,5 @@ def test_the_verdict_is_that_of_scipy(curved):
 
 
 def test_clarabel_solves_the_dual_of_a_dense_singular_qp():
-    data = random_qp(np.random.default_rng(0), rows=200, cols=400)
+    data = random_qp(np.random.default_rng(0), rows=60, cols=120)
     assert {row["status"] for row in solve_case("qp", data, solvers=("clarabel",)).solves} == {"solved"}

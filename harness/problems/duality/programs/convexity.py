@@ -1,4 +1,4 @@
-"""Refuse a Q that is not positive semidefinite: its stationary points prove nothing."""
+"""Refuse a Q that is plainly not convex: its stationary points prove nothing."""
 
 from collections.abc import Sequence
 
@@ -7,26 +7,34 @@ from scipy import sparse
 
 from harness.arrays import Sparse
 from harness.errors import InputError
-from harness.problems.duality.membership import ROUNDING
+from harness.proof.tree import Sense
 
+ROUNDING = 2.0**-46  # 64 ulp
 DENSE_SHARE = 0.1
 
 
-def require_convex(hessian: Sparse, names: Sequence[str]) -> None:
-    """Q is scaled to a unit diagonal, so that units do not matter, and may fall short by rounding alone."""
+def require_convex(hessian: Sparse, names: Sequence[str], sense: Sense) -> None:
+    """Take Q for a minimisation, and -Q for a maximisation.
+
+    It is scaled to a unit diagonal, so that units do not matter. If it falls short by rounding alone, the
+    proof of the bound decides.
+    """
     diagonal = hessian.diagonal()
     flat = (diagonal <= 0) & (abs(hessian).sum(axis=1) > 0)
     if flat.any():
         index = int(np.argmax(flat))
         but = ", but its row is not zero" if diagonal[index] == 0 else ""
-        raise _refusal(f"its diagonal entry for {names[index]} is {diagonal[index]:g}{but}")
+        raise _refusal(
+            f"its diagonal entry for {names[index]} is {-sense * diagonal[index] + 0.0:g}{but}", sense
+        )
     curved = np.flatnonzero(diagonal)
     roots = sparse.diags_array(1 / np.sqrt(diagonal[curved]))
     unit = roots @ hessian[curved][:, curved] @ roots
     shift = ROUNDING * abs(unit).sum(axis=1).max()
     failed = _first_bad_pivot(unit + shift * sparse.eye_array(len(curved)))
     if failed is not None:
-        raise _refusal(f"it curves downwards along a direction that involves {names[curved[failed]]}")
+        way = "downwards" if sense is Sense.MINIMIZE else "upwards"
+        raise _refusal(f"it curves {way} along a direction that involves {names[curved[failed]]}", sense)
 
 
 def _first_bad_pivot(matrix: Sparse) -> int | None:
@@ -42,8 +50,9 @@ def _first_bad_pivot(matrix: Sparse) -> int | None:
     return None if (pivots > 0).all() else int(permutation[np.argmin(pivots > 0)])
 
 
-def _refusal(reason: str) -> InputError:
+def _refusal(reason: str, sense: Sense) -> InputError:
+    sign = "positive" if sense is Sense.MINIMIZE else "negative"
     return InputError(
-        f"Q is not positive semidefinite: {reason}. The program is not convex, and `qp` takes convex ones",
+        f"Q is not {sign} semidefinite: {reason}. The program is not convex, and `qp` takes convex ones",
         "data",
     )

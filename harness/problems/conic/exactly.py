@@ -1,0 +1,101 @@
+"""Proofs for a program with limits alone: in rationals or in balls, and in the other if one fails."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from harness.arithmetic.ball import UnprovedError
+from harness.arrays import Arrays
+from harness.forms.approximate import usable
+from harness.forms.cones import Limits, VectorProgram
+from harness.forms.conic import ConicProgram
+from harness.forms.region import Region, without_objective
+from harness.forms.solution import UNBOUNDED, Claim, Solution
+from harness.problems.conic.certification import Candidate, Certification
+from harness.problems.session import Session
+from harness.proof.candidates.factorisation import BudgetError
+from harness.proof.candidates.polyhedral import entries_of, search_exactly
+from harness.proof.conic import Prover, Rule
+from harness.proof.tree import Kind
+
+FEW_ENTRIES = 300
+PATIENT_SHARE = 0.5  # of the time that is left, so that another solver can still be tried
+CONVEXITY_ADVICE = "give the variables bounds, or write the cost as a sum of squares"
+
+
+class ExactCertification(Certification):
+    """Takes any conic program. A Farkas ray is marked `is_farkas`, for those who describe it."""
+
+    def __init__(
+        self, session: Session, prover: Prover, feasible: Kind = Kind.POINT, unbounded: Kind = Kind.UNBOUNDED
+    ) -> None:
+        super().__init__(session, prover, feasible, unbounded)
+        self._exact_prover = prover
+
+    def certify(self, solution: Solution, *, exact_up_to: float = FEW_ENTRIES) -> None:
+        """A program with more than `exact_up_to` entries goes to the quicker proof in balls first."""
+        if not all(isinstance(term.cone, Limits) for term in self.program.terms):
+            return super().certify(solution)
+        if balls_first := entries_of(self.program) > exact_up_to:
+            super().certify(solution)
+            if self.is_settled:
+                return None
+        start = solution
+        if solution.claim in UNBOUNDED and usable(solution.point, self.program.domain.size) is None:
+            accuracy, units = self._session.options.accuracy, self.units.if_needed()
+            start = replace(
+                solution, point=self._consult(without_objective(self.program), accuracy, units).point
+            )
+        if (obstacle := self.search(start)) is not None and not balls_first:
+            super().certify(solution)
+        if isinstance(obstacle, BudgetError) and not self.is_settled and solution.claim is not Claim.LIMIT:
+            self.search(start, patient=True)
+        if solution.claim in UNBOUNDED and self._session.best(Kind.INFEASIBLE) and self._has_ray(solution):
+            self._session.read(claimed=Claim.INFEASIBLE_OR_UNBOUNDED)  # it meant, truly, an infeasible dual
+        return None
+
+    def search(self, solution: Solution, *, patient: bool = False) -> UnprovedError | None:
+        """Submit what exact arithmetic finds from this start. Return what stopped it, if anything did."""
+        session, own = self._session, {Kind.POINT: self._feasible, Kind.UNBOUNDED: self._unbounded}
+        refused, earlier = {}, dict(session.rejected)
+
+        def submit(kind: Kind, witness: Arrays) -> bool:
+            """A guess that fails is no reason for anything, so only the last word on a bound is kept."""
+            holds = self._submit(kind := own.get(kind, kind), (Rule.RATIONAL, witness))
+            refused[kind] = session.rejected.pop(kind, "")
+            return holds
+
+        seconds = session.remaining() * (PATIENT_SHARE if patient else 1.0)
+        try:
+            search_exactly(self._exact_prover, solution, submit, seconds, patient=patient)
+        except UnprovedError as reason:
+            session.rejected = {Kind.BOUND: str(reason), **earlier}
+            return reason
+        if session.best(self._feasible) and session.best(Kind.BOUND) is None and refused.get(Kind.BOUND):
+            session.rejected[Kind.BOUND] = f"{refused[Kind.BOUND]}; {CONVEXITY_ADVICE}"
+        return None
+
+    def _submit(self, kind: Kind, candidate: Candidate) -> bool:
+        rule, witness = candidate
+        if kind is Kind.INFEASIBLE:
+            witness = {"is_farkas": np.array(True), **witness}
+        return super()._submit(kind, (rule, witness))
+
+    def _has_ray(self, solution: Solution) -> bool:
+        """Return whether the objective rises along some direction that no constraint stops."""
+        exact = self._exact_prover.exact()
+        rays = Region.rays(exact)
+        program: VectorProgram = ConicProgram(exact.cost, rays.domain, rays.constraints)
+        prover, start = Prover(lambda: program, lambda: program), Solution(solution.claim, ray=solution.ray)
+        proved = set()
+
+        def submit(kind: Kind, witness: Arrays) -> bool:
+            with suppress(UnprovedError):
+                prover.evaluate(kind, Rule.RATIONAL, witness)
+                proved.add(kind)
+            return kind in proved
+
+        with suppress(UnprovedError):
+            search_exactly(prover, start, submit, self._session.remaining())
+        return Kind.UNBOUNDED in proved

@@ -1,0 +1,1 @@
+"""Linear and convex quadratic programs, proved in exact arithmetic."""
