@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 
 from harness.forms.solution import Claim, Solution
+from harness.solvers.direct import SCS_INTERRUPTED
 from harness.solvers.protocol import NotApplicableError
 from harness.solvers.quirks import Quirks
 
@@ -30,6 +31,8 @@ class Compiled:
         """Return CVXPY's record of the solve, with `status`, `opt_val`, `primal_vars` and `dual_vars`."""
         verbose = options.pop("verbose", False)
         raw = self.chain.solver.solve_via_data(dict(self.data), False, verbose, options, {})
+        if isinstance(raw, dict) and raw.get("info", {}).get("status_val") == SCS_INTERRUPTED:
+            raise KeyboardInterrupt
         result = self.chain.invert(raw, self.inverse)
         if result.status not in set(Claim) - {Claim.GAVE_UP}:
             raise cp.SolverError(f"the solver gave up with status `{result.status}`")

@@ -4,6 +4,7 @@ The cheap attempts come first. Later ones ask the same solver for interior point
 word counts for as little there as anywhere.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -35,7 +36,8 @@ ACCURACIES = (1e-10, 1e-12)  # of the further solves, if the first leaves the br
 MARGINS = (1e-3, 1e-5, 1e-7)  # of an interior point, in natural units
 TOTAL_MARGIN = 200  # with more rows than this, the margins shrink in proportion, to leave a feasible set
 CLEARANCE = 10.0  # of a margin over the error that its solve is expected to make
-PATIENCE, LEAST_PATIENCE = 5.0, 0.3  # a further solve may take this many times the first, or these seconds
+PATIENCE, LEAST_PATIENCE = 5.0, 0.5  # a further solve may take this many times the first, or these seconds
+SNAPS = 3  # rounds of making violated linear rows equations
 THRESHOLDS = (1e-7, 1e-5)  # a row this near its limit, in natural units, is tried as an equation
 MOST_ROUNDED = 2000  # entries of a vector that is rounded to simple fractions
 CONVEXITY_SHIFTS = (2.0**-44, 2.0**-36, 2.0**-26)
@@ -66,6 +68,11 @@ class Side:
     def nearby(self) -> Iterator[Candidate]:
         yield from _enclosed(self.face.witnesses())
         yield from _enclosed(self.face.witnesses(self.face.centre()))
+        face: Face | None = self.face
+        for _ in range(SNAPS):
+            if face is None or (face := face.snapped()) is None:
+                return
+            yield from _enclosed(face.witnesses())
 
     def on_faces(self, interior: Array | None = None) -> Iterator[Candidate]:
         """Hold the rows that are at a limit; with `interior`, those that are at one there too."""
@@ -99,6 +106,7 @@ class Certification:
         self._session, self._feasible, self._unbounded = session, feasible, unbounded
         self.program = prover.rounded()
         self._stack = Stack(self.program.terms, self.program.domain)
+        self._patience = math.inf
 
     @cached_property
     def units(self) -> Units:
@@ -122,7 +130,9 @@ class Certification:
         with session.timed():
             units = self.units.if_needed()
             scaled = units.scaled(self.program)
+        before = session.remaining()
         solution = session.solve(scaled)
+        self._patience = max(LEAST_PATIENCE, PATIENCE * (before - session.remaining()))
         with session.aside():
             score(session, scaled, solution, session.problem.sense * units.objective)
         return units.unscaled(solution)
@@ -316,7 +326,9 @@ class Certification:
     ) -> Solution:
         """A failure here is not the failure of the solve that the row is about."""
         with suppress(Exception):
-            return units.unscaled(self._session.consult(units.scaled(program), accuracy, start))
+            return units.unscaled(
+                self._session.consult(units.scaled(program), accuracy, start, self._patience)
+            )
         return Solution(Claim.GAVE_UP)
 
     def _submit(self, kind: Kind, candidate: Candidate) -> bool:

@@ -18,7 +18,8 @@ from harness.arrays import Array, Arrays, Sparse
 from harness.forms.approximate import Stack
 from harness.forms.cones import Exponential, PositiveSemidefinite, Power, SecondOrder
 from harness.forms.region import Region
-from harness.proof.candidates.planning import Projection, rounding_errors
+from harness.proof.candidates.planning import Projection
+from harness.proof.floating import FloatBall
 
 NOISE = 2.0**-50  # the room that the test of a cone needs for each of its rows, relative to the largest
 HEADROOM = (2.0, 50.0, 2e3)  # multiples of that room to try
@@ -79,7 +80,7 @@ class Face:
     """The points of a region at which the `held` rows are at their limits, and one of them near `raw`."""
 
     def __init__(self, landscape: Landscape, raw: Array, held: Array) -> None:
-        self.landscape, self._held = landscape, held != 0
+        self.landscape, self._sides, self._held = landscape, held, held != 0
         stack, domain = landscape.stack, landscape.region.domain
         anchors = np.where(held > 0, stack.ends[1], stack.ends[0])
         shift = stack.shift - np.where(np.isfinite(anchors), anchors, 0.0)
@@ -93,7 +94,7 @@ class Face:
         stated[variables][self._frozen] = 0
         self._stated = np.roll(stated, domain.size)  # a witness lists the variables first
         rows = np.roll(np.arange(len(held)), domain.size)[self._stated != 0]
-        matrix = stack.matrix[rows]
+        matrix, self._rows = stack.matrix[rows], rows
         lone = (np.diff(matrix.indptr) == 1) & (shift[rows] == 0)
         self._frozen[matrix.indices[matrix.indptr[:-1][lone]]] = True
 
@@ -106,6 +107,15 @@ class Face:
         self.point = self.project(raw)
         self.depths = self.depths_at(self.point)
 
+    def snapped(self) -> "Face | None":
+        """Return the face that also holds the linear rows that lack room, if nothing else lacks any."""
+        stack, short = self.landscape.stack, (self.depths < self.room) & ~self._is_liftable
+        if not short.any() or not stack.is_linear[short].all():
+            return None
+        values = stack.values(self.point)
+        nearer = np.where(values - stack.ends[0] < stack.ends[1] - values, -1, 1).astype(np.int8)
+        return Face(self.landscape, self.point, np.where(short, nearer, self._sides))
+
     def project(self, vector: Array) -> Array:
         return self._projection(np.where(self._frozen, self._frozen_at, vector))
 
@@ -117,8 +127,10 @@ class Face:
     def room(self) -> Array:
         """The depth that each row needs for rounding errors."""
         stack = self.landscape.stack
-        absolute, sizes = abs(stack.matrix), np.maximum(np.abs(self.point), NOISE * self.landscape.units)
-        room = rounding_errors(absolute, sizes, stack.shift) + absolute @ self._projection.radii(sizes)
+        sizes = FloatBall(np.maximum(np.abs(self.point), NOISE * self.landscape.units))
+        rows = [each.matrix @ sizes + each.shift for each in stack.constraints]
+        noise = FloatBall.concatenate([*rows, sizes * 1.0]).radii + NOISE * np.abs(stack.values(self.point))
+        room = noise + abs(stack.matrix) @ self._projection.radii(noise[self._rows])
         values = np.abs(stack.values(self.point))
         for cone, span in stack.curved:
             own = np.sqrt(np.add.reduceat(room[span] ** 2, cone.starts)) * 2
@@ -181,7 +193,7 @@ class Face:
         lower, upper = (np.where(np.isfinite(end), end, 0.0) for end in stack.ends)
         both = np.isfinite(stack.ends).all(axis=0)
         targets = np.where(both, (lower + upper) / 2, lower + upper + stack.inward * landscape.row_units)
-        rows = np.isfinite(self.depths)
+        rows = np.isfinite(self.depths) & ~self._is_liftable
         matrix = stack.matrix[rows] * landscape.units / landscape.row_units[rows, None]
         misses = ((targets - stack.shift) / landscape.row_units)[rows]
         return np.asarray(lsqr(matrix.tocsr(), misses, iter_lim=CENTRING_STEPS)[0] * landscape.units)

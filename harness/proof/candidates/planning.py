@@ -15,8 +15,6 @@ from scipy import sparse
 from harness.arithmetic.exact import as_text
 from harness.arrays import Array, Sparse
 from harness.proof.correction import Plan, components, prefers_dense, products
-from harness.proof.floating import LANES
-from harness.proof.rounding import UNIT
 
 PEELINGS = 4  # each can multiply the radii, so a long chain is better solved at once
 LEAST_PIVOT = 1e-4  # relative to the largest entry of its equation
@@ -86,13 +84,6 @@ def _factorised(block: Sparse) -> tuple[Array, Callable[[Array], Array]]:
     return pivots[np.argsort(permutation)], solver.solve
 
 
-def rounding_errors(absolute: Sparse, point: Array, shift: Array) -> Array:
-    """Foresee the radii of Mz + r in ball arithmetic, given |M|."""
-    lengths = np.diff(absolute.indptr)
-    roundings = np.minimum(lengths, 4 * LANES + lengths / LANES) + 4
-    return np.asarray(UNIT * roundings * (absolute @ np.abs(point) + np.abs(shift)))
-
-
 class Projection:
     """A linear map onto the solutions of Mz + r = 0, and the plan that proves one to be near its image.
 
@@ -123,10 +114,9 @@ class Projection:
                 point[stage.columns] -= stage.right * (stage.block.T @ stage.solve(residual))
         return point
 
-    def radii(self, point: Array) -> Array:
-        """Foresee how far the proof will allow each unknown to be from this point."""
-        absolute, radii = abs(self._matrix), np.zeros(len(point))
-        noise = rounding_errors(absolute, point, self._shift)
+    def radii(self, noise: Array) -> Array:
+        """Foresee the unknowns' radii in the proof, from those of the equations' residuals."""
+        absolute, radii = abs(self._matrix), np.zeros(self._matrix.shape[1])
         for stage in self._stages:
             count, of_row, of_column = stage.parts
             residual = (noise + absolute @ radii)[stage.rows] * stage.expanding_scales
