@@ -8,7 +8,7 @@ from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.forms import storage
-from harness.forms.cones import VectorProgram
+from harness.forms.cones import Limits, PositiveSemidefinite, VectorProgram
 from harness.forms.region import without_objective
 from harness.problems.conic.certification import approximate
 from harness.problems.conic.exactly import ExactCertification
@@ -18,6 +18,8 @@ from harness.problems.session import Session
 from harness.proof.conic import RAY
 from harness.proof.evidence import Role, Route
 
+LARGE_BLOCK = 320  # entries of a triangle: from order 25, SCS is the quicker
+MANY_ENTRIES, LONG_ROW = 50_000, 50  # so it is on a quadratic program with so many nonzeros, in such rows
 NEGLIGIBLE = 1e-7  # a weight in a Farkas ray below this share of the largest is an interior point's zero
 
 
@@ -32,6 +34,19 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
         if "maximized" not in data.extras:
             raise InputError("`model` takes a cvxpy.Problem, as in `harness.check(problem)`", "data")
         return data
+
+    def preferred_solvers(self) -> tuple[str, ...]:
+        """An interior-point method factorises at every step: a dense block for each semidefinite cone."""
+        program = self.prover("dual").rounded()
+        cones = [term.cone for term in program.terms]
+        blocks = sum((cone.sizes**3.0).sum() for cone in cones if isinstance(cone, PositiveSemidefinite))
+        is_quadratic = program.hessian is not None and all(isinstance(cone, Limits) for cone in cones)
+        is_dense = self.data.matrix.nnz > max(MANY_ENTRIES, LONG_ROW * self.data.rows)
+        return (
+            ("scs", "clarabel")
+            if blocks > LARGE_BLOCK**3 or (is_quadratic and is_dense)
+            else self.default_solvers
+        )
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
         return [Route("primal", Role.RELAXATION, relaxation="dual")]
