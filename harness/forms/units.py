@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import cg
 
 from harness.arithmetic.ball import Ball
 from harness.arithmetic.sparse import SparseBall
@@ -14,6 +16,9 @@ from harness.forms.conic import ConicProgram
 from harness.forms.solution import Solution
 
 SWEEPS = 6
+BOUND_WEIGHT = 1e-4  # a variable's own limits are often loose: they decide only what the rows leave open
+USUAL_SPREAD = 4.0  # binary digits; an entry further from the fit counts for less
+REFITS, FIT_STEPS = 2, 200
 WIDEST_EXPONENT = 300
 LEAST_OPTIMUM = 2.0**-20  # a smaller share of the objective's terms may be an optimum of zero
 MILD = 2.0**9  # solvers equilibrate this much well enough themselves
@@ -32,11 +37,16 @@ class Units:
 
     @classmethod
     def of(cls, program: VectorProgram) -> Self:
-        """Equilibrate the matrix by Ruiz's method, and then make the limits and the cost about 1."""
+        """Where the program's own units are far off, start from a fit that does not depend on them."""
         stack = Stack(program.terms, program.domain)
+        own = cls._equilibrated(program, stack, np.ones(len(stack.shift)))
+        return own if own._is_mild else cls._equilibrated(program, stack, _fitted(program, stack))
+
+    @classmethod
+    def _equilibrated(cls, program: VectorProgram, stack: Stack, rows: Array) -> Self:
+        """Equilibrate the matrix by Ruiz's method, and then make the limits and the cost about 1."""
         size, count = program.domain.size, len(stack.shift) - program.domain.size
-        entries = abs(stack.matrix[:count]).tocoo()
-        variables, rows = np.ones(size), np.ones(len(stack.shift))
+        entries, variables = abs(stack.matrix[:count]).tocoo(), rows[count:].copy()
         for _ in range(SWEEPS):
             scaled = entries.data * variables[entries.col] / rows[entries.row]
             of_rows = stack.per_cone(_largest(entries.row, scaled, len(rows)))
@@ -44,11 +54,8 @@ class Units:
             rows *= np.sqrt(np.where(of_rows > 0, of_rows, 1.0))
             variables /= np.sqrt(np.where(of_columns > 0, of_columns, 1.0))
         rows[count:] = variables
-        lower, upper = (np.abs(end - stack.shift) for end in stack.ends)
-        limits = np.where(stack.is_linear, np.minimum(lower, upper), np.abs(stack.shift)) / rows
-        length = (
-            _typical(limits[:count]) or _typical(limits) or _typical(np.maximum(lower, upper) / rows) or 1.0
-        )
+        nearer, farther = (sizes / rows for sizes in _limit_sizes(stack))
+        length = _typical(nearer[:count]) or _typical(nearer) or _typical(farther) or 1.0
         unscaled = cls(_power_of_two(variables * length), _power_of_two(rows[:count] * length), 1.0)
         return unscaled.with_objective(program)
 
@@ -67,10 +74,14 @@ class Units:
 
     def if_needed(self) -> Self:
         """Return units of 1 where the program's own will do."""
+        return (
+            type(self)(np.ones(len(self.variables)), np.ones(len(self.rows)), 1.0) if self._is_mild else self
+        )
+
+    @property
+    def _is_mild(self) -> bool:
         every = np.concatenate([self.variables, self.rows, [self.objective]])
-        if every.max() > MILD or every.min() < 1 / MILD:
-            return self
-        return type(self)(np.ones(len(self.variables)), np.ones(len(self.rows)), 1.0)
+        return bool(every.min() >= 1 / MILD and every.max() <= MILD)
 
     @property
     def is_one(self) -> bool:
@@ -102,6 +113,53 @@ class Units:
         )
         value = solution.value and solution.value * self.objective
         return replace(solution, point=point, multipliers=tuple(multipliers), value=value, ray=ray)
+
+
+def _limit_sizes(stack: Stack) -> tuple[Array, Array]:
+    """Return for each row the magnitudes of its nearer and its farther limit, or of its shift."""
+    ends = np.abs(np.array(stack.ends) - stack.shift)
+    return np.where(stack.is_linear, ends.min(axis=0), np.abs(stack.shift)), ends.max(axis=0)
+
+
+def _fitted(program: VectorProgram, stack: Stack) -> Array:
+    """Fit the logarithms of the units of the stack's rows to those of all entries, by robust least squares.
+
+    An entry's own unit is that of its row or of the objective, over those of up to two variables. So changing
+    a unit shifts the fit by exactly that much.
+    """
+    objective = len(stack.shift)
+    count, owners = objective - program.domain.size, stack.per_cone(np.arange(objective))
+    entries, limits = stack.matrix[:count].tocoo(), _limit_sizes(stack)[0]
+    squares = np.zeros(0) if program.hessian is None else program.hessian.mid.diagonal()
+    sizes = np.abs(np.concatenate([entries.data, program.cost.mid, squares, limits]))
+    over = np.concatenate(
+        [owners[entries.row], np.full(program.domain.size + len(squares), objective), owners]
+    )
+    under = count + np.concatenate([entries.col, np.arange(program.domain.size), np.arange(len(squares))])
+    powers = np.repeat([1.0, 2.0], [len(under) - len(squares), len(squares)])
+    places = np.concatenate([np.arange(len(over)), np.arange(len(under))]), np.concatenate([over, under])
+    design = csr_array(
+        (np.concatenate([np.ones(len(over)), -powers]), places), shape=(len(over), objective + 1)
+    )
+    telling = np.isfinite(sizes) & (sizes > 0)
+    weights = np.repeat([1.0, BOUND_WEIGHT], [len(sizes) - program.domain.size, program.domain.size])[telling]
+    design, targets, trust = design[telling], np.log2(sizes[telling]), weights
+    fit = np.zeros(objective + 1)
+    for _ in range(1 + REFITS):
+        weighted = (design.T * trust).tocsr()
+        normal = weighted @ design
+        jacobi = diags_array(1 / np.where(normal.diagonal() > 0, normal.diagonal(), 1.0))
+        fit = cg(
+            normal,
+            weighted @ targets,
+            fit,
+            rtol=0.0,
+            atol=1e-3 * trust.min(initial=1.0),
+            maxiter=FIT_STEPS,
+            M=jacobi,
+        )[0]
+        trust = weights / np.maximum(1.0, np.abs(design @ fit - targets) / USUAL_SPREAD) ** 2
+    return np.asarray(np.exp2(fit[owners].clip(-WIDEST_EXPONENT, WIDEST_EXPONENT)))
 
 
 def _largest(index: Array, values: Array, size: int) -> Array:

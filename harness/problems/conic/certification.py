@@ -133,12 +133,13 @@ class Certification:
         before = session.remaining()
         solution = session.solve(scaled)
         self._patience = max(LEAST_PATIENCE, PATIENCE * (before - session.remaining()))
-        with session.aside():
+        with session.aside(), np.errstate(all="ignore"):
             score(session, scaled, solution, session.problem.sense * units.objective)
         return units.unscaled(solution)
 
     def certify(self, solution: Solution) -> None:
         """Take a solver's answer to `program`, in that program's own units."""
+        first = solution
         with np.errstate(all="ignore"):
             self._examine(solution, self._session.options.accuracy, self.units.if_needed())
             for accuracy in ACCURACIES:
@@ -153,7 +154,17 @@ class Certification:
                     and self._session.best(self._feasible if kind is Kind.INFEASIBLE else Kind.BOUND) is None
                 ):
                     self._find_ray(kind, None)
+            if self._session.best(Kind.INFEASIBLE) and self._is_a_ray(first):
+                self._session.read(claimed=Claim.INFEASIBLE_OR_UNBOUNDED)
         self._explain(solution)
+
+    def _is_a_ray(self, solution: Solution) -> bool:
+        """A solver says `unbounded` for an infeasible dual, which is true of some infeasible programs too."""
+        if (ray := usable(solution.ray, self.program.domain.size)) is None:
+            return False
+        landscape = Landscape(Region.rays(self.program), _fitted(self.units.variables, ray))
+        depths = landscape.stack.depths(landscape.stack.values(ray)) / landscape.row_units
+        return bool(self.program.cost.mid @ ray > 0 and depths.min() > -THRESHOLDS[-1])
 
     def _examine(self, solution: Solution, accuracy: float, units: Units) -> None:
         point, multipliers = usable(solution.point, self.program.domain.size), self._multipliers(solution)

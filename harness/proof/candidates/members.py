@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -227,9 +228,10 @@ class Face:
 
 def rational_witnesses(landscape: Landscape, raw: Array) -> Iterator[Arrays]:
     """Yield the vector rounded to simple fractions. Such a point can lie on the boundary of a curved cone."""
-    stack = landscape.stack
-    for denominator in DENOMINATORS:
-        fractions = [Fraction(value).limit_denominator(denominator) for value in raw.tolist()]
+    stack, natural = landscape.stack, np.exp2(np.round(np.log2(landscape.units)))
+    for units, denominator in product((np.ones(len(raw)), natural), DENOMINATORS):
+        scaled = zip((raw / units).tolist(), map(Fraction, units.tolist()), strict=True)
+        fractions = [Fraction(value).limit_denominator(denominator) * unit for value, unit in scaled]
         depths = stack.depths(stack.values(np.array(fractions, dtype=float)))
         if not (depths < -64 * NOISE * landscape.row_units).any():
             yield {"point": as_text(fractions)}

@@ -69,7 +69,7 @@ def planted(rng, spread):
     return cp.Problem(cp.Minimize(cost * units @ x + 1000), constraints), int(cost @ point) + 1000
 
 
-@pytest.mark.parametrize(("spread", "least_tight"), [(0, 0.7), (20, 0.6)])
+@pytest.mark.parametrize(("spread", "least_tight"), [(0, 0.95), (20, 0.85)])
 def test_a_planted_optimum_is_in_its_bracket(spread, least_tight):
     """Many have no interior on one side, or no bounded set of solutions, so not all can be decided."""
     rng, verdicts = np.random.default_rng(spread), []
