@@ -22,6 +22,7 @@ NAMES = (
     "components",
     "duality",
     "models",
+    "checker",
     "maxcut",
     "native",
     "doors",

@@ -164,14 +164,14 @@ def hard_models():
     activate([read_plugin(PLUGIN.with_name("hard_models.py"))])
 
 
-def verdicts_of(problem, solver):
-    judged = solve_case(problem, NO_DATA, solvers=[solver])
+def verdicts_of(problem, solver, **keys):
+    judged = solve_case(problem, NO_DATA, solvers=[solver], **keys)
     return {row["relaxation"]: row for row in judged.verdicts}, judged
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "scs"])
 def test_a_relaxation_whose_optimum_is_not_attained_is_not_tight(hard_models, solver):
-    row = verdicts_of("moments", solver)[0]["sdp"]
+    row = verdicts_of("moments", solver, seconds=0.5)[0]["sdp"]
     assert row["verdict"] in ("undecided", "gap") and row["lower"] <= 1.001 and row["upper"] >= 2
 
 

@@ -36,7 +36,7 @@ ACCURACIES = (1e-10, 1e-12)  # of the further solves, if the first leaves the br
 MARGINS = (1e-3, 1e-5, 1e-7)  # of an interior point, in natural units
 TOTAL_MARGIN = 200  # with more rows than this, the margins shrink in proportion, to leave a feasible set
 CLEARANCE = 10.0  # of a margin over the error that its solve is expected to make
-PATIENCE, LEAST_PATIENCE = 5.0, 0.5  # a further solve may take this many times the first, or these seconds
+PATIENCE, LEAST_PATIENCE = 8.0, 2.0  # the further solves may take this many times the first, or these seconds
 SNAPS = 3  # rounds of making violated linear rows equations
 THRESHOLDS = (1e-7, 1e-5)  # a row this near its limit, in natural units, is tried as an equation
 MOST_ROUNDED = 2000  # entries of a vector that is rounded to simple fractions
@@ -336,11 +336,13 @@ class Certification:
         self, program: VectorProgram, accuracy: float, units: Units, start: Solution | None = None
     ) -> Solution:
         """A failure here is not the failure of the solve that the row is about."""
+        solution, before = Solution(Claim.GAVE_UP), self._session.remaining()
         with suppress(Exception):
-            return units.unscaled(
-                self._session.consult(units.scaled(program), accuracy, start, self._patience)
-            )
-        return Solution(Claim.GAVE_UP)
+            if self._patience > 0:
+                scaled = units.scaled(program)
+                solution = units.unscaled(self._session.consult(scaled, accuracy, start, self._patience))
+        self._patience -= before - self._session.remaining()
+        return solution
 
     def _submit(self, kind: Kind, candidate: Candidate) -> bool:
         return self._session.submit(kind, candidate[1], candidate[0]) is not None
