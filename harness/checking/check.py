@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -29,6 +29,7 @@ from harness.problems.protocol import Problem
 from harness.proof.evidence import Route
 from harness.report.numbers import bracket
 from harness.solvers import SOLVERS
+from harness.solvers.protocol import Solver
 from harness.suite.instance import SolverChoice
 
 QUIET_SECONDS = 2.0  # a shorter check shows no progress
@@ -102,9 +103,14 @@ def _trial(asked: Request, problem: Problem[Any], routes: list[Route]) -> Trial:
     instance = asked.instance
     if not asked.names_solvers:
         preferred = problem.preferred_solvers()
-        names = [name for name in preferred if SOLVERS[name].unavailable() is None] or preferred[:1]
+        names = [name for name in preferred if _is_available(SOLVERS[name])] or preferred[:1]
         instance = replace(instance, solvers=tuple(SolverChoice(name, name) for name in names))
     return Trial(instance, problem.data, routes)
+
+
+@cache
+def _is_available(solver: Solver) -> bool:
+    return solver.unavailable() is None
 
 
 def _solve(trial: Trial, asked: Request, executor: InlineExecutor, progress: Progress) -> bool:

@@ -6,12 +6,14 @@ into C. The caller does not wait for that, so only work made of short calls belo
 
 import atexit
 import ctypes
+import os
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
+from functools import cache
 from typing import TypeVar
 
 import psutil
@@ -72,7 +74,10 @@ class ThreadSupervisor:
 
 
 def _resident() -> int:
-    return psutil.Process().memory_info().rss
+    return _process(os.getpid()).memory_info().rss
+
+
+_process = cache(psutil.Process)
 
 
 def _fulfil(result: Future[T], work: Callable[[], T]) -> None:
