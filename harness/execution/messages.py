@@ -57,4 +57,4 @@ class Interrupted(KeyboardInterrupt):
 
     def __init__(self, value: Any, seconds: float) -> None:
         super().__init__()
-        self.reply = Reply(value, Status.TIMEOUT, "interrupted", seconds)
+        self.reply = Reply(value, Status.TIMEOUT, "interrupted; let it run longer", seconds)
