@@ -12,6 +12,7 @@ from harness.errors import InputError
 from harness.execution.codec import decode_outcome, encode, encode_data
 from harness.execution.environment import Software, describe, software
 from harness.execution.messages import Payload, Reply
+from harness.execution.supervisor import POLL_SECONDS
 from harness.execution.worker import Job, WorkerContext
 from harness.problems import PROBLEMS
 from harness.proof.evidence import Outcome, Status
@@ -89,7 +90,7 @@ class Solve(Job):
             if outcome.failure is not None:
                 return encode(outcome)
             repeats.append(outcome)
-        return encode(with_median_times(repeats))
+        return encode(replace(with_median_times(repeats), peak_mb=context.peak_mb))
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,8 @@ def outcome_of(reply: Reply) -> Outcome:
     outcome = decode_outcome(reply.value) if isinstance(reply.value, bytes) else reply.value or Outcome()
     if outcome.failure is Status.SKIPPED:
         return outcome
+    if outcome.peak_mb is not None and reply.failure is None and reply.seconds < POLL_SECONDS:
+        return outcome
     if reply.failure is not None:
         outcome = replace(
             outcome, failure=reply.failure, message=reply.message, seconds=reply.seconds, cpu_seconds=None
@@ -119,7 +122,10 @@ def outcome_of(reply: Reply) -> Outcome:
     return replace(outcome, peak_mb=reply.peak_mb)
 
 
-def worth_keeping(reply: Reply, outcome: Outcome) -> bool:
-    """The next run asks again for a missing solver, and tries again after whatever may be mere chance."""
+def to_store(reply: Reply, outcome: Outcome) -> bytes | None:
+    """Return the encoded outcome, unless the next run should try again: for a solver, or after bad luck."""
     by_chance = (Status.CRASHED, Status.FAILED, *([Status.TIMEOUT] if reply.starved else []))
-    return outcome.failure not in by_chance and not isinstance(reply.value, str)
+    if outcome.failure in by_chance or isinstance(reply.value, str):
+        return None
+    is_as_sent = outcome.failure is None and reply.seconds < POLL_SECONDS  # too quick to have been sampled
+    return reply.value if is_as_sent else encode(outcome)

@@ -10,7 +10,7 @@ from harness.data.dataset import Dataset
 from harness.engine.driver import Trial, drive, every_route
 from harness.engine.task import Task, plan
 from harness.execution.codec import decode_data, decode_outcome, encode
-from harness.execution.jobs import Solve, outcome_of, worth_keeping
+from harness.execution.jobs import Solve, outcome_of, to_store
 from harness.execution.messages import Payload, Reply
 from harness.execution.pool import JobQueue
 from harness.execution.progress import Progress
@@ -73,8 +73,8 @@ class Solving:
 
         def receive(reply: Reply) -> None:
             outcome = outcome_of(reply)
-            if worth_keeping(reply, outcome):
-                self.store.put(key, encode(outcome))
+            if content := to_store(reply, outcome):
+                self.store.put(key, content)
             else:
                 pending.entry_key = None
             self.progress.advance()
