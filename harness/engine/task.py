@@ -152,7 +152,7 @@ def execute(
         raise
     except BaseException as error:  # a panic in a Rust solver is no Exception
         return _failed(session.outcome(), error)
-    if Kind.POINT in session.rejected and session.best(Kind.POINT) is None:
+    if Kind.POINT in session.rejected and session.best(Kind.POINT) is None and _rounds(problem):
         message = f"the rounded point is not feasible: {session.rejected[Kind.POINT]}"
         return replace(session.outcome(), failure=Status.FAILED, message=message)
     outcome = session.outcome()
@@ -162,6 +162,13 @@ def execute(
         message = f"it stopped itself at {limit} of {instance.limits.seconds:g} s"
         return replace(outcome, failure=Status.TIMEOUT, message=message)
     return outcome
+
+
+def _rounds(problem: Problem[Any]) -> bool:
+    """A convex program's point is the solver's own: if we cannot prove it feasible, no route has failed."""
+    from harness.problems.conic.statement import ConicStatement
+
+    return not (isinstance(problem, ConicStatement) and problem.feasible is Kind.POINT)
 
 
 def _failed(outcome: Outcome, error: BaseException) -> Outcome:
