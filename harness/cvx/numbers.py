@@ -280,7 +280,7 @@ def _distilled(limbs: Array) -> tuple[Numbers, Array]:
             unsettled = _swept(own)
             limbs[:, moving] = own
             moving = moving[unsettled]
-    failed: Array = limbs[MOST_LIMBS:].any(axis=0) | ~np.isfinite(limbs).all(axis=0)
+    failed = np.asarray(limbs[MOST_LIMBS:].any(axis=0) | ~np.isfinite(limbs).all(axis=0))
     failed[moving] = True
     places = failed.nonzero()[0]
     limbs[:, places] = 0.0
