@@ -16,6 +16,8 @@ from harness.errors import InputError
 Shape: TypeAlias = tuple[int, ...]
 
 ONE = 0  # the column of the constant term; the variables count from 1
+FEWEST_DENSE_TERMS = 20_000
+DENSE_COST = 4  # of an entry of a dense product or of its factors, in terms of a sparse one
 MOST_TERMS = 100_000_000
 
 
@@ -249,9 +251,32 @@ class Affine:
         width = shape[-1]
         if width == 1 and self.is_plain:
             return self.gathered(shape, target, self.col[source], weights * self.values[source])
+        if (dense := self._densely_combined(source, target, weights, shape)) is not None:
+            return dense
         pair, terms = self._runs(source, width)
         row = target[pair] * width + (self.row % width)[terms]
         return self.gathered(shape, row, self.col[terms], weights[pair] * self.values[terms])
+
+    def _densely_combined(self, source: Array, target: Array, weights: Numbers, shape: Shape) -> Self | None:
+        """The same as one product of dense matrices, if that is far less work than forming each term."""
+        width = shape[-1]
+        inner, height = self.size // width, math.prod(shape[:-1])
+        terms = len(source) * len(self.row) // inner
+        if terms < FEWEST_DENSE_TERMS or terms < DENSE_COST * height * inner:
+            return None
+        line, step = np.divmod(self.row, width)
+        columns = self.col.max() + 1
+        pairs, index = np.unique(step * columns + self.col, return_inverse=True)
+        if terms < DENSE_COST * (height + inner) * len(pairs):
+            return None
+        left = weights.placed(target * inner + source, height * inner)
+        product = left.matrix_product(
+            self.values.placed(line * len(pairs) + index, inner * len(pairs)), inner
+        )
+        if product is None:
+            return None
+        row = (np.arange(height)[:, None] * width + pairs // columns).ravel()
+        return self.gathered(shape, row, np.tile(pairs % columns, height), product)
 
     def _runs(self, runs: Array, length: int) -> tuple[Array, Array]:
         """For each term in runs of `length` consecutive entries, return its run's place and its own."""

@@ -82,7 +82,7 @@ def power(draft: Draft, atom: Any, value: Complex) -> Affine:
         draft.require(Curvature.CONCAVE, x)
     elif not draft.signs(draft.require(Curvature.CONVEX, x))[0].all():
         draft.require(Curvature.AFFINE, x, "an argument that may be negative")
-        draft.note(f"x^{float(exponent):g} has CVXPY's domain, x >= 0")
+        draft.note(f"x^{str(float(exponent)).removesuffix('.0')} has CVXPY's domain, x >= 0")
     return epigraphs.power(draft, x, exponent, is_even=is_even(atom))
 
 

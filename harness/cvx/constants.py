@@ -67,7 +67,8 @@ def _exp(x: ExactBall) -> ExactBall:
 
 def _squares(rows: Complex) -> ExactBall:
     """Add the squared moduli along the last axis."""
-    return _ball(Affine.total([part * part for part in rows.parts]).sum())
+    coordinates = ExactBall.concatenate([_ball(part) for part in rows.parts], axis=-1)
+    return (coordinates * coordinates).sum(axis=-1)
 
 
 def _moduli(value: Complex) -> ExactBall:

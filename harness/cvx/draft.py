@@ -137,7 +137,7 @@ class Draft:
 
     def rotated(self, first: Affine, second: Affine, vectors: Affine, owner: Affine | None = None) -> Block:
         """Require |vector|^2 <= first second, with both factors nonnegative."""
-        entries = Affine.beside(Affine.tuples(first + second, first - second), vectors * 2.0)
+        entries = Affine.beside(Affine.tuples(first + second, first - second) * 0.5, vectors)
         return self.constrain(Cone.SECOND_ORDER, entries, owner)
 
     def quadratic(self, vectors: Affine, matrix: Affine | None = None) -> Affine:

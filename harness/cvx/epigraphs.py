@@ -174,11 +174,15 @@ def _second_order_tree(draft: Draft, z: Affine, x: Affine, counts: Any, owner: A
 
 
 def _power_tree(draft: Draft, z: Affine, x: Affine, shares: Sequence[Any], owner: Affine | None) -> None:
-    """Each level replaces pairs by their weighted means."""
+    """Each level replaces pairs by their weighted means.
+
+    The lighter comes first, since float64 tells an exponent from 0 far better than from 1.
+    """
     weights = objects(shares)
     while len(weights) > 1:
         paired = len(weights) // 2 * 2
-        first, second = slice(0, paired, 2), slice(1, paired, 2)
+        first = np.arange(0, paired, 2) + (weights[0:paired:2] > weights[1:paired:2])
+        second = first ^ 1
         sums = weights[first] + weights[second]
         means = column(z) if len(weights) == 2 else draft.variables((*z.shape, len(sums)))
         exponents = Numbers.of_objects(weights[first] / sums)[np.tile(np.arange(len(sums)), z.size)]

@@ -1,13 +1,13 @@
 """CVXPY's affine atoms, evaluated exactly."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from harness.cvx.affine import Affine, Complex
 from harness.cvx.draft import Cone, Draft, NotConvexError
-from harness.cvx.numbers import Numbers
 from harness.errors import InputError
 
 Rule: TypeAlias = Callable[..., Complex]  # of the draft, the atom, and the values of its arguments
@@ -39,10 +39,20 @@ def transpose(draft: Draft, atom: Any, value: Complex) -> Complex:
     return value.map(lambda part: part.permuted(axes))
 
 
+def diagonal_matrix(draft: Draft, atom: Any, value: Complex) -> Complex:
+    order = atom.shape[0]
+    first = atom.k if atom.k >= 0 else -atom.k * order
+    return value.map(lambda part: replace(part, shape=atom.shape, row=first + part.row * (order + 1)))
+
+
 def trace(draft: Draft, atom: Any, value: Complex) -> Complex:
-    """CVXPY defines the trace of a matrix that it takes for Hermitian as real."""
     total = value.map(lambda part: part.diagonal().sum())
-    return Complex(total.real) if total.imag is not None and atom.is_real() else total
+    if total.imag is None or not atom.is_real():
+        return total
+    draft.note(
+        f"{draft.place}: the trace of a matrix that CVXPY takes for Hermitian stands for its real part"
+    )
+    return Complex(total.real)
 
 
 def cumulative_sum(draft: Draft, atom: Any, value: Complex) -> Complex:
@@ -112,14 +122,14 @@ def divide(draft: Draft, atom: Any, dividend: Complex, divisor: Complex) -> Comp
     if divisor.imag is not None:
         dividend = dividend.times(divisor.conjugate(), Affine.__mul__)
         real = real * real + divisor.imag * divisor.imag
-    numbers: Numbers = real.constants()
+    numbers = real.constants()
     if not (np.abs(numbers.signs()) == 1).all():
         raise InputError("it divides by zero")
     inverse = Affine.constant(numbers.reciprocal(), real.shape)
     return dividend.map(lambda part: part * inverse)
 
 
-REARRANGEMENTS = "Concatenate Hstack Vstack diag_mat diag_vec index reshape special_index upper_tri"
+REARRANGEMENTS = "Concatenate Hstack Vstack diag_mat index reshape special_index upper_tri"
 WRAPS = "hermitian nonneg nonpos nsd psd skew_symmetric symmetric"  # what they assert is not believed
 
 RULES: dict[str, Rule] = {
@@ -137,6 +147,7 @@ RULES: dict[str, Rule] = {
     "conv": _bilinear(_convolution),
     "convolve": _bilinear(_convolution),
     "cumsum": cumulative_sum,
+    "diag_vec": diagonal_matrix,
     "imag": lambda draft, atom, value: Complex(value.imag_or_zero),
     "kron": _bilinear(_kronecker),
     "multiply": _bilinear(Affine.__mul__),

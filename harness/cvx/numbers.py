@@ -5,20 +5,23 @@ are, so the work is vectorised. Any other entry is a rational (`fmpq`), or else 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from flint import fmpq
+from flint import arb, fmpq
 
 from harness.arithmetic.exact import ZERO, ExactBall, objects, stored
 from harness.arrays import Array
+from harness.errors import InputError
 
 MOST_LIMBS = 4
 MOST_SWEEPS = 12
 SPLITTER = 2.0**27 + 1  # Veltkamp: splits a float64 into two halves whose products are exact
+MOST_SLICE_PRODUCTS = 150
+MODERATE = 2.0**400  # products of slices of numbers between this and its inverse stay in range
 LARGEST_SUMMED = 2.0**900  # up to 2^100 such floats add up without overflow
 
 
@@ -46,8 +49,8 @@ class Numbers:
         return cls.of(nearest)._replaced(places, entries[places])
 
     @classmethod
-    def of_intervals(cls, entries: Array) -> Self:
-        return cls(np.full((1, len(entries)), np.nan), entries)
+    def within(cls, centres: Array, radii: Array) -> Self:
+        return cls(np.full((1, len(centres)), np.nan), objects(map(arb, centres.tolist(), radii.tolist())))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Numbers"]) -> Self:
@@ -150,6 +153,8 @@ class Numbers:
 
     def _scaled(self, scale: "Numbers") -> "Numbers | None":
         """Return the product if `scale` holds only signed powers of two, and no limb leaves the range."""
+        if len(scale.limbs) == 1 and len(self) >= len(scale) > 0 and (scale.limbs == 1).all():
+            return self
         if self.others is not None or len(scale.limbs) > 1:
             return None
         if len(scale) and abs(math.frexp(scale.limbs[0, 0])[0]) != 0.5:
@@ -171,6 +176,20 @@ class Numbers:
             distinct, places = np.unique(self.limbs[0], return_inverse=True)
             return self.of_objects(1 / self.of(distinct).objects())[places]
         return self.of_objects(1 / self.objects())
+
+    def matrix_product(self, other: "Numbers", inner: int) -> "Numbers | None":
+        """Multiply dense matrices in C order (Ozaki's scheme). Return None unless all limbs are moderate."""
+        for numbers in (self, other):
+            sizes = np.abs(numbers.limbs)
+            if not ((sizes == 0) | ((sizes > 1 / MODERATE) & (sizes < MODERATE))).all():
+                return None
+        lefts = [part for limb in self.limbs for part in _slices(limb.reshape(-1, inner))]
+        rights = [part.T for limb in other.limbs for part in _slices(limb.reshape(inner, -1).T)]
+        if not 0 < len(lefts) * len(rights) <= MOST_SLICE_PRODUCTS:
+            return None
+        products = np.array([(left @ right).ravel() for left in lefts for right in rights])
+        size = products.shape[1]
+        return self.of(products)._sums(np.tile(np.arange(size), len(products)), size)
 
     def placed(self, places: Array, size: int) -> "Numbers":
         """Return the vector that has these entries at distinct places, and zeros elsewhere."""
@@ -219,6 +238,8 @@ class Numbers:
 def rational(value: Any) -> Any:
     """Return an integer, a Fraction or a float of any width as an `fmpq`."""
     value = value.item() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"one of its numbers is {value}, and must be finite")
     return value if type(value) is fmpq else fmpq(*value.as_integer_ratio())
 
 
@@ -250,6 +271,19 @@ def _product(left: Array, right: Array) -> list[Array]:
         limb = np.ldexp(part, exponent)
         limbs.append(np.where(np.ldexp(limb, -exponent) == part, limb, np.nan))
     return limbs
+
+
+def _slices(matrix: Array) -> Iterator[Array]:
+    """Yield matrices that add up to this one, with so few bits in a row that products of rows are exact.
+
+    A row's entries are integers of at most b bits times one power of two, where n 2^(2b) is at most 2^53.
+    """
+    bits = (53 - matrix.shape[1].bit_length()) // 2
+    while matrix.any():
+        unit = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=1, keepdims=True))[1] - bits)
+        high = np.rint(matrix / unit) * unit
+        yield high
+        matrix = matrix - high
 
 
 def _exact_levels(floats: Array, groups: Array, size: int) -> list[Array]:

@@ -1,12 +1,13 @@
 """Quadratic forms: as written where they are a cost, and through an exact factor inside a constraint."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from flint import arb
 
-from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.elimination import MOST_WORK, Rows
 from harness.arithmetic.exact import ExactBall, objects
 from harness.arrays import Array
@@ -20,7 +21,8 @@ from harness.proof.floating import FloatBall
 
 PLAINLY_INDEFINITE = 1e-6  # a negative eigenvalue this large, at a unit diagonal, is no rounding error
 LARGEST_DENSE = 3000
-NARROW = 1e-9  # a factor known to this relative error is not worth computing in rationals
+NARROW = 1e-10  # a triangular factor that is known less well than this gives way to a dense one
+INDEFINITE = "it is not positive semidefinite as stored, if only by rounding"
 
 
 def quad_form(draft: Draft, atom: Any, vector: Complex, matrix: Complex) -> Affine:
@@ -72,49 +74,71 @@ def _is_plainly_indefinite(row: Array, col: Array, floats: Array, order: int) ->
 def factor(matrix: Affine) -> Affine:
     """Enclose an F with F'F exactly equal to a symmetric matrix."""
     row, col = np.divmod(matrix.row, matrix.shape[1])
-    used, enclosure = np.unique(row), None
-    if (row != col).any() and len(used) <= LARGEST_DENSE:
-        square = np.searchsorted(used, row) * len(used) + np.searchsorted(used, col)
-        floats = stored_vector("values", matrix.values.stored("values"), FloatBall, len(square))
-        enclosure = _near_cholesky(floats.accumulate(square, len(used) ** 2).reshape(len(used), len(used)))
-    if enclosure is None or enclosure[1] > NARROW:
-        try:
-            return _rational_factor(matrix)
-        except UnprovedError as error:
-            if enclosure is None:
-                raise InputError(
-                    f"the matrix of a `quad_form` that is not a plain term of the objective needs a factor, "
-                    f"but {error}; write sum_squares(F @ x) with the factor F that it came from"
-                ) from None
-    root, error_bound = enclosure
-    row, col = np.triu_indices(len(used))
-    radii = ((FloatBall.exact(root) * root).sum(axis=0).sqrt() * error_bound).upper
-    entries = objects(map(arb, root[row, col].tolist(), radii[col].tolist()))
-    values = Numbers.of_intervals(entries)
-    return Affine(
-        (len(used), matrix.shape[1]), row * matrix.shape[1] + used[col], np.full(len(row), ONE), values
-    )
-
-
-def _near_cholesky(matrix: Ball) -> tuple[Array, float] | None:
-    """Return a triangular R, and an e for which each column of the exact factor is within e |R_j| of R_j.
-
-    For a diagonal S, let l be below the eigenvalues of S R'R S. Then P = R'(I + E)R, where Frobenius' norm of
-    E is at most e = |S (P - R'R) S| / l. If e <= 1/4, the factor I + G of I + E has |G| <= e, since G is
-    the upper half of E - G'G, and so |G| <= (e + |G|^2) / sqrt 2 all the way from E = 0.
-    """
+    if (row == col).all() and (matrix.values.signs() == 1).all():
+        return replace(matrix, values=Numbers.of_objects(ExactBall(matrix.values.objects()).sqrt().entries))
+    used = np.unique(row)
+    places = used.searchsorted(row) * len(used) + used.searchsorted(col)
     try:
-        root = np.linalg.cholesky(matrix.mid, upper=True)
+        root = _dense_factor(replace(matrix, shape=(len(used), len(used)), row=places))
+    except UnprovedError as error:
+        raise InputError(
+            f"the matrix of a `quad_form` that is not a plain term of the objective needs a factor, "
+            f"but {error}; write sum_squares(F @ x) with the factor F that it came from"
+        ) from None
+    row, col = np.divmod(root.row, len(used))
+    return replace(root, shape=matrix.shape, row=used[row] * matrix.shape[1] + used[col])
+
+
+def _dense_factor(matrix: Affine) -> Affine:
+    if matrix.shape[0] > LARGEST_DENSE:
+        raise UnprovedError(f"it has more than {LARGEST_DENSE:,} rows")
+    if (root := _near_cholesky(matrix)) is not None:
+        return root
+    if _has_negative_direction(matrix):
+        raise UnprovedError(INDEFINITE)
+    return _rational_factor(matrix)
+
+
+def _near_cholesky(matrix: Affine) -> Affine | None:
+    """Enclose a factor of P around the float64 Cholesky factor R, if P is shown to be definite.
+
+    Let D = P - R'R, and for a diagonal S let l be below the eigenvalues of S R'R S. Then P = R'(I + E)R,
+    where Frobenius' norm of E is at most e = |SDS| / l.
+
+    If e <= 1/4, the triangular factor I + G of I + E has |G| <= e, since G is the upper half of E - G'G, and
+    so |G| <= (e + |G|^2) / sqrt 2 all the way from E = 0. Column j of (I + G)R is within e |R_j| of R_j.
+    If e <= 1, column j of the dense factor (I + E)^(1/2) R is within |E R_j| <= |S D_j| / sqrt l of R_j.
+    """
+    exact = stored_vector("P", matrix.constants().stored("P"), FloatBall, matrix.size).reshape(*matrix.shape)
+    try:
+        root = np.linalg.cholesky(exact.mid, upper=True)
     except np.linalg.LinAlgError:
         return None
-    scales = np.ldexp(1.0, -np.frexp(matrix.mid.diagonal())[1] // 2)
+    scales = np.ldexp(1.0, -np.frexp(exact.mid.diagonal())[1] // 2)
     scaled = FloatBall.exact(root) * scales
     gram = scaled.T @ scaled
     level = np.linalg.eigvalsh(gram.mid)[0] / 2
     if not (level > 0 and is_semidefinite(gram - level * np.eye(len(root)))):
         return None
-    error = float(((matrix * scales * scales[:, None] - gram).norm() / level).upper)
-    return (root, error) if error <= 0.25 else None
+    defect = exact * scales * scales[:, None] - gram
+    error = float((defect.norm() / level).upper)
+    if error <= NARROW:
+        squares = (scaled * scaled).sum(axis=0) * error * error
+        kept = np.triu(np.logical_or.accumulate(~exact.is_zero(), axis=0))  # a factor fills only the envelope
+    elif error <= 1:
+        squares, kept = (defect * defect).sum(axis=0) / level, np.ones(matrix.shape, bool)
+    else:
+        return None
+    radii = np.broadcast_to((squares.sqrt() / scales).upper, matrix.shape)
+    return Affine.constant(
+        Numbers.within(root[kept], radii[kept]).placed(np.flatnonzero(kept), matrix.size), matrix.shape
+    )
+
+
+def _has_negative_direction(matrix: Affine) -> bool:
+    """Try the lowest float64 eigenvectors exactly, since elimination would take far longer to find one."""
+    lowest = Affine.of(np.linalg.eigh(matrix.constants().nearest().reshape(matrix.shape))[1][:, :4].T)
+    return bool((((lowest @ matrix) * lowest).sum().values.signs() < 0).any())
 
 
 def _rational_factor(matrix: Affine) -> Affine:
@@ -123,12 +147,12 @@ def _rational_factor(matrix: Affine) -> Affine:
     rows: Rows = {}
     for place, entry in zip(matrix.row.tolist(), entries.entries, strict=True):
         rows.setdefault(place // order, {})[place % order] = entry
-    if not (entries.is_rational().all() or all(list(row) == [index] for index, row in rows.items())):
+    if not entries.is_rational().all():
         raise UnprovedError("it has irrational entries, and is not shown to be definite")
     places, values = [], []
     for index, pivot, rest in pivots(rows):
         if not (pivot > 0 or (pivot == 0 and not rest)):
-            raise UnprovedError("it is not positive semidefinite as stored, if only by rounding")
+            raise UnprovedError(INDEFINITE)
         if pivot != 0:
             root = arb(pivot).sqrt()
             places += [index * order + column for column in (index, *rest)]

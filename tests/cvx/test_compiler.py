@@ -96,6 +96,7 @@ def test_a_parameter_counts_with_its_present_value():
         ("cp.Variable(2, name='k', boolean=[(0,)]) <= 1", "the variable `k` is boolean"),
         ("x / np.array([1, 0, 1, 1]) <= 1", "divides by zero"),
         ("cp.max(x[:0]) <= 1", "its argument is empty"),
+        ("cp.sum_largest(x, np.nan) <= 1", "is nan, and must be finite"),
         ("t <= cp.log(0)", "no finite value"),
         ("t <= cp.sqrt(-1)", "no finite value"),
         ("t <= cp.inv_pos(0)", "divides by zero"),

@@ -5,7 +5,7 @@ from fractions import Fraction
 import cvxpy as cp
 import numpy as np
 import pytest
-from flint import arb, ctx
+from flint import arb, arb_mat, ctx
 
 from harness.arithmetic.exact import ExactBall
 from harness.cvx import capture
@@ -101,7 +101,7 @@ def test_an_exponent_is_the_number_that_was_written():
     (term,) = exact_program(cp.Problem(cp.Maximize(x ** (1 / 3) - x))).terms
     assert list(fractions(term.cone.exponents)) == [F(1 / 3)]
     (term,) = exact_program(cp.Problem(cp.Minimize(x**1.3))).terms
-    assert list(fractions(term.cone.exponents)) == [1 / F(1.3)]
+    assert list(fractions(term.cone.exponents)) == [1 - 1 / F(1.3)]
     for exponent in (F(1, 3), 0.25):
         (term,) = exact_program(cp.Problem(cp.Maximize(cp.power(x, exponent) - x))).terms
         assert term.cone.name == "second-order"
@@ -118,7 +118,8 @@ def random_gram(order, spread):
     "matrix",
     [
         random_gram(6, 2),
-        random_gram(6, 12),
+        np.eye(6) + np.eye(6, k=2) / 3,
+        np.array([[1, 1], [1, 1 + 2.0**-52]]),
         random_gram(5, 1) * np.outer(*[10.0 ** np.arange(-60, 61, 30)] * 2),
         np.array([[1.0, 3, 0], [3, 9, 0], [0, 0, 0]]),
         np.diag([2.0, 0, 1e-300]),
@@ -126,7 +127,7 @@ def random_gram(order, spread):
 )
 def test_a_factor_encloses_the_exact_one(matrix):
     matrix = np.maximum(matrix, matrix.T)
-    ours = factor(Affine.of(matrix)).constants().objects().reshape(-1, len(matrix))
+    ours = factor(Affine.of(matrix)).constants().objects().reshape(matrix.shape)
     rest = np.frompyfunc(arb, 1, 1)(matrix)
     with ctx.workprec(1000):
         for index, row in enumerate(ours):
@@ -139,9 +140,39 @@ def test_a_factor_encloses_the_exact_one(matrix):
                 assert not any(row != 0)
 
 
+def test_the_factor_of_an_ill_conditioned_matrix_encloses_an_exact_one():
+    matrix = random_gram(6, 11)
+    ours = factor(Affine.of(matrix)).constants().objects().reshape(matrix.shape)
+    with ctx.workprec(1000):
+        near, exact = arb_mat(np.frompyfunc(arb.mid, 1, 1)(ours).tolist()), arb_mat(matrix.tolist())
+        for _ in range(8):  # Newton's iteration for (R^-T P R^-1)^(1/2) R
+            near = ((near + near.transpose().solve(exact)) / 2).mid()
+        assert all(abs(entry) < 1e-100 for entry in (near.transpose() * near - exact).entries())
+        assert all(map(arb.contains, ours.flat, near.entries())) and max(map(arb.rad, ours.flat)) < 1e-8
+
+
+def test_a_large_covariance_of_too_few_samples_is_refused_without_elimination():
+    samples, x = np.random.default_rng(0).standard_normal((200, 100)), cp.Variable(200)
+    with pytest.raises(InputError, match="not positive semidefinite"):
+        capture(cp.Problem(cp.Minimize(x[0]), [cp.quad_form(x, samples @ samples.T) <= 1]))
+
+
 def test_a_matrix_that_is_indefinite_by_rounding_is_a_cost_as_written_and_has_no_factor():
     matrix, x = np.array([[1, 1], [1, 1 - 2.0**-46]]), cp.Variable(2)
     hessian = exact_program(cp.Problem(cp.Minimize(cp.quad_form(x, matrix)))).hessian
     assert (fractions(hessian.dense()) == 2 * exactly(matrix)).all()
     with pytest.raises(InputError, match=r"^constraints\[0\]: .*not positive semidefinite.*sum_squares"):
         capture(cp.Problem(cp.Minimize(x[0]), [cp.quad_form(x, matrix, assume_PSD=True) <= 1]))
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e-200])
+def test_a_product_of_large_dense_matrices_is_exact(scale):
+    rng = np.random.default_rng(0)
+    left, right = rng.standard_normal((2, 30, 30)) * 10.0 ** rng.integers(-5, 6, (2, 30, 30))
+    x = cp.Variable(30)
+    (term,) = exact_program(
+        cp.Problem(cp.Minimize(0), [0.1 * cp.Constant(left) @ (scale * right @ x) == 0])
+    ).terms
+    truth = ExactBall.exact(left) * 0.1 @ ExactBall.exact(scale * right)
+    signs = np.where(truth.entries[:, :1] > 0, 1, -1)  # a row is stored with its first term positive
+    assert (term.matrix.dense().entries == truth.entries * signs).all()
