@@ -16,6 +16,7 @@ from harness.errors import InputError
 Shape: TypeAlias = tuple[int, ...]
 
 ONE = 0  # the column of the constant term; the variables count from 1
+CHUNK = 30_000  # terms of a product that are formed at a time, so that they stay in the cache
 FEWEST_DENSE_TERMS = 20_000
 DENSE_COST = 4  # of an entry of a dense product or of its factors, in terms of a sparse one
 MOST_TERMS = 100_000_000
@@ -253,8 +254,18 @@ class Affine:
             return self.gathered(shape, target, self.col[source], weights * self.values[source])
         if (dense := self._densely_combined(source, target, weights, shape)) is not None:
             return dense
-        pair, terms = self._runs(source, width)
-        row = target[pair] * width + (self.row % width)[terms]
+        pairs = max(1, CHUNK * self.size // max(len(self.row) * width, 1))
+        if len(source) <= pairs:
+            return self._sparsely_combined(source, target, weights, shape)
+        _require_room(len(source) // pairs * CHUNK)
+        order = target.argsort(kind="stable")
+        chunks = np.split(order, np.unique(target[order].searchsorted(target[order[pairs::pairs]])))
+        parts = [self._sparsely_combined(source[own], target[own], weights[own], shape) for own in chunks]
+        return type(self)(shape, *_terms(parts))
+
+    def _sparsely_combined(self, source: Array, target: Array, weights: Numbers, shape: Shape) -> Self:
+        pair, terms = self._runs(source, width := shape[-1])
+        row = target[pair] * width + self.row[terms] % width
         return self.gathered(shape, row, self.col[terms], weights[pair] * self.values[terms])
 
     def _densely_combined(self, source: Array, target: Array, weights: Numbers, shape: Shape) -> Self | None:
@@ -289,13 +300,17 @@ class Affine:
         else:
             starts, stops = self.row.searchsorted(runs * length), self.row.searchsorted((runs + 1) * length)
         counts = stops - starts
-        if (total := int(counts.sum())) > MOST_TERMS:
-            raise InputError(
-                f"it expands into {total:,} coefficients, more than the {MOST_TERMS:,} that are held; "
-                "give a part of it a variable of its own"
-            )
+        _require_room(total := int(counts.sum()))
         return np.arange(len(runs)).repeat(counts), np.arange(total) + (stops - counts.cumsum()).repeat(
             counts
+        )
+
+
+def _require_room(terms: int) -> None:
+    if terms > MOST_TERMS:
+        raise InputError(
+            f"it expands into more than the {MOST_TERMS:,} coefficients that are held; "
+            "give a part of it a variable of its own"
         )
 
 

@@ -183,8 +183,8 @@ class Numbers:
             sizes = np.abs(numbers.limbs)
             if not ((sizes == 0) | ((sizes > 1 / MODERATE) & (sizes < MODERATE))).all():
                 return None
-        lefts = [part for limb in self.limbs for part in _slices(limb.reshape(-1, inner))]
-        rights = [part.T for limb in other.limbs for part in _slices(limb.reshape(inner, -1).T)]
+        lefts = [part for limb in self.limbs for part in slices(limb.reshape(-1, inner))]
+        rights = [part.T for limb in other.limbs for part in slices(limb.reshape(inner, -1).T)]
         if not 0 < len(lefts) * len(rights) <= MOST_SLICE_PRODUCTS:
             return None
         products = np.array([(left @ right).ravel() for left in lefts for right in rights])
@@ -273,7 +273,7 @@ def _product(left: Array, right: Array) -> list[Array]:
     return limbs
 
 
-def _slices(matrix: Array) -> Iterator[Array]:
+def slices(matrix: Array) -> Iterator[Array]:
     """Yield matrices that add up to this one, with so few bits in a row that products of rows are exact.
 
     A row's entries are integers of at most b bits times one power of two, where n 2^(2b) is at most 2^53.

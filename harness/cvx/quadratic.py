@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from harness.arithmetic.ball import UnprovedError
+from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arithmetic.elimination import MOST_WORK, Rows
 from harness.arithmetic.exact import ExactBall, objects
 from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine, Complex
 from harness.cvx.draft import Curvature, Draft, NotConvexError
-from harness.cvx.numbers import Numbers
+from harness.cvx.numbers import Numbers, slices
 from harness.errors import InputError
 from harness.forms.cones import is_semidefinite
 from harness.forms.storage import stored_vector
@@ -21,7 +21,7 @@ from harness.proof.floating import FloatBall
 
 PLAINLY_INDEFINITE = 1e-6  # a negative eigenvalue this large, at a unit diagonal, is no rounding error
 LARGEST_DENSE = 3000
-NARROW = 1e-10  # a triangular factor that is known less well than this gives way to a dense one
+NARROW = 1e-13  # a triangular factor that is known less well than this gives way to a dense one
 INDEFINITE = "it is not positive semidefinite as stored, if only by rounding"
 
 
@@ -100,39 +100,63 @@ def _dense_factor(matrix: Affine) -> Affine:
 
 
 def _near_cholesky(matrix: Affine) -> Affine | None:
-    """Enclose a factor of P around the float64 Cholesky factor R, if P is shown to be definite.
+    """Enclose a factor of P, if P is shown to be definite. It is first scaled to a diagonal of about 1.
 
-    Let D = P - R'R, and for a diagonal S let l be below the eigenvalues of S R'R S. Then P = R'(I + E)R,
-    where Frobenius' norm of E is at most e = |SDS| / l.
+    Let R be nearly Cholesky's factor, D = P - R'R, and l below the eigenvalues of R'R. Then P = R'(I + E)R,
+    where Frobenius' norm of E is at most e = |D| / l.
 
     If e <= 1/4, the triangular factor I + G of I + E has |G| <= e, since G is the upper half of E - G'G, and
     so |G| <= (e + |G|^2) / sqrt 2 all the way from E = 0. Column j of (I + G)R is within e |R_j| of R_j.
-    If e <= 1, column j of the dense factor (I + E)^(1/2) R is within |E R_j| <= |S D_j| / sqrt l of R_j.
+    If e <= 1, column j of the dense factor (I + E)^(1/2) R is within |E R_j| <= |D_j| / sqrt l of R_j.
     """
-    exact = stored_vector("P", matrix.constants().stored("P"), FloatBall, matrix.size).reshape(*matrix.shape)
+    order, entries = matrix.shape[0], matrix.constants()
+    scales = np.ldexp(1.0, -np.frexp(entries[np.arange(order) * (order + 1)].nearest())[1] // 2)
+    scaled = entries * Numbers.of(scales.repeat(order)) * Numbers.of(np.tile(scales, order))
     try:
-        root = np.linalg.cholesky(exact.mid, upper=True)
+        root, defect = _refined_cholesky(scaled, order)
     except np.linalg.LinAlgError:
         return None
-    scales = np.ldexp(1.0, -np.frexp(exact.mid.diagonal())[1] // 2)
-    scaled = FloatBall.exact(root) * scales
-    gram = scaled.T @ scaled
+    gram = root.T @ root
     level = np.linalg.eigvalsh(gram.mid)[0] / 2
-    if not (level > 0 and is_semidefinite(gram - level * np.eye(len(root)))):
+    if not (level > 0 and is_semidefinite(gram - level * np.eye(order))):
         return None
-    defect = exact * scales * scales[:, None] - gram
     error = float((defect.norm() / level).upper)
     if error <= NARROW:
-        squares = (scaled * scaled).sum(axis=0) * error * error
-        kept = np.triu(np.logical_or.accumulate(~exact.is_zero(), axis=0))  # a factor fills only the envelope
+        envelope = np.logical_or.accumulate(
+            entries.is_nonzero().reshape(order, order)
+        )  # a factor fills no more
+        squares, kept = gram.diagonal() * error * error, np.triu(envelope)
     elif error <= 1:
         squares, kept = (defect * defect).sum(axis=0) / level, np.ones(matrix.shape, bool)
     else:
         return None
-    radii = np.broadcast_to((squares.sqrt() / scales).upper, matrix.shape)
-    return Affine.constant(
-        Numbers.within(root[kept], radii[kept]).placed(np.flatnonzero(kept), matrix.size), matrix.shape
-    )
+    enclosure = (root.widened(np.broadcast_to(squares.sqrt().upper, matrix.shape)) / scales)[kept]
+    values = Numbers.within(enclosure.mid, abs(enclosure - enclosure.mid).upper)
+    return Affine.constant(values.placed(np.flatnonzero(kept), matrix.size), matrix.shape)
+
+
+def _refined_cholesky(matrix: Numbers, order: int) -> tuple[Ball, Ball]:
+    """Enclose a triangular R that is better than float64 can hold, and P - R'R.
+
+    R is H + L + C, where H + L is the float64 factor, H has so few bits that H'H is exact, and C is one step
+    of Newton's method. The other products are small, and so are their rounding errors.
+    """
+    from scipy.linalg import solve_triangular
+
+    first = np.linalg.cholesky(matrix.nearest().reshape(order, order), upper=True)
+    high = next(slices(first.T)).T
+    rest = (matrix - Numbers.of(high.T @ high)).stored("rest")
+    defect = stored_vector("rest", rest, FloatBall, order * order).reshape(order, order)
+    defect = defect - _growth(FloatBall.exact(high), FloatBall.exact(first - high))
+    relative = solve_triangular(first, solve_triangular(first, defect.mid, "T").T, "T")
+    step = FloatBall.exact(np.triu((np.triu(relative) - np.diag(relative.diagonal() / 2)) @ first))
+    return step + first, defect - _growth(FloatBall.exact(first), step)
+
+
+def _growth(root: Ball, step: Ball) -> Ball:
+    """Return (R + C)'(R + C) - R'R."""
+    half = (root + step * 0.5).T @ step
+    return half + half.T
 
 
 def _has_negative_direction(matrix: Affine) -> bool:

@@ -53,10 +53,17 @@ def merged(constraints: Affine, is_equation: Array, columns: int) -> LinearRows:
 
     both = np.flatnonzero((lower >= 0) & (upper >= 0))
     room = np.where(lower[both] == upper[both], 0.0, (limits[upper[both]] - limits[lower[both]]).signs())
-    fixed, crossed = np.zeros(size, bool), both[~(room >= 0)]
+    fixed, crossed, unsure = np.zeros(size, bool), both[room < 0], both[np.isnan(room)]
     fixed[both[room == 0]] = True
-    apart = np.unique(np.concatenate([left_over, more, upper[crossed]]))
-    upper[crossed] = -1
+    apart = np.unique(np.concatenate([left_over, more, upper[unsure], lower[crossed], upper[crossed]]))
+    false = np.where(is_needed & (counts == 0), -np.nan_to_num(signs), 0.0)
+    false[lower[crossed]], false[upper[crossed]] = 1.0, -1.0
+    upper[unsure] = lower[crossed] = upper[crossed] = -1
+    if false.any():  # these become 0 >= 1 or 0 <= -1, since no solver would see a contradiction of 1e-17
+        linear = linear.where(false[linear.row] == 0)
+        limits = Numbers.concatenate([limits, Numbers.of(false)])[
+            np.arange(len(false)) + len(false) * (false != 0)
+        ]
 
     shared = np.flatnonzero(((lower >= 0) | (upper >= 0))[columns:])
     kept = np.concatenate([np.arange(columns), shared + columns])

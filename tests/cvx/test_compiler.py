@@ -223,12 +223,15 @@ def test_limits_on_one_row_or_variable_are_merged_exactly():
         lambda x: [x[0] == 2, x[0] <= 1],
         lambda x: [cp.sum(x) == 1, -cp.sum(x) == 1],
         lambda x: [cp.inv_pos(0 * x - 1) <= 1],
-        lambda x: [x - x >= 1],
-        lambda x: [x - x == -1],
+        lambda x: [x[0] == 0.1 + 0.2, x[0] == 0.3],
+        lambda x: [cp.sum(x) >= 1e-300, cp.sum(x) <= 0],
+        lambda x: [x - x >= 1e-300],
+        lambda x: [x - x == -1e-300],
+        lambda x: [x - x == 1e-300],
         lambda x: [cp.rel_entr(x[0], 0) <= 1, x[0] >= 1],
     ],
 )
-def test_constraints_that_contradict_each_other_are_all_kept(cases):
+def test_a_contradiction_is_plain_to_a_solver_however_small(cases):
     problem = cp.Problem(cp.Minimize(0), cases(cp.Variable(2)))
     low, high = exact_program(problem).domain.ends
     assert solved(problem).claim is Claim.INFEASIBLE and (low <= high).all()

@@ -5,7 +5,7 @@ from fractions import Fraction
 import cvxpy as cp
 import numpy as np
 import pytest
-from flint import arb, arb_mat, ctx
+from flint import arb, ctx
 
 from harness.arithmetic.exact import ExactBall
 from harness.cvx import capture
@@ -135,20 +135,19 @@ def test_a_factor_encloses_the_exact_one(matrix):
                 truth = rest[index] / rest[index, index].sqrt()
                 rest = rest - np.outer(truth, truth)
                 for entry, true, size in zip(row, truth, np.sqrt(matrix.diagonal()), strict=True):
-                    assert arb(entry).overlaps(true) and arb(entry).rad() <= 1e-9 * size
+                    assert arb(entry).overlaps(true) and arb(entry).rad() <= 1e-14 * size
             else:
                 assert not any(row != 0)
 
 
-def test_the_factor_of_an_ill_conditioned_matrix_encloses_an_exact_one():
-    matrix = random_gram(6, 11)
-    ours = factor(Affine.of(matrix)).constants().objects().reshape(matrix.shape)
-    with ctx.workprec(1000):
-        near, exact = arb_mat(np.frompyfunc(arb.mid, 1, 1)(ours).tolist()), arb_mat(matrix.tolist())
-        for _ in range(8):  # Newton's iteration for (R^-T P R^-1)^(1/2) R
-            near = ((near + near.transpose().solve(exact)) / 2).mid()
-        assert all(abs(entry) < 1e-100 for entry in (near.transpose() * near - exact).entries())
-        assert all(map(arb.contains, ours.flat, near.entries())) and max(map(arb.rad, ours.flat)) < 1e-8
+@pytest.mark.parametrize("spread", [2, 7, 11, 14])
+def test_a_factor_gives_the_form_narrowly_even_in_its_flattest_directions(spread):
+    matrix = random_gram(8, spread)
+    ours = ExactBall(factor(Affine.of(matrix)).constants().objects().reshape(matrix.shape))
+    for direction in np.linalg.eigh(matrix)[1].T:
+        image, truth = ours @ direction, (direction @ ExactBall.exact(matrix) @ direction).entries[()]
+        enclosure = (image * image).sum().entries[()]
+        assert enclosure.contains(arb(truth)) and enclosure.rad() < 1e-13 * arb(truth).sqrt()
 
 
 def test_a_large_covariance_of_too_few_samples_is_refused_without_elimination():
@@ -163,6 +162,15 @@ def test_a_matrix_that_is_indefinite_by_rounding_is_a_cost_as_written_and_has_no
     assert (fractions(hessian.dense()) == 2 * exactly(matrix)).all()
     with pytest.raises(InputError, match=r"^constraints\[0\]: .*not positive semidefinite.*sum_squares"):
         capture(cp.Problem(cp.Minimize(x[0]), [cp.quad_form(x, matrix, assume_PSD=True) <= 1]))
+
+
+def test_a_product_that_is_formed_in_chunks_is_exact():
+    rng = np.random.default_rng(0)
+    matrix, point, x = rng.standard_normal((15, 15)), rng.integers(-9, 9, (15, 15)), cp.Variable((15, 15))
+    cones = [cp.SOC(cp.Constant(1), cp.vec(each, order="C")) for each in (x, matrix.T @ x @ matrix)]
+    (term,) = exact_program(cp.Problem(cp.Minimize(0), cones)).terms
+    truth = ExactBall.exact(matrix.T) @ point @ matrix
+    assert ((term.matrix @ ExactBall.exact(point.ravel())).entries[-225:] == truth.entries.ravel()).all()
 
 
 @pytest.mark.parametrize("scale", [1.0, 1e-200])
