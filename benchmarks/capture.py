@@ -1,6 +1,7 @@
 """Writing a model as an exact conic program, against CVXPY's own compilation of it for Clarabel."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from statistics import geometric_mean
 from typing import Any
@@ -21,6 +22,7 @@ LARGE = {
 
 def figures(quick: bool) -> Iterator[Figure]:
     size, repeats = (3, 1) if quick else (20, 3)
+    warnings.simplefilter("ignore")  # CVXPY's, about its approximations
     _times("portfolio", 3, 1)  # the imports
     ours, theirs = zip(*(_times(name, size, repeats) for name in MODELS), strict=True)
     what = f"Capturing the gallery's {len(MODELS)} models at size {size}, geometric mean"

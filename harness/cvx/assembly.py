@@ -49,12 +49,12 @@ class Rows:
 class Selection:
     """What the objective and the constraints need of a draft, found by going through its steps backwards.
 
-    The objective is to be minimised. `hessian` has the terms (i, j, value) of its Hessian with i >= j.
+    The objective is to be minimised. `cost` is its linear part, and `squares` has the terms of its Hessian.
     """
 
     def __init__(self, draft: Draft, objective: Affine) -> None:
         self.draft, self.blocks = draft, list[Block]()
-        self.hessian = [(np.zeros(0, np.intp), np.zeros(0, np.intp), Numbers.of([]))]
+        self.squares = [(np.zeros(0, np.intp), np.zeros(0, np.intp), Numbers.of([]))]
         self.constrained, self.in_cost = np.zeros(draft.columns, bool), np.zeros(draft.columns, bool)
         self.in_cost[objective.col] = True
         self.objective, self.steps, draft.steps = objective, draft.steps, []
@@ -66,6 +66,12 @@ class Selection:
         self.cost = objective.where(self.in_cost[objective.col])
         self.blocks.reverse()
         self.blocks += [step for step in draft.steps if isinstance(step, Block)]
+
+    def hessian(self) -> Affine:
+        """Return the lower triangle, with a row's entries as the coefficients of an affine function."""
+        row, col, values = zip(*self.squares, strict=True)
+        shape = (self.draft.columns,)
+        return Affine.gathered(shape, np.concatenate(row), np.concatenate(col), Numbers.concatenate(values))
 
     @cached_property
     def magnitudes(self) -> Array:
@@ -92,11 +98,8 @@ class Selection:
         if (in_cost := self.in_cost[step.owners]).any():
             self.in_cost[step.owners] = False
             weights = self.objective.values[np.searchsorted(self.objective.col, step.owners[in_cost])]
-            self._add_cost(
-                step.vectors if in_cost.all() else step.vectors[in_cost],
-                step.matrix,
-                weights * Numbers.of(2.0),
-            )
+            vectors = step.vectors if in_cost.all() else step.vectors[in_cost]
+            self._add_cost(vectors, step.matrix, weights * Numbers.of(2.0))
         if (constrained := self.constrained[step.owners]).any():
             self._add_cones(step, constrained)
 
@@ -114,7 +117,7 @@ class Selection:
             entries = entries.where(is_plain) + replace(new, shape=entries.shape, row=rows)
         if matrix is None:
             squares = entries.values * entries.values * weights[entries.row // max(length, 1)]
-            self.hessian.append((entries.col, entries.col, squares))
+            self.squares.append((entries.col, entries.col, squares))
             return
         terms = np.full(length, -1)
         terms[entries.row] = np.arange(len(entries.row))
@@ -123,7 +126,7 @@ class Selection:
         kept[kept] = entries.col[left[kept]] >= entries.col[right[kept]]
         left, right = left[kept], right[kept]
         values = matrix.values[kept] * entries.values[left] * entries.values[right]
-        self.hessian.append((entries.col[left], entries.col[right], values * weights))
+        self.squares.append((entries.col[left], entries.col[right], values * weights))
 
     def _add_cones(self, step: Quadratic, chosen: Array) -> None:
         """|z|^2 <= (t / s) s, where the power of two s is near the root of the constant that t is held to."""
@@ -159,10 +162,8 @@ def assembled(
     cones[0] = cones[0].without_zeros()
     conic = Affine.chain([each.entries for each in cones])
     matrix, cost = Affine.chain([rows.matrix, conic.where(conic.col != ONE)]), -selection.cost
-    row, col, values = zip(*selection.hessian, strict=True)
-    hessian = Affine.gathered(
-        (draft.columns,), np.concatenate(row), np.concatenate(col), Numbers.concatenate(values)
-    )
+    hessian = selection.hessian()
+    exponents = [block.exponents for block in selection.blocks if block.exponents is not None]
 
     used = np.zeros(draft.columns, bool)
     used[np.concatenate([matrix.col, cost.col, hessian.row, hessian.col])] = True
@@ -179,17 +180,11 @@ def assembled(
         "hessian": hessian.values,
         "lower": limits[rows.lower[slots]],
         "upper": limits[np.where(rows.fixed, -1, rows.upper)[slots]],
-        "exponents": Numbers.concatenate(
-            [
-                Numbers.of([]),
-                *(block.exponents for block in by_cone[Cone.POWER] if block.exponents is not None),
-            ]
-        ),
+        "exponents": Numbers.concatenate([Numbers.of([]), *exponents]),
     }
     extras = {key: array for name, values in vectors.items() for key, array in values.stored(name).items()}
-    for name in vectors:
-        if not np.isfinite(extras[name]).all():
-            raise InputError("the model's numbers multiply out to one beyond float64's range; rescale them")
+    if not all(np.isfinite(extras[name]).all() for name in vectors):
+        raise InputError("the model's numbers multiply out to one beyond float64's range; rescale them")
     pointers = np.concatenate([[0], np.cumsum(matrix.counts())])
     midpoints = csr_array((extras.pop("matrix"), index[matrix.col], pointers), shape=(matrix.size, width))
     extras |= {

@@ -81,7 +81,10 @@ def power(draft: Draft, atom: Any, value: Complex) -> Affine:
     elif exponent < 1:
         draft.require(Curvature.CONCAVE, x)
     elif not draft.signs(draft.require(Curvature.CONVEX, x))[0].all():
-        draft.require(Curvature.AFFINE, x, "an argument that may be negative")
+        if not (draft.signs(x)[0] | draft.curvatures(x)[1]).all():
+            raise NotConvexError(
+                "its convex argument may be negative, outside the power's domain; apply cp.pos"
+            )
         draft.note(f"x^{str(float(exponent)).removesuffix('.0')} has CVXPY's domain, x >= 0")
     return epigraphs.power(draft, x, exponent, is_even=is_even(atom))
 

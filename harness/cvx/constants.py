@@ -61,10 +61,6 @@ def _raised(base: ExactBall, exponent: Any) -> ExactBall:
     return _each(lambda x: arb(x).sqrt() if exponent == HALF else arb(x) ** exponent, base)
 
 
-def _exp(x: ExactBall) -> ExactBall:
-    return _each(lambda entry: arb(entry).exp(), x)
-
-
 def _squares(rows: Complex) -> ExactBall:
     """Add the squared moduli along the last axis."""
     coordinates = ExactBall.concatenate([_ball(part) for part in rows.parts], axis=-1)
@@ -104,12 +100,12 @@ RULES: dict[str, Callable[..., ExactBall]] = {
     "PowerApprox": lambda atom, x: _raised(_real(x), exponent_of(atom)),
     "abs": lambda atom, x: _moduli(x),
     "entr": lambda atom, x: -_relative_entropy(_real(x), ExactBall.exact(1.0)),
-    "exp": lambda atom, x: _exp(_real(x)),
+    "exp": lambda atom, x: _real(x).exp(),
     "kl_div": lambda atom, x, y: _relative_entropy(_real(x), _real(y)) - _real(x) + _real(y),
     "log": lambda atom, x: _real(x).log(),
     "log1p": lambda atom, x: (_real(x) + 1.0).log(),
-    "log_sum_exp": lambda atom, x: _exp(_real(_rows(atom, x))).sum(axis=1).log(),
-    "logistic": lambda atom, x: (_exp(_real(x)) + 1.0).log(),
+    "log_sum_exp": lambda atom, x: _real(_rows(atom, x)).exp().sum(axis=1).log(),
+    "logistic": lambda atom, x: (_real(x).exp() + 1.0).log(),
     "max": lambda atom, x: _real(_rows(atom, x)).max(axis=1),
     "maximum": lambda atom, *values: _stacked(values).max(axis=-1),
     "min": lambda atom, x: _real(_rows(atom, x)).min(axis=1),

@@ -1,6 +1,5 @@
 """Quadratic forms: as written where they are a cost, and through an exact factor inside a constraint."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 from flint import arb
 
 from harness.arithmetic.ball import Ball, UnprovedError
-from harness.arithmetic.elimination import MOST_WORK, Rows
+from harness.arithmetic.elimination import Rows, pivots
 from harness.arithmetic.exact import ExactBall, objects
 from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine, Complex
@@ -184,24 +183,3 @@ def _rational_factor(matrix: Affine) -> Affine:
     return Affine.gathered(
         matrix.shape, np.array(places), np.full(len(places), ONE), Numbers.of_objects(objects(values))
     )
-
-
-def pivots(rows: Rows) -> Iterator[tuple[int, Any, dict[int, Any]]]:
-    """Eliminate a symmetric matrix in place, the emptiest row first. Yield each index, pivot and row."""
-    work = 0
-    while rows:
-        index = min(rows, key=lambda candidate: len(rows[candidate]))
-        row = rows.pop(index)
-        pivot = row.pop(index, 0)
-        yield index, pivot, row
-        work += len(row) ** 2 * (1000 + pivot.height_bits()) if row else 0
-        if work > MOST_WORK:
-            raise UnprovedError("the matrix is too large to be shown semidefinite in exact arithmetic")
-        for other, entry in row.items():
-            target, factor = rows[other], entry / pivot
-            del target[index]
-            for column, value in row.items():
-                if updated := target.get(column, 0) - factor * value:
-                    target[column] = updated
-                else:
-                    target.pop(column, None)

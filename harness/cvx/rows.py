@@ -38,11 +38,8 @@ def merged(constraints: Affine, is_equation: Array, columns: int) -> LinearRows:
     counts, signs = linear.counts(), constants.signs()
     is_needed = (counts > 0) | ~((signs == 0) | ((signs > 0) & ~is_equation))
     scales, is_bound = _scales(linear, counts, constants)
-    linear, limits, direction = (
-        linear * Affine.constant(scales, linear.shape),
-        -constants * scales,
-        scales.signs(),
-    )
+    linear, limits = linear * Affine.constant(scales, linear.shape), -constants * scales
+    direction = scales.signs()
 
     slots = columns + _first_alike(linear, counts)
     slots[is_bound] = linear.col[np.cumsum(counts)[is_bound] - 1]
@@ -56,14 +53,14 @@ def merged(constraints: Affine, is_equation: Array, columns: int) -> LinearRows:
     fixed, crossed, unsure = np.zeros(size, bool), both[room < 0], both[np.isnan(room)]
     fixed[both[room == 0]] = True
     apart = np.unique(np.concatenate([left_over, more, upper[unsure], lower[crossed], upper[crossed]]))
+
+    # A contradiction is written as 0 >= 1 or 0 <= -1, since no solver would see one of 1e-17.
     false = np.where(is_needed & (counts == 0), -np.nan_to_num(signs), 0.0)
     false[lower[crossed]], false[upper[crossed]] = 1.0, -1.0
     upper[unsure] = lower[crossed] = upper[crossed] = -1
-    if false.any():  # these become 0 >= 1 or 0 <= -1, since no solver would see a contradiction of 1e-17
+    if false.any():
         linear = linear.where(false[linear.row] == 0)
-        limits = Numbers.concatenate([limits, Numbers.of(false)])[
-            np.arange(len(false)) + len(false) * (false != 0)
-        ]
+        limits = limits * Numbers.of(false == 0) + Numbers.of(false)
 
     shared = np.flatnonzero(((lower >= 0) | (upper >= 0))[columns:])
     kept = np.concatenate([np.arange(columns), shared + columns])

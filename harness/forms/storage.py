@@ -108,13 +108,10 @@ def stored_vector(name: str, arrays: Arrays, ball: type[Ball], size: int) -> Bal
         _whole(name, arrays[f"{name}.{part}"], 0, size) for part in ("rational", "enclosed", "longer")
     )
     text = arrays[f"{name}.text"]
-    _require(
-        all(each.dtype == np.float64 and np.isfinite(each).all() for each in (floats, radii, tails)), name
-    )
-    _require(
-        floats.shape == (size,) and radii.shape == enclosed.shape and tails.shape[1:] == longer.shape, name
-    )
-    _require(text.dtype == np.uint8 and len(text.tobytes().split()) == len(rational), name)
+    are_floats = all(each.dtype == np.float64 and np.isfinite(each).all() for each in (floats, radii, tails))
+    fit = floats.shape == (size,) and radii.shape == enclosed.shape and tails.shape[1:] == longer.shape
+    text_fits = text.dtype == np.uint8 and len(text.tobytes().split()) == len(rational)
+    _require(are_floats and fit and text_fits and f"{name}.denominator" not in arrays, name)
     vector = restored(name, arrays, ball)
     return vector.replaced(longer, vector[longer] + ball.exact(tails).sum(axis=0)) if len(longer) else vector
 
@@ -156,7 +153,9 @@ def _read_out(name: str, arrays: Arrays, sources: Array) -> dict[str, Array]:
     """The layout has each array's shape, after a 1 if it is real or a 2 if it is complex."""
     layout = json.loads(arrays[f"{name}.layout"].tobytes())
     ends = np.cumsum([0, *map(math.prod, layout.values())])
-    row, col, weights = (arrays[f"{name}.{part}"] for part in ("row", "col", "weights"))
+    row = _whole(name, arrays[f"{name}.row"], 0, ends[-1])
+    col, weights = _whole(name, arrays[f"{name}.col"], 0, len(sources)), arrays[f"{name}.weights"]
+    _require(row.shape == col.shape == weights.shape, name)
     entries = np.bincount(row, weights * sources[col], ends[-1]).astype(float)
     parts = (
         each.reshape(shape) for each, shape in zip(np.split(entries, ends[1:]), layout.values(), strict=False)

@@ -11,7 +11,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.exact import ExactBall
 from harness.cvx import capture
 from harness.data.dataset import Dataset
-from harness.forms.storage import is_maximized, program_of
+from harness.forms.storage import is_maximized, program_of, variables_of
 from harness.proof.floating import FloatBall
 
 
@@ -82,6 +82,11 @@ def test_a_missing_array_or_a_column_out_of_range_is_refused(data):
     ):
         with pytest.raises(UnprovedError):
             program_of(damaged, FloatBall)
+
+
+def test_a_damaged_map_to_the_variables_is_refused(data):
+    with pytest.raises(UnprovedError):
+        variables_of(edited(data, "variables.col", lambda places: -places), np.zeros(data.cols))
 
 
 def test_a_fixed_entry_has_one_value_and_an_absent_limit_is_zero(data):
