@@ -154,8 +154,6 @@ class _Judging:
 
 def _is_admissible(evidence: Evidence, problem: str) -> bool:
     """The only estimates that a verdict may rest on are the values of a plug-in's own `objective`."""
-    if problem in ("lp", "qp"):
-        return True
     return evidence.rigorous or (evidence.kind in ESTIMABLE and problem not in STATEMENTS)
 
 

@@ -75,7 +75,7 @@ class VerdictRecord:
     def certificate(self) -> Certificate | None:
         """The claim with its proofs, and the row's other cells; None if there is no evidence."""
         identity, ruling, instance = self.identity, self.ruling, self.identity.instance
-        if not ruling.grounds or (ruling.proof == "numerical" and _is_legacy(instance, ruling)):
+        if not ruling.grounds:
             return None
         claim: Row = {
             "instance": instance.name,
@@ -121,11 +121,6 @@ class VerdictRecord:
             "point_source": sources.get("point", ""),
             "bound_source": sources.get("bound", ""),
         }
-
-
-def _is_legacy(instance: Instance, ruling: Ruling) -> bool:
-    kinds = {one.evidence.kind for one in ruling.grounds.values() if not one.evidence.rigorous}
-    return instance.problem in ("lp", "qp", "svm") or not kinds <= {Kind.POINT, Kind.EXHAUSTIVE}
 
 
 @dataclass(frozen=True)

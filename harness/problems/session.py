@@ -16,7 +16,7 @@ from harness.forms.solution import Solution
 from harness.problems.statement import Statement, value_of
 from harness.proof.bracket import Tolerance, end_of, is_better
 from harness.proof.evidence import Evidence, Exhibit, Outcome, Reading, Route, Status
-from harness.proof.tree import Kind, Part, Step
+from harness.proof.tree import ESTIMABLE, Kind, Part, Step
 
 QUIET_SECONDS = 0.05  # a solve reports nothing on the way until it has run this long
 
@@ -132,7 +132,10 @@ class Session:
         return self._record(Evidence(step.kind, low, high, True, step.arrays, self._part, *shape))
 
     def estimate(self, kind: Kind, low: float, high: float, witness: Arrays) -> Evidence | None:
-        """Record evidence that was checked in plain floating point; [low, high] allows for its errors."""
+        """Record a value of the objective from plain floating point; [low, high] allows for its errors."""
+        if kind not in ESTIMABLE:
+            self.rejected[kind] = "an estimate proves nothing; submit a witness that `evaluate` can check"
+            return None
         witness = {name: np.asarray(values) for name, values in witness.items()}
         return self._record(Evidence(kind, float(low), float(high), False, witness, self._part))
 

@@ -60,18 +60,11 @@ def distance(first: float, second: float) -> Fraction | float:
     return math.inf if math.isinf(first) or math.isinf(second) else abs(Fraction(first) - Fraction(second))
 
 
-def is_zero(evidence: Evidence) -> bool:
-    """Return whether the value is within its own rounding error of zero."""
-    return evidence.low <= UNDERFLOW_LEVEL and evidence.high >= -UNDERFLOW_LEVEL
-
-
 def closed_at_zero(point: Evidence, bound: Evidence) -> bool:
     """Return whether both ends are zero but for underflow.
 
     Cancellation can blur any value until it holds zero, so that proves nothing.
     """
-    if not bound.rigorous:
-        return is_zero(point) and is_zero(bound)
     return max(-point.low, point.high, -bound.low, bound.high) <= UNDERFLOW_LEVEL
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from harness.forms.solution import Claim
-from harness.proof.bracket import UNDERFLOW_LEVEL, Tolerance, is_zero
+from harness.proof.bracket import UNDERFLOW_LEVEL, Tolerance
 from harness.proof.evidence import Evidence, Reading, Role, Route, Status
 from harness.proof.tree import BOUNDS, POINTS, RELAXED_POINTS, Kind
 from harness.proof.verdict import SHOWN_BY_RAYS, Finding, Pool
@@ -116,7 +116,8 @@ def judge_point(point: Evidence | None, route: Route, pool: Pool, tolerance: Tol
     shortfall = _relative(max(0.0, pool.sense * (best - own)), scale)
     error = _relative(max(leader.evidence.high - point.low, point.high - leader.evidence.low), scale)
     if shortfall <= tolerance.relative or abs(best - own) <= tolerance.absolute:
-        return Judgement(Status.SOLVED, error=0.0 if is_zero(point) else error)
+        may_be_zero = point.low <= UNDERFLOW_LEVEL and point.high >= -UNDERFLOW_LEVEL
+        return Judgement(Status.SOLVED, error=0.0 if may_be_zero else error)
     message = f"its point is {shortfall:.1e} short of that of {leader.source}"
     if route.role is not Role.EXACT:
         return Judgement(Status.SUBOPTIMAL, message, error)

@@ -143,7 +143,7 @@ def _require_graph(parameters: Mapping[str, Any], data: Dataset) -> None:
 def require_no_claim(row: Row, solves: Sequence[Row], is_version_1: bool) -> None:
     """A row without a certificate must be empty, unless version 1 could only be numerical there."""
     problem = row["problem"]
-    if row["proof"] == "numerical" and (is_version_1 or problem in ("lp", "qp")):
+    if row["proof"] == "numerical" and is_version_1:
         is_exempt = problem in NUMERICAL_IN_VERSION_1 and (problem != "svm" or row.get("kernel") == "rbf")
         if problem in STATEMENTS and not is_exempt:
             raise UnprovedError(f"its row is `numerical`, which no verdict on {problem} is")
