@@ -2,17 +2,18 @@
 
 import csv
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import harness
+from harness.plugins.loading import activate, read_plugin
+from harness.proof.tree import Kind, Method
 from harness.report import write_report
 from harness.verify.folder import Result, verify
 
-RUNS = pytest.mark.parametrize(
-    "run", sorted(Path(__file__).parent.glob("version-*")), ids=lambda run: run.name
-)
+HERE = Path(__file__).parent
 
 
 def rows_of(path):
@@ -20,7 +21,7 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-@RUNS
+@pytest.mark.parametrize("run", sorted(HERE.glob("version-*")), ids=lambda run: run.name)
 def test_every_row_loads_and_the_report_is_rebuilt(run, tmp_path):
     results = harness.load(shutil.copytree(run, tmp_path / "run"))
     for table, name in ((results.verdicts, "verdicts.csv"), (results.solves, "solves.csv")):
@@ -32,13 +33,31 @@ def test_every_row_loads_and_the_report_is_rebuilt(run, tmp_path):
     assert f"{len(results.verdicts)} verdicts" in (results.folder / "report.md").read_text()
 
 
-@RUNS
-def test_every_certificate_still_holds(run):
-    checks = [check for check in verify(run) if check.result is not Result.NOT_RIGOROUS]
-    assert [check.result for check in checks] == [Result.HOLDS] * len(list(run.glob("certificates/*.json")))
-    assert checks
+@pytest.fixture
+def plugin():
+    activate([read_plugin(HERE / "version-2" / "box.py")])
+    yield
+    activate([])
 
 
-def test_a_sum_over_pieces_of_version_1_still_holds():
-    (check,) = verify(Path(__file__).parent / "pieces-of-version-1.json")
-    assert check.result is Result.HOLDS and len(check.certificate.witnesses["hard"].children) == 3
+def steps_of(trees):
+    return [step for root in trees.values() for step in (root, *steps_of(root.children))]
+
+
+def test_every_certificate_of_version_1_still_holds():
+    results = Counter(check.result for check in verify(HERE / "version-1"))
+    assert results == {Result.HOLDS: 14, Result.NOT_RIGOROUS: 1}
+
+
+def test_every_certificate_of_version_2_still_holds(plugin):
+    """They have every kind of step. The plug-in's two points are estimates."""
+    checks = list(verify(HERE / "version-2"))
+    assert Counter(check.result for check in checks) == {Result.HOLDS: 24, Result.NOT_RIGOROUS: 2}
+    assert all("its proofs hold" in check.detail for check in checks if check.result is not Result.HOLDS)
+    steps = [step for check in checks for step in steps_of(check.certificate.witnesses)]
+    assert {step.kind for step in steps} == set(Kind) and {step.method for step in steps} == set(Method)
+
+
+@pytest.mark.parametrize("name", ["pieces-of-version-1.json", "model-of-version-2.json"])
+def test_a_single_certificate_still_holds(name):
+    assert [check.result for check in verify(HERE / name)] == [Result.HOLDS]
