@@ -64,7 +64,7 @@ class _Run:
         self._checker = Checker()
         self._seen: set[Key] = set()
         self._instances: dict[str, object] = {}
-        self._answers: dict[Key, Certificate] = {}
+        self._answers: dict[tuple[str, str], dict[int, Certificate]] = {}
         self._solution_files: set[str] = set()
         self._versions: set[int] = set()
 
@@ -78,17 +78,15 @@ class _Run:
                 yield Check(path.name, Result.REFUTED, f"{VERDICTS} has no row for it")
         for instance, relaxation, _ in sorted(self._solves.keys() - self._seen):
             if relaxation:
-                yield Check(
-                    instance, Result.REFUTED, f"{SOLVES} has a row of `{relaxation}` that {VERDICTS} lacks"
-                )
+                detail = f"{SOLVES} has a row of `{relaxation}` that {VERDICTS} lacks"
+                yield Check(instance, Result.REFUTED, detail)
         for path in sorted((self._folder / SOLUTION).glob("*.csv")):
             if path.name not in self._solution_files:
-                detail = f"a file in {SOLUTION}/ whose hash is in no certificate that holds"
+                detail = f"a file in {SOLUTION}/ whose hash is in no certificate that was checked"
                 yield Check(f"{SOLUTION}/{path.name}", Result.NOT_RIGOROUS, detail)
         if not self._has_solves:
-            yield Check(
-                SOLVES, Result.NOT_RIGOROUS, f"{SOLVES} is missing, so a dropped row could go unnoticed"
-            )
+            detail = f"{SOLVES} is missing, so a dropped row could go unnoticed"
+            yield Check(SOLVES, Result.NOT_RIGOROUS, detail)
 
     def _check(self, row: Row) -> Check:
         name = row["certificate"]
@@ -125,9 +123,6 @@ class _Run:
             raise UnprovedError("another row of its instance is about other data or parameters")
         self._require_solution(certificate)
         if certificate.component and check.result is Result.HOLDS:
-            self._answers[certificate.instance, certificate.relaxation, str(certificate.component)] = (
-                certificate
-            )
             return self._chained(check, certificate, data)
         return check
 
@@ -140,16 +135,15 @@ class _Run:
 
     def _chained(self, check: Check, certificate: Certificate, data: Dataset) -> Check:
         """A component's question must be the one that the answers in the rows before it have set."""
+        answers = self._answers.setdefault((certificate.instance, certificate.relaxation), {})
+        answers[certificate.component] = certificate
         if certificate.component == 1:
             return check
-        earlier = self._answers.get(
-            (certificate.instance, certificate.relaxation, str(certificate.component - 1))
-        )
+        earlier = answers.get(certificate.component - 1)
         if earlier is None or "point" not in earlier.witnesses:
             raise UnprovedError("no row proves the component before it")
-        if rebuild(certificate, data).follows(
-            certificate.given, earlier.given, earlier.witnesses["point"].arrays
-        ):
+        point = earlier.witnesses["point"].arrays
+        if rebuild(certificate, data).follows(certificate.given, earlier.given, point):
             return check
         if certificate.version > 1:
             raise UnprovedError("its earlier components are not those of the rows before it")
