@@ -15,22 +15,30 @@ from harness.arrays import Array, Arrays, Sparse
 
 ZERO, ONE = fmpq(0), fmpq(1)
 OVER = b" over "
-SHORT = 400  # digits, up to which Python reads and writes an integer faster than FLINT
+SHORT = 400  # digits or bits: up to about there, Python's integers and plain sums of fractions are quick
 B = TypeVar("B", bound=Ball)
 
 
 class ExactBall(ArbBall):
     """Entries are rationals (`fmpq`). One that a root, a logarithm or a radius enters is an Arb interval."""
 
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.entries[index])
+
+    def replaced(self, places: Array, values: Operand) -> Self:
+        entries = self.entries.copy()
+        entries[places] = self.exact(values).entries
+        return type(self)(entries)
+
     @classmethod
     def exact(cls, values: Operand) -> Self:
         if isinstance(values, cls):
             return values
         floats = np.asarray(values, dtype=np.float64)
+        if not np.count_nonzero(floats):
+            return cls(np.full(floats.shape, ZERO, dtype=object))
         if not np.isfinite(floats).all():
             raise UnprovedError("a number is not finite")
-        if not floats.any():
-            return cls(np.full(floats.shape, ZERO, dtype=object))
         if not floats.ndim:
             return cls(fmpq(*floats.item().as_integer_ratio()))
         distinct, places = np.unique(floats, return_inverse=True)
@@ -44,8 +52,22 @@ class ExactBall(ArbBall):
     def intervals(self) -> ArbBall:
         return ArbBall(objects(map(arb, self.entries.flat)).reshape(self.shape))
 
+    def _is_all_rational(self) -> bool:
+        return set(map(type, self.entries.ravel().tolist())) <= {fmpq}
+
+    def long_denominator(self) -> fmpq:
+        """Return a common denominator if the entries have much the same long one, and else 1."""
+        entries = self.entries.ravel().tolist()
+        if not self._is_all_rational() or (bits := max(map(fmpq.height_bits, entries), default=0)) < SHORT:
+            return ONE
+        common = fmpz(1)
+        for entry in entries:
+            if common % entry.q and (common := common.lcm(entry.q)).bit_length() > 4 * bits:
+                return ONE
+        return fmpq(common)
+
     def is_rational(self) -> Array:
-        if set(map(type, self.entries.ravel().tolist())) <= {fmpq}:
+        if self._is_all_rational():
             return np.ones(self.shape, bool)
         return np.array([type(entry) is fmpq for entry in self.entries.flat], bool).reshape(self.shape)
 
@@ -61,7 +83,9 @@ class ExactBall(ArbBall):
         return np.array([_floor(entry) for entry in self.entries.flat]).reshape(self.shape)
 
     def is_zero(self) -> Array:
-        return np.asarray(self.entries == ZERO, dtype=bool)
+        return np.asarray(
+            ~self.entries.astype(bool) if self._is_all_rational() else self.entries == ZERO, bool
+        )
 
     def is_nonnegative(self) -> Array:
         marks = np.asarray(~self.entries.astype(bool))  # an interval is always true

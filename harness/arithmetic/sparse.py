@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from harness.arithmetic.ball import Ball
+from harness.arithmetic.exact import ExactBall
 from harness.arrays import Array, Sparse
 
 
@@ -64,6 +65,9 @@ class SparseBall:
 
     def __matmul__(self, vector: Ball) -> Ball:
         live = self.where(~vector.is_zero()[self.col])
+        if isinstance(vector, ExactBall) and (common := vector.long_denominator()) != 1:
+            whole = vector * ExactBall(common)  # whose sums need no greatest common divisors
+            return (live.values * whole[live.col]).accumulate(live.row, self.shape[0]) / ExactBall(common)
         return (live.values * vector[live.col]).accumulate(live.row, self.shape[0])
 
     def where(self, kept: Array) -> Self:

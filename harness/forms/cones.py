@@ -68,8 +68,10 @@ class Limits(Domain):
 
     def holds(self, values: Ball, held: Array) -> bool:
         """Return True only if the values are within the limits, where those that are `held` are anchors."""
-        free = ~(self.fixed & (held != 0))
-        above, below = self.has_lower & free & (held >= 0), self.has_upper & free & (held <= 0)
+        above, below = self.has_lower, self.has_upper
+        if held.any():
+            free = ~(self.fixed & (held != 0))
+            above, below = above & free & (held >= 0), below & free & (held <= 0)
         return _ordered(self.lower[above], values[above]) and _ordered(values[below], self.upper[below])
 
     def support(self, direction: Ball, witness: Arrays) -> Ball:

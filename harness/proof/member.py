@@ -6,6 +6,7 @@ and then shown to be inside everything else. A rational point stands for itself.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -88,4 +89,4 @@ def _sizes(region: Region) -> list[int]:
 
 
 def _split(region: Region, held: Array) -> list[Array]:
-    return np.split(held, np.cumsum(_sizes(region))[:-1])
+    return [held[start:stop] for start, stop in pairwise(accumulate(_sizes(region), initial=0))]

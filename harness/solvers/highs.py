@@ -17,9 +17,10 @@ from harness.solvers.external import External
 from harness.solvers.protocol import NotApplicableError, Settings
 
 FINEST_ACCURACY = 1e-10  # it refuses less
+DROPPED = 1e-9  # it drops entries up to this size
+LEAST_DROPPED = 1e-12  # the least that it allows instead, which makes it fail more often
 AS_WRITTEN = {
     "output_flag": False,
-    "small_matrix_value": 1e-12,  # the least that it allows; it drops smaller entries
     "large_matrix_value": np.inf,
     "infinite_cost": np.inf,
     "infinite_bound": np.inf,
@@ -69,6 +70,13 @@ def _solve(program: VectorProgram, options: Mapping[str, Any]) -> Solution:
     import highspy
 
     highs: Any = highspy.Highs()
+    sizes = [
+        np.abs(each.values.mid)
+        for each in (*(term.matrix for term in program.terms), program.hessian)
+        if each
+    ]
+    if any(((each <= DROPPED) & (each > LEAST_DROPPED)).any() for each in sizes):
+        options = {"small_matrix_value": LEAST_DROPPED, **options}
     for name, value in {**AS_WRITTEN, **options}.items():
         if name == "verbose":
             name = "output_flag"
@@ -80,6 +88,8 @@ def _solve(program: VectorProgram, options: Mapping[str, Any]) -> Solution:
     counts = info.simplex_iteration_count, info.ipm_iteration_count, info.qp_iteration_count
     found = Solution(claim, iterations=sum(max(count, 0) for count in counts))
     starts = np.cumsum([term.cone.size for term in program.terms], dtype=int)
+    if program.hessian is None and info.basis_validity and len(matrix.row):
+        found = replace(found, state=_held(highs, *matrix.shape))
     if claim is Claim.INFEASIBLE:
         _, exists, ray = highs.getDualRay()
         of_variables = np.bincount(matrix.col, matrix.values.mid * ray[matrix.row], matrix.shape[1])
@@ -88,8 +98,6 @@ def _solve(program: VectorProgram, options: Mapping[str, Any]) -> Solution:
         )
     raw = highs.getSolution()
     point = np.array(raw.col_value) if raw.value_valid else None
-    if program.hessian is None and info.basis_validity and len(matrix.row):
-        found = replace(found, state=_held(highs, *matrix.shape))
     if claim is Claim.UNBOUNDED:
         _, exists, ray = highs.getPrimalRay()
         return replace(found, ray=ray if exists else None)

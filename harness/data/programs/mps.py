@@ -168,9 +168,10 @@ class _Reader:
 
     def _drop_dollar_comments(self) -> None:
         """A word that begins with $ begins a comment, unless a row or a column has it as its name."""
-        named = {words[1] for words in self.words if len(words) > 1 and words[0].upper() in "NLGE"}
-        named |= {words[0] for words in self.words if words}
-        for words in self.words:
+        marked = [self.words[index] for index, line in enumerate(self.text.split("\n")) if "$" in line]
+        named = {words[1] for words in marked if len(words) > 1 and words[0].upper() in "NLGE"}
+        named |= {words[0] for words in marked if words}
+        for words in marked:
             for place, word in enumerate(words):
                 if word[0] == "$" and (word == "$" or word not in named):
                     del words[place:]

@@ -15,11 +15,15 @@ from harness.forms.solution import UNBOUNDED, Claim, Solution
 from harness.problems.conic.certification import Candidate, Certification
 from harness.problems.session import Session
 from harness.proof.candidates.factorisation import BudgetError
-from harness.proof.candidates.polyhedral import entries_of, search_exactly
+from harness.proof.candidates.polyhedral import FarStartError, entries_of, search_exactly
 from harness.proof.conic import Prover, Rule
 from harness.proof.tree import Kind
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import Settings
 
 FEW_ENTRIES = 300
+ADVISERS = ("highs", "clarabel")  # the first for an LP only
+ADVICE_ACCURACY = 1e-10
 PATIENT_SHARE = 0.5  # of the time that is left, so that another solver can still be tried
 CONVEXITY_ADVICE = "give the variables bounds, or write the cost as a sum of squares"
 
@@ -42,12 +46,14 @@ class ExactCertification(Certification):
             if self.is_settled:
                 return None
         start = solution
-        if solution.claim in UNBOUNDED and usable(solution.point, self.program.domain.size) is None:
-            accuracy, units = self._session.options.accuracy, self.units.if_needed()
-            start = replace(
-                solution, point=self._consult(without_objective(self.program), accuracy, units).point
-            )
-        if (obstacle := self.search(start)) is not None and not balls_first:
+        obstacle = self.search(start)
+        for name in ADVISERS[self.program.hessian is not None :]:
+            if (
+                isinstance(obstacle, FarStartError)
+                and (advice := self._advice(name)).claim is not Claim.GAVE_UP
+            ):
+                obstacle = self.search(start := advice)
+        if obstacle is not None and not balls_first:
             super().certify(solution)
         if isinstance(obstacle, BudgetError) and not self.is_settled and solution.claim is not Claim.LIMIT:
             self.search(start, patient=True)
@@ -58,6 +64,11 @@ class ExactCertification(Certification):
     def search(self, solution: Solution, *, patient: bool = False) -> UnprovedError | None:
         """Submit what exact arithmetic finds from this start. Return what stopped it, if anything did."""
         session, own = self._session, {Kind.POINT: self._feasible, Kind.UNBOUNDED: self._unbounded}
+        if solution.claim in UNBOUNDED and usable(solution.point, self.program.domain.size) is None:
+            feasible = self._consult(
+                without_objective(self.program), session.options.accuracy, self.units.if_needed()
+            )
+            solution = replace(solution, point=feasible.point)
         refused, earlier = {}, dict(session.rejected)
 
         def submit(kind: Kind, witness: Arrays) -> bool:
@@ -75,6 +86,15 @@ class ExactCertification(Certification):
         if session.best(self._feasible) and session.best(Kind.BOUND) is None and refused.get(Kind.BOUND):
             session.rejected[Kind.BOUND] = f"{refused[Kind.BOUND]}; {CONVEXITY_ADVICE}"
         return None
+
+    def _advice(self, solver: str) -> Solution:
+        """Return another solver's answer, as a better start than one that needed too many exact pivots."""
+        settings = Settings(ADVICE_ACCURACY, self._session.remaining() * PATIENT_SHARE)
+        if settings.seconds > 0:
+            units = self.units.if_needed()
+            with suppress(Exception):
+                return units.unscaled(SOLVERS[solver].solve(units.scaled(self.program), settings))
+        return Solution(Claim.GAVE_UP)
 
     def _submit(self, kind: Kind, candidate: Candidate) -> bool:
         rule, witness = candidate

@@ -17,6 +17,7 @@ Vector: TypeAlias = dict[int, fmpq]
 PRIME = 2**61 - 1
 DENSE_FROM = 30  # the updates in one step from which FLINT may be quicker
 DENSE_SHARE = 0.15
+SOLVES = 4  # a proof costs about as much as this many solutions
 LONG = 100  # bits of a denominator
 
 
@@ -32,8 +33,11 @@ class Budget:
 
     def spend(self, work: float) -> None:
         """Call this before the work, which cannot be interrupted."""
+        self.require(work)
         self._work -= work
-        if self._work < 0:
+
+    def require(self, work: float) -> None:
+        if work > self._work:
             raise BudgetError("exact arithmetic grows too large")
         if time.perf_counter() + work * 1e-6 > self._deadline:
             raise BudgetError("exact arithmetic needs more time; raise `seconds`")
@@ -174,7 +178,8 @@ class _Kernel:
         order = min(len(self.rows), len(self.columns))
         # Dixon's lifting gains a word of the solution with each product by the matrix.
         self._cost = order**2 * (sum(bits) + order * math.log2(order)) * (1 + max(bits) / 64) / 4000
-        budget.spend(self._cost)
+        budget.require(SOLVES * self._cost)
+        budget.spend(len(self.rows) * len(self.columns) / 2)
         self._matrix = self._dense(matrix)
         modular = nmod_mat(self._matrix.numer_denom()[0], PRIME)
         if not modular.rank() == len(self.rows) == len(self.columns):

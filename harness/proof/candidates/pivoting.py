@@ -182,9 +182,8 @@ class Basis:
         solved = [self._factors.solve(right, transposed=bool(side)) for side, right in enumerate(rights)]
         for found, _ in solved:
             bits = max(map(fmpq.height_bits, found.values()), default=0)
-            self._budget.spend(
-                (len(found) * (4 + len(kkt.row) / len(given))) * operation_cost(bits) + len(given)
-            )
+            products = len(kkt.row) / len(given) * (0.4 + bits / 3000)
+            self._budget.spend(len(found) * (4 * operation_cost(bits) + products) + len(given))
         return solved
 
 

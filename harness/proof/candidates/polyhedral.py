@@ -14,7 +14,7 @@ from harness.forms.cones import VectorProgram
 from harness.forms.conic import ConicProgram
 from harness.forms.region import Region, curved
 from harness.forms.solution import INFEASIBLE, Claim, Solution
-from harness.proof.candidates.factorisation import Budget
+from harness.proof.candidates.factorisation import Budget, BudgetError
 from harness.proof.candidates.pivoting import Basis, Pivoting, Polyhedral
 from harness.proof.conic import RAY, Prover
 from harness.proof.tree import Kind
@@ -26,6 +26,10 @@ ENTRY_WORK = 4.0  # to make one entry rational, and to check the witnesses again
 NEAR = 1e-7  # without multipliers, a constraint this close to a limit, relatively, is guessed to be at it
 NOISE = 1e-10  # entries of a solver's ray below this share of the largest are taken as zeros
 CONVEXITY_SHIFTS = (0.0, 2.0**-48, 2.0**-42, 2.0**-36)
+
+
+class FarStartError(BudgetError):
+    """The equations can be solved, but not as often as this start needs."""
 
 
 def search_exactly(
@@ -48,14 +52,17 @@ def search_exactly(
         if submit(Kind.BOUND, _bound(prover, *dual)) and submit(Kind.POINT, _point(point, dual)):
             return
     search = Pivoting(basis, values, multipliers)
-    if (farkas := search.make_feasible()) is not None:
-        submit(Kind.INFEASIBLE, {"point": as_text(farkas)})
-        return
+    is_feasible = False
     try:
+        if (farkas := search.make_feasible()) is not None:
+            submit(Kind.INFEASIBLE, {"point": as_text(farkas)})
+            return
+        is_feasible = True
         ray = search.make_optimal()
-    except UnprovedError:
-        submit(Kind.POINT, {"point": as_text(search.point)})
-        raise
+    except UnprovedError as reason:
+        if is_feasible:
+            submit(Kind.POINT, {"point": as_text(search.point)})
+        raise FarStartError(str(reason)) if isinstance(reason, BudgetError) else reason from None
     if ray is not None:
         submit(Kind.UNBOUNDED, {"point": as_text(search.point), RAY + "point": as_text(ray)})
         return

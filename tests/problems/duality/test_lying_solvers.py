@@ -4,6 +4,8 @@ import pytest
 from harness.data.dataset import Dataset
 from harness.data.programs import random_lp, random_qp
 from harness.forms.solution import Claim
+from harness.problems.conic.certification import Certification
+from harness.proof.candidates import polyhedral
 from tests.problems.duality.helpers import NO_DATA, corrupt, statuses, times, written
 from tests.support import solve_case
 
@@ -93,3 +95,15 @@ def test_a_solver_that_raises_has_failed_and_the_verdict_stands(monkeypatch):
     corrupt(monkeypatch, lambda honest: 1 / 0)
     judged = solve_case("lp", CASES["lp"][0], solvers=("scs",))
     assert judged.verdicts[0]["verdict"] == "tight" and statuses(judged) == {"failed"}
+
+
+def test_a_start_that_needs_too_many_pivots_is_replaced(monkeypatch):
+    monkeypatch.setattr(polyhedral, "QUICK_WORK", 3e4)
+    monkeypatch.setattr(
+        Certification, "certify", lambda self, solution: pytest.fail("no proof in balls is needed")
+    )
+    corrupt(monkeypatch, lambda honest: {"point": 0 * honest.point, "multipliers": ()})
+    data = random_lp(np.random.default_rng(0), rows=30, cols=40)
+    judged = solve_case("lp", data, solvers=("scs",))
+    assert judged.verdicts[0]["lower"] == data.extras["optimum"][0] == judged.verdicts[0]["upper"]
+    assert statuses(judged) == {"wrong"}

@@ -3,10 +3,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import linprog
 
 import harness
 from harness.data.programs import inline_program, program, random_lp, random_qp, read_mps
 from harness.errors import InputError
+from harness.proof.candidates import polyhedral
 from tests.data.programs.exact import fractions_of
 from tests.problems.duality.helpers import statuses, written
 from tests.support import row_of, solve_case, verified
@@ -258,6 +260,46 @@ def test_public_files_give_their_published_values(public_data, file, published, 
         assert published - half_digit <= row["lower"] <= row["upper"] <= published + half_digit
 
 
+def test_every_public_file_is_decided_rigorously(public_data, tmp_path):
+    known = {"DPKLO1": 0.37009622, "QCAPRI": 66793293, "forplan": -664.218961, "e226": -11.6389291}
+    for path in sorted(public_data.glob("[lq]p/*")):
+        checked, name = harness.check(path.parent.name, path), path.name.split(".")[0]
+        assert (checked.verdict, checked.proof) == (
+            "infeasible" if name == "galenet" else "tight",
+            "rigorous",
+        )
+        assert checked.lower == pytest.approx(known.get(name, checked.upper), rel=2e-8)
+
+
 def test_galenet_is_infeasible(public_data):
     judged = solve_case("lp", read_mps(public_data / "lp/galenet.mps"), solvers=EVERY_SOLVER)
     assert judged.verdicts[0]["verdict"] == "infeasible" and statuses(judged) == {"solved"}
+
+
+@pytest.mark.parametrize("kind", ["optimal", "infeasible", "unbounded"])
+def test_the_proof_in_balls_takes_over_where_rationals_grow_too_large(monkeypatch, kind, tmp_path):
+    monkeypatch.setattr(polyhedral, "QUICK_WORK", 0.0)
+    data = random_qp(np.random.default_rng(0), rows=8, cols=10, rank=10, kind=kind)
+    judged = solve_case("qp", data, solvers=("clarabel",))
+    verified(judged, data, tmp_path)
+    assert judged.verdicts[0]["lower"] <= data.extras["optimum"][0] <= judged.verdicts[0]["upper"]
+    checked = harness.check("qp", data)
+    assert checked.verdict == kind.replace("optimal", "tight")
+    assert {"optimal": "constraints", "infeasible": "conflict", "unbounded": "ray"}[kind] in checked.solution
+    if kind == "optimal":
+        assert judged.certificates[0].witnesses["bound"].rule == "enclosed"
+        assert (checked.solution.constraints["multiplier"] > 0.1).any()
+
+
+def test_long_rationals_share_a_denominator(tmp_path):
+    rng = np.random.default_rng(0)
+    matrix, point = rng.standard_normal((30, 40)), rng.random(40)
+    data = program(rng.random(40), matrix, (matrix @ point, matrix @ point), (0, 2), constant=0.5)
+    judged = solve_case("lp", data, solvers=("highs",))
+    assert b" over " in judged.certificates[0].witnesses["point"].arrays["point"].tobytes()
+    theirs = linprog(data.extras["cost"], A_eq=matrix, b_eq=matrix @ point, bounds=(0, 2))
+    assert (
+        judged.verdicts[0]["lower"] == pytest.approx(theirs.fun + 0.5) and judged.verdicts[0]["gap"] < 1e-15
+    )
+    verified(judged, data, tmp_path)
+    assert harness.check("lp", data).solution.x.to_numpy() == pytest.approx(theirs.x)

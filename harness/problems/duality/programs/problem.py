@@ -38,7 +38,7 @@ class QuadraticProgram(QuadraticStatement[Parameters], LagrangianProblem[Paramet
         except NotApplicableError:
             raise
         except Exception:
-            certification.search(Solution(Claim.GAVE_UP))
+            certification.certify(Solution(Claim.GAVE_UP), exact_up_to=math.inf)
             raise
         certification.certify(solution, exact_up_to=math.inf)
         with session.aside():
