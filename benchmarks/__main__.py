@@ -22,6 +22,7 @@ NAMES = (
     "components",
     "duality",
     "models",
+    "capture",
     "checker",
     "maxcut",
     "native",
