@@ -118,7 +118,7 @@ def outcome_of(reply: Reply) -> Outcome:
             outcome, failure=reply.failure, message=reply.message, seconds=reply.seconds, cpu_seconds=None
         )
     if reply.starved and outcome.failure is Status.TIMEOUT:
-        outcome = replace(outcome, message=f"{outcome.message}; the machine was suspended or overloaded")
+        outcome = replace(outcome, message=f"{outcome.message}, on a suspended or overloaded machine")
     return replace(outcome, peak_mb=reply.peak_mb)
 
 
