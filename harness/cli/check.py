@@ -151,7 +151,7 @@ def _in_flags(message: str, options: Sequence[KeyOption]) -> str:
     return re.sub(f"`({keys}): ([^`]+)`", flag, message)
 
 
-class Check(click.Command):
+class CheckCommand(click.Command):
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         return [*ctx.meta.get(__name__, ()), *super().get_params(ctx)]
 
@@ -166,7 +166,7 @@ def _given(options: Sequence[KeyOption], values: Mapping[str, Any]) -> dict[str,
     return {option.key: option.read(value) for option, value in given.items() if value not in (None, ())}
 
 
-@click.command("check", cls=Check, help=HELP)
+@click.command("check", cls=CheckCommand, help=HELP)
 @click.argument("problem")
 @click.argument("file", required=False)
 @click.option(

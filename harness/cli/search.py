@@ -24,13 +24,13 @@ def command(
     Exits 0 if there is none within the budget, and 1 if there is one.
     """
     from harness.proof.evidence import Verdict
-    from harness.search.search import Budget, search
+    from harness.search.search import SearchBudget, search
     from harness.search.summary import summary
     from harness.suite.loading import load_suite
 
     loaded = load_suite(suite)
     folder = out or Path("results") / f"{loaded.name}-search"
-    findings = search(loaded, folder, Budget(instances, seconds, shrink_seconds), case, click.echo)
+    findings = search(loaded, folder, SearchBudget(instances, seconds, shrink_seconds), case, click.echo)
     for line in summary(findings, folder):
         click.echo(line)
     stopped = findings.tally[Verdict.GAP] or findings.tally[Verdict.CONTRADICTION]

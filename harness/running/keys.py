@@ -17,7 +17,7 @@ from harness.suite.instance import Instance, Plugin
 IMPORTED_CODE = source_fingerprint()
 
 
-class Keys:
+class StoreKeys:
     def __init__(self, software: Software, plugins: Sequence[Plugin]) -> None:
         self._solvers = software.solvers
         texts = [plugin.text for plugin in plugins]

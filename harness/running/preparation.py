@@ -14,7 +14,7 @@ from harness.execution.jobs import Prepare, outcome_of
 from harness.execution.messages import Reply
 from harness.execution.pool import JobQueue
 from harness.proof.evidence import Outcome, Role, Route
-from harness.running.keys import Keys
+from harness.running.keys import StoreKeys
 from harness.running.store import Store
 from harness.suite.instance import Instance
 
@@ -30,7 +30,7 @@ class Prepared:
 
 
 def prepare_all(
-    instances: Sequence[Instance], queue: JobQueue, store: Store, keys: Keys, advance: Callable[[], None]
+    instances: Sequence[Instance], queue: JobQueue, store: Store, keys: StoreKeys, advance: Callable[[], None]
 ) -> list[Prepared]:
     """Raise the InputError of the first bad instance, whichever worker meets one first."""
     prepared: dict[int, Prepared] = {}

@@ -17,7 +17,7 @@ from harness.report.figures.process import DrawingProcess
 from harness.results import Results, load
 from harness.results.folder import Folder, claimed
 from harness.results.layout import REPORT, RESOLVED, ROWS, RUN
-from harness.running.keys import Keys
+from harness.running.keys import StoreKeys
 from harness.running.preparation import prepare_all
 from harness.running.publication import Publication
 from harness.running.solving import Solving
@@ -88,7 +88,7 @@ def _stage(
     cluster: str | None,
     progress: Progress,
 ) -> None:
-    keys, environment = Keys(installed, suite.plugins), describe(installed)
+    keys, environment = StoreKeys(installed, suite.plugins), describe(installed)
     with ExitStack() as stack:
         queue: JobQueue = stack.enter_context(closing(LocalQueue(Setup(suite.plugins), jobs)))
         progress.begin("loading", len(suite.instances))
@@ -100,7 +100,7 @@ def _stage(
             queue = remote = stack.enter_context(closing(ClusterQueue(cluster, suite.plugins)))
             progress.begin("waiting for a worker of the cluster", 0)
             installed, environment = remote.survey(installed)
-            keys = Keys(installed, suite.plugins)
+            keys = StoreKeys(installed, suite.plugins)
         store.move(folder.path / DATABASE)  # only now is the run known to be valid
         publication = Publication(suite, folder)
         Solving(suite, queue, store, keys, publication, progress).solve_all(prepared)

@@ -15,7 +15,7 @@ from harness.execution.messages import Payload, Reply
 from harness.execution.pool import JobQueue
 from harness.execution.progress import Progress
 from harness.proof.evidence import Outcome
-from harness.running.keys import Keys
+from harness.running.keys import StoreKeys
 from harness.running.preparation import Prepared
 from harness.running.publication import Entry, Publication
 from harness.running.store import Store
@@ -37,7 +37,7 @@ class Solving:
     suite: Suite
     queue: JobQueue
     store: Store
-    keys: Keys
+    keys: StoreKeys
     publication: Publication
     progress: Progress
 

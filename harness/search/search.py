@@ -25,7 +25,7 @@ REDRAW_STEP = 10**9  # past the seeds of the draws to come
 
 
 @dataclass(frozen=True)
-class Budget:
+class SearchBudget:
     instances: int
     seconds: float
     shrink_seconds: float
@@ -55,7 +55,11 @@ class Findings:
 
 
 def search(
-    suite: Suite, folder: Path, budget: Budget, case: str | None = None, tell: Callable[[str], None] = print
+    suite: Suite,
+    folder: Path,
+    budget: SearchBudget,
+    case: str | None = None,
+    tell: Callable[[str], None] = print,
 ) -> Findings:
     """Stop at the first gap or contradiction. `folder` is written only if a gap is found."""
     instances = _starting_points(suite, case)

@@ -6,7 +6,7 @@ from harness.data.source import Source
 from harness.engine.task import Task
 from harness.execution.environment import Software
 from harness.proof.evidence import Role, Route
-from harness.running.keys import Keys
+from harness.running.keys import StoreKeys
 from harness.suite.instance import Instance, Limits, Plugin, SolverChoice
 
 SOFTWARE = Software("code", {"numpy": "2"}, {"scs": "3", "clarabel": "3"})
@@ -16,7 +16,7 @@ ROUTE = Route("sdp", Role.RELAXATION, "sdp")
 
 
 def key(software=SOFTWARE, plugins=(), data="data", route=ROUTE, solver=SOLVER, **changes):
-    return Keys(software, plugins).solves(replace(INSTANCE, **changes), data, [Task(route, solver)])[0]
+    return StoreKeys(software, plugins).solves(replace(INSTANCE, **changes), data, [Task(route, solver)])[0]
 
 
 @pytest.mark.parametrize(
@@ -52,5 +52,5 @@ def test_names_and_other_solvers_do_not_change_the_key():
 
 
 def test_equal_solves_in_one_suite_have_keys_of_their_own():
-    first, second = Keys(SOFTWARE, ()).solves(INSTANCE, "data", [Task(ROUTE, SOLVER)] * 2)
+    first, second = StoreKeys(SOFTWARE, ()).solves(INSTANCE, "data", [Task(ROUTE, SOLVER)] * 2)
     assert first == key() != second
