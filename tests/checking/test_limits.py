@@ -26,6 +26,13 @@ def short_grace(monkeypatch):
     monkeypatch.setattr(supervisor, "GRACE_SECONDS", 0.2)
 
 
+@pytest.fixture
+def ctrl_c():
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
+
+
 def misbehaving(fault):
     """Return PCA that finds the second axis, whose value is 4, and then commits the fault."""
 
@@ -103,19 +110,32 @@ def test_a_large_program_goes_to_a_worker_that_the_next_check_uses_again(monkeyp
     serial._shared_workers(os.getpid()).dismiss_idle()
 
 
-def test_ctrl_c_returns_the_bracket_so_far():
+def test_ctrl_c_returns_the_bracket_so_far(ctrl_c):
     def interrupt():
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        ctrl_c()
         while True:
             time.sleep(0.001)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        checked = check(misbehaving(interrupt))
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    checked = check(misbehaving(interrupt))
     assert checked.interrupted and not checked.failures
     assert checked.lower == pytest.approx(4) and checked.solution.components.shape == (1, 3)
+
+
+def test_ctrl_c_is_heard_though_scs_catches_the_signal(ctrl_c, monkeypatch):
+    import scs
+
+    harness.check("kmeans", LINE, k=2, solvers="scs")
+    solve = scs.SCS.solve
+
+    def interrupted(*arguments, **keys):
+        threading.Timer(0.2, ctrl_c).start()
+        return solve(*arguments, **keys)
+
+    monkeypatch.setattr(scs.SCS, "solve", interrupted)
+    endless = {"name": "scs", "options": {"eps_abs": 0, "eps_rel": 0, "max_iters": 10**9}}
+    points = np.random.default_rng(0).standard_normal((30, 4))
+    checked = harness.check("kmeans", points, k=4, relaxation="sdp", solvers=endless, seconds=20)
+    assert checked.interrupted and np.isfinite(checked.upper)
 
 
 def test_ctrl_c_ends_the_commands_worker_and_prints_the_bracket(tmp_path, monkeypatch):
