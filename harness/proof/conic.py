@@ -7,7 +7,7 @@ unbounded    a feasible point, and a ray along which the objective rises
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from itertools import pairwise
 
@@ -33,14 +33,20 @@ class Rule(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Prover:
-    """`rounded` returns the program in the caller's arithmetic, and `exact` in `ExactBall`."""
+    """`rounded` returns the program in the caller's arithmetic, and `exact` in `ExactBall`.
+
+    `is_square` is the statement's own proof that H is semidefinite, if it has one.
+    """
 
     rounded: Callable[[], VectorProgram]
     exact: Callable[[], VectorProgram]
+    is_square: Callable[[], bool] = field(default=lambda: False, kw_only=True)
 
     def is_convex(self, shift: float) -> bool:
         hessian = self.rounded().hessian
-        return hessian is None or (shift >= 0 and is_convex(hessian, shift, lambda: self.exact().hessian))
+        return shift >= 0 and (
+            hessian is None or self.is_square() or is_convex(hessian, shift, lambda: self.exact().hessian)
+        )
 
     def evaluate(self, kind: Kind, rule: str, witness: Arrays) -> Ball:
         """Return the value that the witness proves, in the program's terms; zero where it proves a ray."""

@@ -44,8 +44,8 @@ def random_qp(
 ) -> Dataset:
     """The same with Q = B'B, where B has `rank` rows (default: half of `cols`).
 
-    `extras` has `optimum`, and `solution` where that is finite. In a `degenerate` program, half of the slack
-    constraints become active with the multiplier 0.
+    `extras` has `optimum`, `solution` where that is finite, and the triplets of 64 B as `factor`. In a
+    `degenerate` program, half of the slack constraints become active with the multiplier 0.
     """
     rank = (cols + 1) // 2 if rank is None else rank
     require_room(rank + cols, cols, nonzeros=rank * cols * density + min(1, rank * density**2) * cols**2)
@@ -76,6 +76,9 @@ def random_qp(
         truth = {"optimum": np.array([np.inf if kind == "infeasible" else -np.inf])}
     else:
         truth = {"optimum": np.array([point @ (hessian @ point / 2 + cost)]), "solution": point}
+    if factor.nnz:
+        entries = factor.tocoo()
+        truth["factor"] = np.array([entries.data * 64, entries.row, entries.col])
     return replace(data, extras={**data.extras, **truth})
 
 

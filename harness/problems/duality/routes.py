@@ -1,7 +1,5 @@
 """What the four problems share: a primal and a dual program, solved apart, for the one relaxation `dual`."""
 
-from typing import ClassVar
-
 from harness.forms.solution import Claim
 from harness.problems.protocol import P, Problem
 from harness.proof.evidence import Role, Route
@@ -11,8 +9,7 @@ DUAL = Route("dual", Role.RELAXATION, relaxation="dual")
 
 
 class LagrangianProblem(Problem[P]):
-    relaxations: ClassVar[tuple[str, ...]] = ("dual",)
-    default_relaxations = relaxations
+    relaxations = default_relaxations = ("dual",)
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
         return [PRIMAL, DUAL]

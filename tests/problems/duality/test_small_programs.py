@@ -1,10 +1,14 @@
 """Small integer programs of every shape: free and fixed variables, empty rows, ties and optima of zero."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, milp
 
-from harness.data.programs import program, random_qp
+from harness.arithmetic.arb import ArbBall
+from harness.data.programs import program, random_qp, scaled_program
+from harness.problems.duality.programs.statement import QuadraticStatement
 from tests.problems.duality.helpers import statuses
 from tests.support import solve_case
 
@@ -43,5 +47,18 @@ def test_the_verdict_is_that_of_scipy(curved):
 
 
 def test_clarabel_solves_the_dual_of_a_dense_singular_qp():
-    data = random_qp(np.random.default_rng(0), rows=60, cols=120)
+    data = random_qp(np.random.default_rng(0), rows=100, cols=200)
     assert {row["status"] for row in solve_case("qp", data, solvers=("clarabel",)).solves} == {"solved"}
+
+
+def test_a_generators_factor_proves_only_its_own_square_convex():
+    def is_square(data, **extras):
+        changed = replace(data, extras={**data.extras, **extras})
+        return QuadraticStatement(changed, None, ArbBall).prover("dual").is_square()
+
+    data = random_qp(np.random.default_rng(0), rows=3, cols=8, density=0.6)
+    assert is_square(data) and is_square(scaled_program(data, 0.1))
+    hessian = data.extras["hessian"]
+    assert not is_square(data, hessian=-hessian) and not is_square(data, maximize=np.ones(1))
+    assert not is_square(data, hessian=np.append(hessian[:-1], np.nextafter(hessian[-1], 0)))
+    assert not is_square(data, factor=data.extras["factor"] * [[0], [1], [1]])

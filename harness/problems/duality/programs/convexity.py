@@ -11,6 +11,7 @@ from harness.proof.tree import Sense
 
 ROUNDING = 2.0**-46  # 64 ulp
 DENSE_SHARE = 0.1
+SMALL_ORDER, SPARSE_ROW = 5000, 8  # up to this order, more entries a row than this fill a sparse factor
 
 
 def require_convex(hessian: Sparse, names: Sequence[str], sense: Sense) -> None:
@@ -39,7 +40,11 @@ def require_convex(hessian: Sparse, names: Sequence[str], sense: Sense) -> None:
 
 def _first_bad_pivot(matrix: Sparse) -> int | None:
     """Return where a Cholesky factorisation breaks down, if it does."""
-    if matrix.nnz > DENSE_SHARE * matrix.shape[0] ** 2:
+    size = matrix.shape[0]
+    if (
+        matrix.nnz
+        > (min(SPARSE_ROW, DENSE_SHARE * size) if size <= SMALL_ORDER else DENSE_SHARE * size) * size
+    ):
         from scipy.linalg.lapack import dpotrf
 
         order = int(dpotrf(matrix.toarray())[1])

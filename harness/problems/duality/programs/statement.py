@@ -1,10 +1,13 @@
 """The program that an LP's or QP's data states, in the numbers as they were written."""
 
-from typing import ClassVar
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
+from flint import fmpq
 
 from harness.arithmetic.ball import Ball
+from harness.arithmetic.exact import ExactBall, objects
 from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Sparse
 from harness.data.dataset import Dataset, Layout
@@ -14,6 +17,7 @@ from harness.forms.cones import Constraint, Limits, VectorProgram
 from harness.forms.conic import ConicProgram
 from harness.problems.conic.statement import ConicStatement
 from harness.problems.statement import P
+from harness.proof.conic import Prover
 from harness.proof.tree import Sense
 
 
@@ -21,7 +25,7 @@ class QuadraticStatement(ConicStatement[P]):
     name = "qp"
     sense = Sense.MINIMIZE  # unless the data says otherwise
     layout = Layout.PROGRAM
-    relaxations: ClassVar[tuple[str, ...]] = ("dual",)
+    relaxations = ("dual",)
 
     @classmethod
     def sense_of(cls, data: Dataset) -> Sense:
@@ -66,6 +70,34 @@ class QuadraticStatement(ConicStatement[P]):
         elif hessian is not None:
             hessian = -hessian
         return ConicProgram(cost, variables, (Constraint.linear(matrix, rows),), constant, hessian)
+
+    def prover(self, relaxation: str) -> Prover:
+        return replace(super().prover(relaxation), is_square=lambda: self._is_square)
+
+    @cached_property
+    def _is_square(self) -> bool:
+        """Return whether H is a positive multiple of F'F, for the whole numbers F that a generator left.
+
+        Elimination cannot show that of a large singular H.
+        """
+        from scipy import sparse
+
+        extras = self.data.extras
+        if "factor" not in extras or (hessian := self.prover("dual").exact().hessian) is None:
+            return False
+        entries, row, col = extras["factor"].astype(np.int64)
+        if np.abs(entries.astype(float)).sum() > 2**31:  # so that no sum of products overflows
+            return False
+        factor = sparse.csr_array((entries, (row, col)), shape=(row.max() + 1, self.data.cols))
+        square = (factor.T @ factor).tocoo()
+        whole = SparseBall(
+            square.row, square.col, ExactBall(objects(map(fmpq, square.data.tolist()))), square.shape
+        )
+        traces = [each.where(each.row == each.col).values.sum() for each in (hessian, whole)]
+        difference = replace(hessian, values=hessian.values * traces[1]) + replace(
+            whole, values=-whole.values * traces[0]
+        )
+        return all(trace.lower > 0 for trace in traces) and bool(difference.summed().values.is_zero().all())
 
 
 class LinearStatement(QuadraticStatement[P]):
