@@ -17,7 +17,7 @@ WORDS = {
     "REFUTED": "refuted",
     "DAMAGED": "missing or damaged",
     "NOT_RIGOROUS": "not checked",
-    "NEEDS_PLUGIN": "not checked",
+    "UNCHECKED": "not checked",
 }
 
 
@@ -30,8 +30,8 @@ WORDS = {
 def command(path: Path, plugins: tuple[str, ...], verbose: bool) -> int:
     """Recheck one certificate, or all of a run's, in ball arithmetic and without any solver.
 
-    Exit codes: 0 nothing fails; 1 a claim is refuted, or a file is missing or damaged; 2 a proof could not
-    be checked without its plug-in.
+    Exit codes: 0 nothing fails; 1 a claim is refuted, or a file is missing or damaged; 2 a rigorous claim
+    could not be checked, as without its plug-in.
     """
     if plugins:
         from harness.plugins.loading import activate, read_plugin
@@ -58,7 +58,7 @@ def command(path: Path, plugins: tuple[str, ...], verbose: bool) -> int:
     _say(_summary(counts))
     if counts["REFUTED"] or counts["DAMAGED"] or not counts:
         return 1
-    return EXIT_BAD_INPUT if counts["NEEDS_PLUGIN"] else 0
+    return EXIT_BAD_INPUT if counts["UNCHECKED"] else 0
 
 
 def _checks(path: Path) -> Iterable["Check"]:
@@ -81,7 +81,7 @@ def _summary(counts: Counter[str]) -> str:
     summary = f"certificates: {counts['HOLDS']} hold, {sum(failures.values())} fail"
     if failures:
         summary += f" ({', '.join(f'{count} {word}' for word, count in failures.items())})"
-    unchecked = counts["NOT_RIGOROUS"] + counts["NEEDS_PLUGIN"]
+    unchecked = counts["NOT_RIGOROUS"] + counts["UNCHECKED"]
     return summary + (f", {unchecked} not checked" if unchecked else "")
 
 

@@ -53,8 +53,9 @@ def explain(
     scale = max((reading.scale for one in own for reading in one.outcome.readings), default=0.0)
     cure = f"set `absolute_tolerance` (the bracket is {ruling.upper - ruling.lower:.1e} wide)"
     if max(abs(ruling.lower), abs(ruling.upper)) <= NEARLY_ZERO * scale:
-        why = "the optimum is zero or too near it for a solver to tell"
-        return f"no bracket within the relative tolerance is proved: {why}; {cure}"
+        why = f"beside costs of size {scale:.1e}, the optimum is zero or too near it for a solver to tell"
+        rescale = "if the data has far values or very different units, rescale it"
+        return f"no bracket within the relative tolerance is proved: {why}; {cure}; {rescale}"
     relaxed = pool.best([point, *pool.of(Kind.RELAXED, relaxation=relaxation)]) or point
     if tolerance.closes(relaxed.evidence, bound.evidence, pool.sense):
         missing = "no better point is found, and no bound on the problem itself proves a gap"

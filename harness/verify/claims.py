@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
+from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
 from harness.problems import PROBLEMS, STATEMENTS
@@ -28,7 +29,7 @@ class Result(Enum):
     REFUTED = auto()
     DAMAGED = auto()
     NOT_RIGOROUS = auto()  # no theorem is claimed, or a part of it is an estimate
-    NEEDS_PLUGIN = auto()
+    UNCHECKED = auto()  # a theorem is claimed, and could be neither proved nor refuted
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,11 @@ class Checker:
 
     def _recheck(self, claim: Certificate, data: Dataset) -> tuple[Result, str]:
         estimates = [name for name, step in claim.witnesses.items() if step.method is Method.ESTIMATE]
+        for name in estimates:
+            is_estimable = claim.witnesses[name].kind in set(tree.ESTIMABLE).intersection(KINDS[name])
+            _require(is_estimable and claim.problem not in STATEMENTS, f"its `{name}` is only an estimate")
         if claim.problem not in PROBLEMS:
-            result = Result.NOT_RIGOROUS if estimates else Result.NEEDS_PLUGIN
+            result = Result.NOT_RIGOROUS if estimates else Result.UNCHECKED
             return result, f"`{claim.problem}` is not built in; name its file with --plugin"
         key = claim.problem, repr(claim.parameters), data.digest
         if self._last is None or self._last[0] != key:
@@ -89,17 +93,25 @@ def rebuild(certificate: Certificate, data: Dataset) -> Statement[Any]:
     _require(matrix.ndim == 2, "the data is not a matrix")
     is_plain = isinstance(matrix, np.ndarray) or matrix.sorted_indices().has_canonical_format
     _require(is_plain, "the sparse data lists an entry twice")
+    entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    _require(_is_finite_float64(entries), "the data is not finite float64")
     for values in (values for values in (data.means, data.scales) if values is not None):
         _require(
             values.shape == (data.cols,) and data.layout is Layout.TABLE, "its means or scales do not fit"
         )
-        _require(np.isfinite(values).all(), "its means or scales are not finite")
+        _require(_is_finite_float64(values), "its means or scales are not finite float64")
+    _require(data.scales is None or (data.scales > 0).all(), "its scales are not positive")
     if data.layout in (Layout.GRAM, Layout.GRAPH):
         _require(data.rows == data.cols and not (matrix != matrix.T).sum(), "the data is not symmetric")
     kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
     statement = kind.restore(data, certificate.parameters, ArbBall)
     statement.validate()
     return statement
+
+
+def _is_finite_float64(values: Array) -> bool:
+    """Whole numbers beyond 2^53 would be rounded unseen."""
+    return bool((np.abs(values, dtype=float) < (math.inf if values.dtype.kind == "f" else 2**53)).all())
 
 
 def prove(claim: Certificate, statement: Statement[Any]) -> Proved:
@@ -119,21 +131,21 @@ def prove(claim: Certificate, statement: Statement[Any]) -> Proved:
             raise UnprovedError(f"its `{name}` fails: {reason}") from reason
     point, relaxed, bound, hard = values.values()
     _require(point <= min(bound, hard) and relaxed <= bound, "its feasible point beats its bound")
-    width, gap = _apart(bound, point)
-    gap = 0 if max(abs(point), abs(bound)) <= ZERO_LEVEL else gap
+    gap = _width(bound, point)[1]
     lead, least = _apart(relaxed, hard) if relaxed > hard else (0, 0)
     lower, upper = (point, bound) if statement.sense > 0 else (-bound, -point)
 
     _require(claim.lower <= lower, f"it claims the lower end {claim.lower!r}, but only {lower!r} is proved")
     _require(claim.upper >= upper, f"it claims the upper end {claim.upper!r}, but only {upper!r} is proved")
     # Across zero, the wider bracket that is claimed can have the smaller relative width.
-    most, least = min(gap, _apart(claim.upper, claim.lower)[1]), min(least, 1)
+    stated_width, stated_gap = _width(claim.upper, claim.lower)
+    most, least = min(gap, stated_gap), min(least, 1)
     _require(claim.gap is None or claim.gap >= most, f"only a gap of at most {float(most)!r} is proved")
     _require((claim.gap_at_least or 0) <= least, f"only a gap of at least {float(least)!r} is proved")
     relative, absolute = claim.tolerance, claim.absolute_tolerance
     _require(0 <= relative < 1 and 0 <= absolute < math.inf, "no run takes such a tolerance")
     holds = {
-        Verdict.TIGHT: gap <= relative or width <= absolute,
+        Verdict.TIGHT: stated_gap <= relative or stated_width <= absolute,
         Verdict.GAP: least > relative and lead > absolute,
         Verdict.INFEASIBLE: min(bound, hard) == -math.inf,
         Verdict.UNBOUNDED: point == math.inf,
@@ -147,7 +159,6 @@ def prove(claim: Certificate, statement: Statement[Any]) -> Proved:
 
 def _safe_end(step: Step, claim: Certificate, statement: Statement[Any]) -> float:
     if step.method is Method.ESTIMATE:
-        _require(step.kind in tree.ESTIMABLE and claim.problem not in STATEMENTS, "it is only an estimate")
         value = statement.ball.exact(np.array(step.estimate, dtype=float))
     else:
         value = value_of(step, statement, Part(claim.component, given=claim.given))
@@ -156,6 +167,10 @@ def _safe_end(step: Step, claim: Certificate, statement: Statement[Any]) -> floa
     return tree.RAYS.get(
         step.kind, float(signed.upper.max() if step.kind in KINDS["hard"] else signed.lower.min())
     )
+
+
+def _width(upper: float, lower: float) -> tuple[Fraction | float, Fraction | float]:
+    return (0, 0) if max(abs(upper), abs(lower)) <= ZERO_LEVEL else _apart(upper, lower)
 
 
 def _apart(larger: float, smaller: float) -> tuple[Fraction | float, Fraction | float]:

@@ -5,12 +5,17 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.problems import STATEMENTS
+from harness.problems.statement import Statement, value_of
 from harness.proof.certificate import Certificate
+from harness.proof.tree import Part, Step
 from harness.verify.claims import Check, Checker, rebuild
 from harness.verify.claims import Result as Result
 from harness.verify.rows import (
@@ -116,6 +121,8 @@ class _Run:
             require_same_identity(row, solves)
             return check
         self._versions.add(certificate.version)
+        if len(self._versions) > 1:
+            raise UnprovedError("the run's certificates are of different versions")
         require_row(row, certificate, data)
         require_same_identity(row, solves)
         subject = certificate.problem, certificate.parameters, data.digest
@@ -130,7 +137,8 @@ class _Run:
         _require_hashes(self._folder / SOLUTION, certificate)
         self._solution_files.update(certificate.solution)
         labels = self._folder / SOLUTION / "labels.csv"
-        if labels.exists() and len({row["instance"] for row in self._rows}) == 1:
+        is_only = len({row["instance"] for row in self._rows if row["certificate"]}) == 1
+        if labels.name in certificate.solution or (labels.exists() and is_only):
             _require_labels(labels, certificate)
 
     def _chained(self, check: Check, certificate: Certificate, data: Dataset) -> Check:
@@ -142,13 +150,25 @@ class _Run:
         earlier = answers.get(certificate.component - 1)
         if earlier is None or "point" not in earlier.witnesses:
             raise UnprovedError("no row proves the component before it")
-        point = earlier.witnesses["point"].arrays
-        if rebuild(certificate, data).follows(certificate.given, earlier.given, point):
-            return check
-        if certificate.version > 1:
+        statement, point = rebuild(certificate, data), earlier.witnesses["point"]
+        if certificate.version == 1:  # the row before could hold another route's point
+            direction = certificate.given["earlier"][:, -1]
+            point = replace(
+                point, arrays={"coordinates": np.linalg.lstsq(earlier.given["basis"], direction)[0]}
+            )
+        if not statement.follows(certificate.given, earlier.given, point.arrays):
             raise UnprovedError("its earlier components are not those of the rows before it")
-        detail = "it holds, but version 1 does not tie it to the point in the row before"
-        return replace(check, result=Result.NOT_RIGOROUS, detail=detail)
+        if certificate.version == 1 and not _is_as_good(point, earlier, statement):
+            detail = "it was asked given a worse direction than the row before proves; run the suite again"
+            return replace(check, result=Result.UNCHECKED, detail=detail)
+        return check
+
+
+def _is_as_good(point: Step, row: Certificate, statement: Statement[Any]) -> bool:
+    """Return whether a direction's |kurtosis| reaches the row's own, to within its tolerance."""
+    part = Part(row.component, given=row.given)
+    value, own = (value_of(step, statement, part) for step in (point, row.witnesses["point"]))
+    return bool(value.upper >= own.lower * (1 - row.tolerance))
 
 
 def _rank(row: Row) -> tuple[int, str]:

@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from harness.arithmetic.ball import UnprovedError
+from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
-from harness.data.moments import deviations, plain_means
+from harness.data.moments import NEARLY_CONSTANT, deviations, plain_means
 from harness.problems import PROBLEMS, STATEMENTS
 from harness.proof.certificate import Certificate
 from harness.proof.tree import Method, Verdict
@@ -26,9 +27,11 @@ GUARD = "'"  # stands before text that a spreadsheet would take for a formula or
 CLAIM = ("instance", "problem", "relaxation", "verdict", "tolerance", "lower", "upper", "gap", "gap_at_least")
 NO_CLAIM = {"verdict": "undecided", "proof": "", "lower": -math.inf, "upper": math.inf, "gap": math.inf}
 NUMERICAL_IN_VERSION_1 = ("lp", "qp", "svm")  # the last only with the kernel `rbf`
+UNRECORDED_IN_VERSION_1 = {"expect", "point_source", "bound_source"}  # beside the data's keys
 ALWAYS_CENTRED = ("ica",)  # whatever `preprocess` says
 SUM_ROUNDING = 2.0**-50  # per row, of a column's largest entry: how far two computed means can differ
 AGREEMENT = 1e-6  # relative, of scales or weights that are computed again
+CONSTANT = 2.0**-6  # the most that is left of a column that varies by rounding alone, even in float16
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -54,16 +57,13 @@ def require_row(row: Row, certificate: Certificate, data: Dataset) -> None:
     """Every cell but the message must be the certificate's. Version 1 does not record the data's keys."""
     stated = _stated(certificate, data)
     expected = {**certificate.columns, **stated}
-    if certificate.version > 1:
-        unknown = row.keys() - expected.keys() - {"certificate", "message"}
-        expected |= dict.fromkeys(sorted(unknown))
-    elif "absolute_tolerance" in row:  # as `load` fills it in
-        expected |= {"absolute_tolerance": 0.0}
-    for name, value in certificate.parameters.items():
-        # A list has a column only if it is swept.
-        is_scalar = not isinstance(value, list | Mapping)
-        if row.get(name) or (is_scalar and certificate.version == 1 and value is not None):
-            _require_cell(row, name, cell(value))
+    free = {"certificate", "message"}
+    if certificate.version == 1:
+        free |= _leading(row, "verdict") | UNRECORDED_IN_VERSION_1
+        if "absolute_tolerance" not in row and not certificate.absolute_tolerance:
+            del expected["absolute_tolerance"]
+    expected |= dict.fromkeys(sorted(row.keys() - expected.keys() - free))
+    _require_parameters(row, certificate)
     for name, value in (*expected.items(), *certificate.columns.items()):
         _require_cell(row, name, value)
     if certificate.problem in STATEMENTS and data.layout is Layout.TABLE and data.rows:
@@ -71,6 +71,20 @@ def require_row(row: Row, certificate: Certificate, data: Dataset) -> None:
         require_preprocessing("center" if is_centred else row["preprocess"], data)
     if certificate.problem == "spectral_clustering":
         _require_graph(certificate.parameters, data)
+        if "points" in data.extras:
+            _require_preprocessed(row["preprocess"], data.extras["points"])
+
+
+def _require_parameters(row: Row, certificate: Certificate) -> None:
+    """A list has a column only if it is swept. A plug-in takes its default for a key that is left out."""
+    for name, value in certificate.parameters.items():
+        if row.get(name) or not isinstance(value, list | Mapping):
+            _require_cell(row, name, cell(value))
+    if certificate.problem in PROBLEMS and certificate.problem not in STATEMENTS:
+        taken = PROBLEMS[certificate.problem].parameter_model.model_validate(certificate.parameters)
+        for name, value in taken.model_dump(mode="json").items():
+            if row.get(name) and name not in certificate.parameters:
+                _require_cell(row, name, cell(value))
 
 
 def _stated(certificate: Certificate, data: Dataset) -> dict[str, Any]:
@@ -79,9 +93,8 @@ def _stated(certificate: Certificate, data: Dataset) -> dict[str, Any]:
     stated = {name: getattr(certificate, name) for name in CLAIM}
     stated |= {"component": certificate.component or None, "rows": data.rows, "cols": data.cols}
     stated |= {"proof": "numerical" if is_estimate else "rigorous"}
-    if certificate.version > 1:
-        stated |= {"absolute_tolerance": certificate.absolute_tolerance}
-    elif certificate.gap is None:
+    stated |= {"absolute_tolerance": certificate.absolute_tolerance}
+    if certificate.version == 1 and certificate.gap is None:
         stated |= {"gap": math.inf}
     if certificate.problem in PROBLEMS:
         kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
@@ -138,6 +151,26 @@ def _require_graph(parameters: Mapping[str, Any], data: Dataset) -> None:
         raise UnprovedError(
             "the stored graph is not what `affinity`, `neighbors` and `gamma` make of its points"
         )
+
+
+def _require_preprocessed(preprocess: str, points: Array) -> None:
+    """A graph's points are stored as `preprocess` left them.
+
+    A mean that was rounded misses by an ulp or so of its column, and no two entries were closer than that.
+    """
+    if preprocess == "none":
+        return
+    steps, sizes = np.diff(np.sort(points, axis=0), axis=0), np.abs(points).max(axis=0)
+    least_steps = steps.min(axis=0, where=steps > 0, initial=np.inf)
+    noise = (len(points) + 16) * SUM_ROUNDING * sizes / NEARLY_CONSTANT
+    if not (np.abs(plain_means(points)) <= 2 * least_steps + noise).all():
+        raise UnprovedError(
+            f"{VERDICTS} has preprocess `{preprocess}`, but the stored points are not centred"
+        )
+    if preprocess != "center":
+        is_unit = np.abs(deviations(points, np.zeros(len(sizes))) - 1) <= AGREEMENT
+        if preprocess != "standardize" or not (is_unit | (sizes <= CONSTANT)).all():
+            raise UnprovedError(f"{VERDICTS} has preprocess `{preprocess}`, unlike the stored points' scales")
 
 
 def require_no_claim(row: Row, solves: Sequence[Row], is_version_1: bool) -> None:

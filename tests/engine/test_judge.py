@@ -198,7 +198,10 @@ REJECTED = replace(found(point=1), rejected={Kind.BOUND: "x is unbounded; give i
         ),
         ([(WEAK, found(point=9, bound=10))], ["no closer bound on `weak`", "smaller `accuracy`"]),
         ([(WEAK, found(point=-1e-9, bound=1e-9))], ["set `absolute_tolerance`", "2.0e-09 wide"]),
-        ([(WEAK, NEAR_ZERO)], ["too near it", "set `absolute_tolerance`", "2.0e-09 wide"]),
+        (
+            [(WEAK, NEAR_ZERO)],
+            ["size 1.0e+00", "too near it", "rescale", "set `absolute_tolerance`", "2.0e-09 wide"],
+        ),
     ],
 )
 def test_undecided_says_what_is_missing_why_and_what_to_try(solves, words):

@@ -12,7 +12,8 @@ import pytest
 import harness
 from harness.arithmetic.ball import UnprovedError
 from harness.data.dataset import Dataset
-from harness.verify.rows import require_preprocessing
+from harness.plugins.loading import activate
+from harness.verify.rows import NO_CLAIM, require_preprocessing
 from tests.verify.command import verify
 
 VERSION_1 = Path(__file__).parents[1] / "formats" / "version-1"
@@ -55,7 +56,7 @@ class Run:
 
     def keep(self, is_wanted):
         for row in self.rows:
-            if not is_wanted(row):
+            if row["certificate"] and not is_wanted(row):
                 self.path(row).unlink()
         for rows in self.tables.values():
             rows[:] = filter(is_wanted, rows)
@@ -76,13 +77,13 @@ class Run:
                 lambda found, key=key: column in found.get(key, ()) and found[key].update({column: value}),
             )
 
-    def verified(self):
+    def verified(self, *options):
         for name, rows in self.tables.items():
             with (self.folder / name).open("w", newline="") as file:
                 writer = csv.DictWriter(file, list(rows[0]))
                 writer.writeheader()
                 writer.writerows(rows)
-        return verify(self.folder)
+        return verify(self.folder, *options)
 
     def assert_refuted(self, reason):
         code, output = self.verified()
@@ -121,6 +122,13 @@ def test_every_cell_but_the_message_is_tied(run):
 def test_a_gap_does_not_become_tight_by_a_wide_tolerance(either):
     either.row("sparse_pca").update(verdict="tight", tolerance="0.9")
     either.assert_refuted("has verdict `tight`")
+
+
+def test_a_tight_row_states_a_bracket_within_its_tolerance(either):
+    row = either.row("pca")
+    row["lower"] = "0.0"
+    either.rewrite(row, lambda found: found.update(lower=0.0))
+    either.assert_refuted("the verdict `tight`")
 
 
 def test_a_wide_tolerance_in_the_certificate_too_is_printed(run):
@@ -164,8 +172,13 @@ def test_a_built_in_problem_has_no_estimates(run):
 
 
 def test_a_renamed_column_is_missed(either):
+    def renamed(cells):
+        return {"kk" if name == "k" else name: text for name, text in cells.items()}
+
     for rows in either.tables.values():
-        rows[:] = [{"kk" if name == "k" else name: text for name, text in row.items()} for row in rows]
+        rows[:] = map(renamed, rows)
+    for row in (row for row in either.rows if row["certificate"]):
+        either.rewrite(row, lambda found: found.update(columns=renamed(found.get("columns", {}))))
     either.assert_refuted("no column `k`")
 
 
@@ -175,8 +188,10 @@ def test_a_dropped_column_is_missed(either):
     either.assert_refuted("no column `sense`")
 
 
-def test_an_added_column_is_not_vouched_for(either):
-    either.rows[:] = [{"global_optimum": "proved", **row} for row in either.rows]
+@pytest.mark.parametrize("is_first", [False, True])
+def test_an_added_column_is_not_vouched_for(either, is_first):
+    added = {"global_optimum": "proved"}
+    either.rows[:] = [added | row if is_first else row | added for row in either.rows]
     either.assert_refuted("global_optimum")
 
 
@@ -220,6 +235,12 @@ def test_neighbors_is_what_the_stored_graph_shows(run):
     run.assert_refuted("the stored graph")
 
 
+@pytest.mark.parametrize("preprocess", ["center", "standardize"])
+def test_preprocess_is_what_a_graphs_points_show(run, preprocess):
+    run.set_everywhere("spectral_clustering", "preprocess", preprocess)
+    run.assert_refuted("the stored points")
+
+
 @pytest.mark.parametrize("k", [0, -1, 2.5, True, "2", None])
 def test_a_parameter_that_no_suite_takes_proves_nothing(run, k):
     run.rewrite(run.row("pca"), lambda found: found["parameters"].update(k=k))
@@ -227,19 +248,78 @@ def test_a_parameter_that_no_suite_takes_proves_nothing(run, k):
     assert code == 1 and "`k` cannot be" in output
 
 
-def test_components_must_follow_from_the_rows_before(run):
-    """The first certificate is true of another direction, which the second was not given."""
+def rolled(array):
+    array["values"] = np.roll(array["values"], 1).tolist()
+
+
+@pytest.mark.parametrize("with_basis", [False, True])
+def test_components_must_follow_from_the_rows_before(run, with_basis):
+    """The first certificate is true of another direction, which the second was not given.
+
+    A basis among the point's arrays, which its proof does not read, would lead back to the old direction.
+    """
     first, second = run.row("ica", "1"), run.row("ica", "2")
 
     def other_direction(found):
-        coordinates = found["witnesses"]["point"]["arrays"]["coordinates"]
-        coordinates["values"] = np.roll(coordinates["values"], 1).tolist()
+        arrays = found["witnesses"]["point"]["arrays"]
+        rolled(arrays["coordinates"])
+        if with_basis:
+            basis = np.reshape(found["given"]["basis"]["values"], (3, 3))
+            arrays["basis"] = found["given"]["basis"] | {"values": np.roll(basis, 1, axis=1).ravel().tolist()}
         found.update(verdict="undecided", lower=0.0, gap=1.0)
 
     run.rewrite(first, other_direction)
     first.update(verdict="undecided", lower="0.0", gap="1.0")
     assert verify(run.path(first))[0] == verify(run.path(second))[0] == 0
     run.assert_refuted(f"{second['certificate']}: its earlier components")
+
+
+@pytest.fixture
+def old(tmp_path):
+    return Run(VERSION_1, tmp_path / "run")
+
+
+def test_version_1_may_have_asked_the_next_question_of_another_best_direction(old):
+    """Here the first row's point has the other sign."""
+    old.keep(lambda row: row["problem"] == "ica")
+
+    def negated(found):
+        coordinates = found["witnesses"]["point"]["arrays"]["coordinates"]
+        coordinates["values"] = [-value for value in coordinates["values"]]
+
+    old.rewrite(old.row("ica", "1"), negated)
+    assert old.verified() == (0, "tolerance 1e-06: 2 hold\ncertificates: 2 hold, 0 fail\n")
+
+
+def test_a_question_of_version_1_that_was_asked_of_a_worse_direction_does_not_pass(old):
+    """The second component is asked given itself, and its answer is the first."""
+    old.keep(lambda row: row["problem"] == "ica")
+    second = old.row("ica", "2")
+
+    def swapped(found):
+        del found["witnesses"]["bound"]
+        arrays = found["witnesses"]["point"]["arrays"]
+        arrays["given.earlier"], arrays["given.basis"] = arrays["given.basis"], arrays["given.earlier"]
+        found.update(verdict="undecided", upper=None, gap=None)
+
+    old.rewrite(second, swapped)
+    second.update(verdict="undecided", upper="inf", gap="inf")
+    code, output = old.verified()
+    assert verify(old.path(second))[0] == 0 and code == 2 and "a worse direction" in output
+
+
+@pytest.mark.parametrize("cell", [None, "0.0"])
+def test_version_1_does_not_hide_an_absolute_tolerance(old, cell):
+    old.keep(lambda row: row["problem"] == "sparse_pca")
+    (row,) = old.rows
+    row.update({"verdict": "tight"} | ({"absolute_tolerance": cell} if cell else {}))
+    old.rewrite(row, lambda found: found.update(verdict="tight", absolute_tolerance=9.0))
+    old.assert_refuted("absolute_tolerance")
+
+
+def test_one_certificate_is_not_held_to_an_earlier_version_than_its_run(run):
+    run.rewrite(run.row("pca"), lambda found: found.update(version=1))
+    run.assert_refuted("version")
 
 
 @pytest.fixture(scope="module")
@@ -260,8 +340,63 @@ def test_the_solution_is_tied(checked, tmp_path, name, damage):
     assert code == 1 and name in output
 
 
-def test_labels_are_those_of_the_proved_point_whatever_their_hash(checked, tmp_path):
+@pytest.mark.parametrize("with_an_empty_row", [False, True])
+def test_labels_are_those_of_the_proved_point_whatever_their_hash(checked, tmp_path, with_an_empty_row):
     run = Run(checked, tmp_path / "run")
+    if with_an_empty_row:
+        empty = {"instance": "other", "certificate": "", "gap_at_least": ""}
+        run.rows.append(run.rows[0] | NO_CLAIM | empty)
     (run.folder / "solution" / "labels.csv").write_text(",labels\n0,0\n1,1\n2,0\n3,1\n")
     run.rewrite(run.rows[0], lambda found: found.update(solution={}))
     run.assert_refuted("not the clustering")
+
+
+SCALED = """
+from harness.plugin import Parameters, Semidefinite, SemidefiniteProblem, Sense, register_problem
+import numpy as np
+
+class Keys(Parameters):
+    weight: float = 1.0
+
+@register_problem
+class Scaled(SemidefiniteProblem):
+    name, sense, parameter_model = "scaled", Sense.MAXIMIZE, Keys
+
+    def relax(self, relaxation):
+        return Semidefinite(self.gram() * self.parameters.weight, 1)
+
+    def round(self, *arguments):
+        return {}
+
+    def objective(self, witness):
+        return self.gram().sum() * self.parameters.weight
+"""
+
+
+@pytest.fixture
+def plugged(tmp_path):
+    """A plug-in's run, with the plug-in's file."""
+    path = tmp_path / "scaled.py"
+    path.write_text(SCALED)
+    suite = {"plugins": [str(path)], "cases": [{"problem": "scaled", "data": {"matrix": [[2]]}}]}
+    folder = harness.run(suite | {"solvers": ["native"]}, out=tmp_path / "first", jobs=1, report=False).folder
+    activate([])
+    yield Run(folder, tmp_path / "run"), path
+    activate([])
+
+
+def test_a_plug_ins_parameter_does_not_fall_back_to_its_default_unseen(plugged):
+    run, path = plugged
+    assert run.verified("--plugin", path)[0] == 0
+    run.set_everywhere("scaled", "weight", 5.0)
+    run.rewrite(run.row("scaled"), lambda found: found["parameters"].pop("weight"))
+    code, output = run.verified("--plugin", path)
+    assert code == 1 and "has weight `5.0`" in output
+
+
+def test_an_estimated_bound_is_refuted_without_the_plug_in_too(plugged):
+    run, _ = plugged
+    row = run.row("scaled")
+    assert verify(run.path(row))[0] == 2
+    run.rewrite(row, lambda found: found["witnesses"]["bound"].update(method="estimate", estimate=[4, 4]))
+    assert verify(run.path(row))[0] == 1

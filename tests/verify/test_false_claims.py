@@ -12,7 +12,7 @@ import harness
 from harness.data.dataset import Dataset, Layout
 from harness.plugins.loading import activate, read_plugin
 from harness.proof.certificate import Certificate
-from harness.proof.tree import Kind, Step, Verdict
+from harness.proof.tree import Kind, Method, Step, Verdict
 from harness.proof.writing import write_certificate
 from harness.verify.folder import Result, verify
 from tests.support import solve_case
@@ -24,6 +24,7 @@ MAXCUT = Path(__file__).parents[2] / "suites" / "plugins" / "maxcut.py"
 def holds(tmp_path):
     def check(certificate, data):
         (found,) = verify(write_certificate(certificate, data, tmp_path)[0])
+        assert found.result is not Result.DAMAGED, found.detail
         return found.result is Result.HOLDS
 
     return check
@@ -44,11 +45,10 @@ def test_a_piece_counts_once(holds):
     """As floats, 2^53 + 1 equals 2^53. The instance is tight, so every gap is false."""
     data = Dataset(np.array([[0.0], [1], [10], [11]]))
     (honest,) = solve_case("kmeans", data, k=2).certificates
-    bound = honest.witnesses["bound"].arrays
-    twice = {f"{2**53 + extra}.{name}": values for extra in (0, 1) for name, values in bound.items()}
+    twice = {str(2**53 + extra): honest.witnesses["bound"] for extra in (0, 1)}
     relaxed = 0.999 * np.kron(np.eye(2), np.full((2, 2), 0.5)) + 0.001 * (1 / 6 + np.eye(4) / 3)
     witnesses = {
-        "hard": Step(Kind.EXHAUSTIVE, "sdp", {"pieces": np.full(4, 2.0**53), **twice}),
+        "hard": Step(Kind.EXHAUSTIVE, "sdp", {"pieces": np.full(4, 2.0**53)}, "pieces", Method.SUM, twice),
         "relaxed": Step(Kind.RELAXED, "sdp", {"relaxed": relaxed}),
     }
     forged = replace(honest, verdict=Verdict.GAP, lower=-np.inf, upper=np.inf, gap=None, witnesses=witnesses)
@@ -58,7 +58,7 @@ def test_a_piece_counts_once(holds):
 def test_a_short_float_does_not_widen_a_multipliers_limit(holds):
     """The optimum is 1 - 0.7, and 0.7 is 0.7002 in float16."""
     bound = plain_bound(0.2999, 1, multiplier0=np.ones((1, 1), np.float16))
-    forged = claim("sparse_subspace", {"k": 1, "penalty": 0.7}, upper=0.2999, bound=bound)
+    forged = claim("sparse_subspace", {"k": 1, "penalty": 0.7, "relative": False}, upper=0.2999, bound=bound)
     assert not holds(forged, Dataset(np.ones((1, 1))))
 
 
@@ -67,7 +67,8 @@ def test_a_skewed_point_does_not_close_a_bracket_at_zero(holds):
     point = {"basis": np.array([[1 + 2e-9]])}
     bound = plain_bound(0.0, 1, multiplier0=np.ones((1, 1)))
     parameters = {"k": 1, "penalty": 1 + 1e-9}
-    forged = claim("sparse_subspace", parameters, verdict=Verdict.TIGHT, point=point, bound=bound)
+    ends = {"verdict": Verdict.TIGHT, "lower": 0.0, "upper": 0.0}
+    forged = claim("sparse_subspace", parameters | {"relative": False}, **ends, point=point, bound=bound)
     assert not holds(forged, Dataset(np.ones((1, 1))))
 
 
@@ -151,3 +152,28 @@ def test_a_row_does_not_state_another_list(edited):
         rows[1][rows[0].index("counts")] = "9+9"
 
     assert not edited({"problem": "histogram", "counts": [[1, 2], [3]]}, edit)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        Dataset(np.array([[2**53], [2**53 + 1]])),
+        Dataset(csr_array(np.array([[2**53], [2**53 + 1]]))),
+        Dataset(np.full((2, 1), np.inf), scales=np.ones(1)),
+        Dataset(np.ones((2, 1)), scales=np.zeros(1)),
+    ],
+)
+def test_data_that_is_not_finite_float64_proves_nothing(holds, data):
+    """The sum of squares is 1/2 for the whole numbers, which float64 makes equal, and else undefined."""
+    stated = claim("kmeans", {"k": 1}, upper=0.0, point={"labels": np.zeros(2, int)})
+    assert holds(stated, Dataset(np.ones((2, 1)))) and not holds(stated, data)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_stretch_that_overflows_is_not_lengthened(holds):
+    """The points are -1 and 1, with the sum of squares 2. At the distance 100 it would be 5000."""
+    data = Dataset(np.array([[-1e308], [1e308]]), scales=np.array([1e308]))
+    multipliers = {"multiplier0": np.full(2, -2500.0), "multiplier1": np.zeros((2, 2))}
+    arrays = plain_bound(5000.1, 2, stretch=np.array(100.0), **multipliers)
+    witnesses = {"bound": Step(Kind.BOUND, "sdp", arrays, "contracted")}
+    assert not holds(replace(claim("kmeans", {"k": 1}, lower=4999.0), witnesses=witnesses), data)

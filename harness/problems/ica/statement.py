@@ -177,6 +177,8 @@ class IcaStatement(Statement[Any]):
     def _require_complete(self, table: Ball, samples: Ball) -> None:
         """Refuse a whitening that leaves out more of the data than rounding explains."""
         sizes = abs(table).upper.max(axis=0)
+        if not np.isfinite(sizes).all():
+            raise UnprovedError("the preprocessed data overflows float64")
         sizes = np.where(sizes > SMALLEST, sizes, 1.0)
         table = _centred(table / sizes)
         rest = table - samples @ (samples.T @ table / table.shape[0])
@@ -197,7 +199,7 @@ class IcaStatement(Statement[Any]):
         return self._latest[1]
 
     def follows(self, given: Arrays, earlier: Arrays, point: Arrays) -> bool:
-        directions = directions_of({**earlier, **point})
+        directions = directions_of({**earlier, "coordinates": point["coordinates"]})
         same_shape = given["earlier"].shape == directions.shape
         return same_shape and bool(np.abs(given["earlier"] - directions).max() <= SAME_DIRECTION)
 

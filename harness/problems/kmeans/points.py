@@ -33,7 +33,8 @@ class Points:
     def runs(self, length: float) -> Iterator[Runs]:
         """Yield the columns whose sorted values take steps of more than twice `length`, parted there."""
         ascending = np.sort(self.stored, axis=0)
-        long = np.diff(ascending, axis=0) / (1.0 if self.scales is None else self.scales) > 2 * length
+        steps = np.diff(ascending, axis=0)  # one that overflows may be short once it is scaled
+        long = np.isfinite(steps) & (steps / (1.0 if self.scales is None else self.scales) > 2 * length)
         for column in np.flatnonzero(long.any(axis=0)):
             firsts = ascending[np.append(True, long[:, column]), column]
             lasts = ascending[np.append(long[:, column], True), column]
