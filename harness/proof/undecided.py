@@ -4,15 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from harness.forms.solution import Claim
-from harness.proof.bracket import Tolerance
+from harness.proof.bracket import Tolerance, closed_at_zero, relative_width
 from harness.proof.evidence import Outcome, Role, Route, Status
-from harness.proof.tree import RAYS, Kind
+from harness.proof.tree import HARD_BOUNDS, RAYS, Kind
 from harness.proof.verdict import Finding, Pool, Ruling
 
 MOST_REASONS = 3
 NEARLY_ZERO = 1e-7  # of the cost's size: a solver cannot tell a smaller optimum from zero
+ROUNDING_LEVEL = 1e-11  # a relative width that the proofs' allowances for rounding can make up alone
 NEAR_AN_END = 0.1  # of the bracket's width
 OTHER_SOLVER = "try another solver, or a smaller `accuracy`"
+RESCALE = "if the data has far values or very different units, rescale it"
 NOT_RUN = "it was not reached in the time; raise `seconds`"
 CURES = {Status.TIMEOUT: "raise `seconds`", Status.MEMORY: "raise `memory_mb`"}
 
@@ -50,12 +52,19 @@ def explain(
     if point is None:
         why = _reasons(attempts, Kind.POINT, *RAYS) or f"no solve gave one; {OTHER_SOLVER}"
         return f"no feasible point is proved: {why}"
+    wide = f"the bracket's relative width {ruling.gap:.1e} is above the tolerance"
+    if ruling.gap <= ROUNDING_LEVEL:
+        return f"{wide}; no narrower one is proved: rounding errors are of that size; raise `tolerance`"
     scale = max((reading.scale for one in own for reading in one.outcome.readings), default=0.0)
     cure = f"set `absolute_tolerance` (the bracket is {ruling.upper - ruling.lower:.1e} wide)"
+    may_be_zero = not _is_optimal_and_not_zero(point, pool, tolerance)
     if max(abs(ruling.lower), abs(ruling.upper)) <= NEARLY_ZERO * scale:
-        why = f"beside costs of size {scale:.1e}, the optimum is zero or too near it for a solver to tell"
-        rescale = "if the data has far values or very different units, rescale it"
-        return f"no bracket within the relative tolerance is proved: {why}; {cure}; {rescale}"
+        beside = f"beside costs of size {scale:.1e}"
+        if not may_be_zero:
+            missing = f"the point is optimal, but the optimum of `{relaxation}` is not found"
+            return f"{missing}: {beside}, a solver loses its digits; {RESCALE}"
+        why = f"{beside}, the optimum is zero or too near it for a solver to tell"
+        return f"no bracket within the relative tolerance is proved: {why}; {cure}; {RESCALE}"
     relaxed = pool.best([point, *pool.of(Kind.RELAXED, relaxation=relaxation)]) or point
     if tolerance.closes(relaxed.evidence, bound.evidence, pool.sense):
         missing = "no better point is found, and no bound on the problem itself proves a gap"
@@ -63,9 +72,16 @@ def explain(
     else:
         missing = _loose_relaxation(relaxation, relaxed)
         why = _reasons(own, Kind.BOUND, Kind.RELAXED, Kind.POINT) or f"no solve came closer; {OTHER_SOLVER}"
-    wide = f"the bracket's relative width {ruling.gap:.1e} is above the tolerance"
-    at_zero = f"; if the optimum is zero or nearly so, {cure}" if _nearly_holds_zero(ruling) else ""
-    return f"{wide}; {missing}: {why}{at_zero}"
+    at_zero = f"; if the optimum is zero or nearly so, {cure}"
+    return f"{wide}; {missing}: {why}{at_zero if may_be_zero and _nearly_holds_zero(ruling) else ''}"
+
+
+def _is_optimal_and_not_zero(point: Finding, pool: Pool, tolerance: Tolerance) -> bool:
+    """Return whether enumeration or another rung has settled the hard problem, away from zero."""
+    hard = pool.best(pool.of(*HARD_BOUNDS))
+    if hard is None or closed_at_zero(point.evidence, hard.evidence):
+        return False
+    return relative_width(point.evidence, hard.evidence, pool.sense) <= tolerance.relative
 
 
 def _has_no_formula(attempt: Attempt) -> bool:

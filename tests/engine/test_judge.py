@@ -17,6 +17,7 @@ from harness.proof.evidence import Evidence, Outcome, Reading, Role, Route, Stat
 from harness.proof.tree import Kind, Part, Sense, Verdict
 from harness.proof.writing import write_certificate
 from harness.suite.instance import Instance, SolverChoice
+from tests.support import solve_case
 from tests.verify.command import verify
 
 DATA = Dataset(np.ones((1, 1)))
@@ -196,6 +197,9 @@ REJECTED = replace(found(point=1), rejected={Kind.BOUND: "x is unbounded; give i
             [(WEAK, found(point=9, relaxed=10, bound=10)), (EXACT, TIMEOUT)],
             ["enumeration/enumeration: it passed"],
         ),
+        ([(WEAK, NEAR_ZERO), (EXACT, found(exhaustive=5e-9))], ["the point is optimal", "rescale"]),
+        ([(WEAK, found(point=-1, bound=0)), (EXACT, found(exhaustive=-1))], ["no closer bound on `weak`"]),
+        ([(WEAK, found(point=1, bound=1 + 1e-13))], ["rounding errors", "raise `tolerance`"]),
         ([(WEAK, found(point=9, bound=10))], ["no closer bound on `weak`", "smaller `accuracy`"]),
         ([(WEAK, found(point=-1e-9, bound=1e-9))], ["set `absolute_tolerance`", "2.0e-09 wide"]),
         (
@@ -205,7 +209,14 @@ REJECTED = replace(found(point=1), rejected={Kind.BOUND: "x is unbounded; give i
     ],
 )
 def test_undecided_says_what_is_missing_why_and_what_to_try(solves, words):
-    (row,) = judged(*solves).verdicts
+    (row,) = judged(*solves, tolerance=1e-15).verdicts
     assert row["verdict"] == "undecided"
     assert [word for word in words if word not in row["message"]] == []
     assert ("absolute_tolerance" in row["message"]) == ("2.0e-09 wide" in words)
+
+
+def test_the_user_of_a_built_in_problem_is_not_asked_for_an_interior_point():
+    solver = SolverChoice("scs", "scs", options={"max_iters": 3})
+    data = Dataset(np.array([[2.0, 1, 0], [0, 1, 3], [1, 1, 2], [4, 0, 1]]))
+    (row,) = solve_case("sparse_pca", data, nonzeros=1, solvers=[solver]).verdicts
+    assert row["verdict"] == "undecided" and "`interior`" not in row["message"]

@@ -13,6 +13,7 @@ from harness.arrays import Array, Arrays
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum, leading_vectors, spectrum_of
+from harness.problems import STATEMENTS
 from harness.problems.counterexamples import point_past_the_bound
 from harness.problems.magnitude import require_representable
 from harness.problems.protocol import P, Problem
@@ -205,7 +206,9 @@ def prove_relaxed(session: Session, form: Semidefinite, candidates: Iterable[Ste
     """Submit candidates for a feasible point of the relaxation until one is proved."""
     if any(map(session.prove, candidates)):
         return
-    if form.interior is None:
+    if form.interior is None and session.problem.name in STATEMENTS:
+        session.rejected.pop(Kind.RELAXED, None)  # its user can give it none
+    elif form.interior is None:
         session.rejected[Kind.RELAXED] = (
             "the form has no `interior`; give it a strictly feasible point, if it has one"
         )
