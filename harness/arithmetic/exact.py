@@ -57,8 +57,11 @@ class ExactBall(ArbBall):
 
     def long_denominator(self) -> fmpq:
         """Return a common denominator if the entries have much the same long one, and else 1."""
-        entries = self.entries.ravel().tolist()
-        if not self._is_all_rational() or (bits := max(map(fmpq.height_bits, entries), default=0)) < SHORT:
+        entries = list(filter(None, self.entries.ravel().tolist()))
+        if (
+            not set(map(type, entries)) <= {fmpq}
+            or (bits := max(map(fmpq.height_bits, entries), default=0)) < SHORT
+        ):
             return ONE
         common = fmpz(1)
         for entry in entries:
@@ -166,7 +169,8 @@ def as_text(rationals: Iterable[Any], denominator: fmpq = ONE) -> Array:
 def _word(rational: Any) -> str:
     if type(rational) is not fmpq or rational.height_bits() > 3 * SHORT:
         return str(rational)
-    return f"{int(rational.p)}/{int(rational.q)}".removesuffix("/1")
+    denominator = int(rational.q)
+    return f"{int(rational.p)}/{denominator}" if denominator != 1 else str(int(rational.p))
 
 
 def from_text(text: Array) -> ExactBall:
@@ -186,7 +190,10 @@ def split_text(text: Array) -> tuple[Array, fmpq]:
 
 def _rational(word: bytes) -> fmpq:
     try:
-        return fmpq(*map(int if len(word) < SHORT else lambda part: fmpz(part.decode()), word.split(b"/")))
+        top, bar, bottom = word.partition(b"/")
+        if len(word) < SHORT:
+            return fmpq(int(top), int(bottom) if bar else 1)
+        return fmpq(fmpz(top.decode()), fmpz(bottom.decode()) if bar else 1)
     except (ValueError, TypeError, ZeroDivisionError):
         raise UnprovedError("a text of rational numbers holds something else") from None
 
@@ -230,12 +237,19 @@ def _multiples(floats: Array, denominators: Array, ball: type[B]) -> B:
     inexact = denominators != 0
     if not issubclass(ball, ArbBall):
         return ball.exact(floats).replaced(inexact, _around(floats[inexact], ball))
-    distinct, places = np.unique(floats[inexact] + 1j * denominators[inexact], return_inverse=True)
-    parts = np.rint(distinct.real * distinct.imag).tolist(), distinct.imag.tolist()
-    entries = np.empty(len(floats), dtype=object)
-    entries[inexact] = objects(map(fmpq, *(map(int, part) for part in parts)))[places]
-    entries[~inexact] = ExactBall.exact(floats[~inexact]).entries
+    live, entries = np.flatnonzero(floats), np.full(len(floats), ZERO, dtype=object)
+    pairs = (floats[live] + 1j * denominators[live]).tolist()
+    rationals = {pair: _multiple(pair.real, pair.imag) for pair in set(pairs)}
+    entries[live] = objects(map(rationals.__getitem__, pairs))
     return converted(ExactBall(entries), ball)
+
+
+def _multiple(nearest: float, denominator: float) -> fmpq:
+    return (
+        fmpq(round(nearest * denominator), int(denominator))
+        if denominator
+        else fmpq(*nearest.as_integer_ratio())
+    )
 
 
 def _around(nearest: Array, ball: type[B]) -> B:

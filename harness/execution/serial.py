@@ -34,6 +34,7 @@ MOST_DENSE_ORDER = 2000  # of a matrix that LAPACK factors
 MOST_UNKNOWNS = 1200  # variables and constraints of a solver's linear system, however it fills in
 MOST_NONZEROS = 20_000  # in a system with more unknowns
 TINY = 150  # rows and columns, at which a thread would cost as much as our own code
+TINY_LP = 8000  # rows, columns and nonzeros, which HiGHS solves in milliseconds
 ENDS_ITS_PROCESS = {"sdpa"}  # on bad numbers
 KEEP_WORKER_BELOW_SECONDS = 2.0  # after longer work, starting a worker again costs little
 
@@ -149,13 +150,16 @@ def _shared_workers(process: int) -> WorkerPool:
 
 
 def is_tiny(instance: Instance, data: Dataset) -> bool:
+    if instance.problem == "lp":
+        return data.rows + data.cols + int(data.matrix.size) <= TINY_LP
     return instance.problem in PROBLEMS.built_in and data.rows > 0 and data.rows + data.cols <= TINY
 
 
 def _is_trivial(task: Task, trial: Trial) -> bool:
     """Return whether the task's steps are so short that it can be left to watch the clock by itself."""
-    is_ours = not task.route.library and (task.solver is None or task.solver.name == "native")
-    return is_tiny(trial.instance, trial.data) and is_ours and task.route.role is not Role.EXACT
+    punctual = "highs" if trial.instance.problem == "lp" else "native"
+    is_known = not task.route.library and (task.solver is None or task.solver.name == punctual)
+    return is_tiny(trial.instance, trial.data) and is_known and task.route.role is not Role.EXACT
 
 
 def _may_begin_inline(task: Task, data: Dataset) -> bool:

@@ -379,12 +379,15 @@ class _Reader:
         cost = np.full(len(self.columns), "0", dtype=object)
         cost[entries.col[costly]] = entries.values[costly]
         lower, upper = self.bounds["lower"], self.bounds["upper"]
-        upper = {
-            name: "1" for name in self.integers if name not in lower
-        } | upper  # as CPLEX and HiGHS have it
-        row_limits = list(map(self._row_limits, rows))
-        lows = [low for low, _ in row_limits] + list(map(lower.get, self.columns, repeat("0")))
-        highs = [high for _, high in row_limits] + list(map(upper.get, self.columns))
+        binary = {name: "1" for name in self.integers if name not in lower}  # as CPLEX and HiGHS have it
+        kinds = [kind for kind in self.row_types.values() if kind != "N"]
+        lows: list[Limit] = [None if kind == "L" else "0" for kind in kinds]
+        highs: list[Limit] = [None if kind == "G" else "0" for kind in kinds]
+        given = self.vectors["RHS"] | self.vectors["RANGES"]
+        for index, name in compress(enumerate(rows), map(given.__contains__, rows)):
+            lows[index], highs[index] = self._row_limits(name)
+        lows += map(lower.get, self.columns, repeat("0"))
+        highs += map((binary | upper).get, self.columns)
         triangle = {place: value for place, value in self.hessian.items() if place[0] >= place[1]}
         places = np.array(list(triangle), np.intp).reshape(-1, 2)
         return Draft(
@@ -404,8 +407,8 @@ class _Reader:
     def _row_limits(self, name: str) -> tuple[Limit, Limit]:
         """A range R extends a row of type G up by |R|, one of type L down by |R|, and one of type E by R."""
         kind, side = self.row_types[name], self.vectors["RHS"].get(name, "0")
-        lower = None if kind == "L" else side if side == "0" else _limit(side, "lower")
-        upper = None if kind == "G" else side if side == "0" else _limit(side, "upper")
+        lower = None if kind == "L" else _limit(side, "lower")
+        upper = None if kind == "G" else _limit(side, "upper")
         if (width := self.vectors["RANGES"].get(name)) is None:
             return lower, upper
         downwards = kind == "L" or (kind == "E" and width[0] == "-")

@@ -15,7 +15,7 @@ from harness.forms.solution import UNBOUNDED, Claim, Solution
 from harness.problems.conic.certification import Candidate, Certification
 from harness.problems.session import Session
 from harness.proof.candidates.factorisation import BudgetError
-from harness.proof.candidates.polyhedral import FarStartError, entries_of, search_exactly
+from harness.proof.candidates.polyhedral import Effort, FarStartError, entries_of, search_exactly
 from harness.proof.conic import Prover, Rule
 from harness.proof.tree import Kind
 from harness.solvers import SOLVERS
@@ -46,22 +46,22 @@ class ExactCertification(Certification):
             if self.is_settled:
                 return None
         start = solution
-        obstacle = self.search(start)
+        obstacle = self.search(start, Effort.HASTY)
         for name in ADVISERS[self.program.hessian is not None :]:
             if (
                 isinstance(obstacle, FarStartError)
                 and (advice := self._advice(name)).claim is not Claim.GAVE_UP
             ):
-                obstacle = self.search(start := advice)
+                obstacle = self.search(start := advice, Effort.QUICK)
         if obstacle is not None and not balls_first:
             super().certify(solution)
         if isinstance(obstacle, BudgetError) and not self.is_settled and solution.claim is not Claim.LIMIT:
-            self.search(start, patient=True)
+            self.search(start, Effort.PATIENT)
         if solution.claim in UNBOUNDED and self._session.best(Kind.INFEASIBLE) and self._has_ray(solution):
             self._session.read(claimed=Claim.INFEASIBLE_OR_UNBOUNDED)  # it meant, truly, an infeasible dual
         return None
 
-    def search(self, solution: Solution, *, patient: bool = False) -> UnprovedError | None:
+    def search(self, solution: Solution, effort: Effort) -> UnprovedError | None:
         """Submit what exact arithmetic finds from this start. Return what stopped it, if anything did."""
         session, own = self._session, {Kind.POINT: self._feasible, Kind.UNBOUNDED: self._unbounded}
         if solution.claim in UNBOUNDED and usable(solution.point, self.program.domain.size) is None:
@@ -71,15 +71,15 @@ class ExactCertification(Certification):
             solution = replace(solution, point=feasible.point)
         refused, earlier = {}, dict(session.rejected)
 
-        def submit(kind: Kind, witness: Arrays) -> bool:
+        def submit(kind: Kind, witness: Arrays) -> float | None:
             """A guess that fails is no reason for anything, so only the last word on a bound is kept."""
             holds = self._submit(kind := own.get(kind, kind), (Rule.RATIONAL, witness))
             refused[kind] = session.rejected.pop(kind, "")
-            return holds
+            return found.low if holds and (found := session.best(kind)) else None
 
-        seconds = session.remaining() * (PATIENT_SHARE if patient else 1.0)
+        seconds = session.remaining() * (PATIENT_SHARE if effort is Effort.PATIENT else 1.0)
         try:
-            search_exactly(self._exact_prover, solution, submit, seconds, patient=patient)
+            search_exactly(self._exact_prover, solution, submit, seconds, effort)
         except UnprovedError as reason:
             session.rejected = {Kind.BOUND: str(reason), **earlier}
             return reason
@@ -108,13 +108,12 @@ class ExactCertification(Certification):
         rays = Region.rays(exact)
         program: VectorProgram = ConicProgram(exact.cost, rays.domain, rays.constraints)
         prover, start = Prover(lambda: program, lambda: program), Solution(solution.claim, ray=solution.ray)
-        proved = set()
+        proved: dict[Kind, float] = {}
 
-        def submit(kind: Kind, witness: Arrays) -> bool:
+        def submit(kind: Kind, witness: Arrays) -> float | None:
             with suppress(UnprovedError):
-                prover.evaluate(kind, Rule.RATIONAL, witness)
-                proved.add(kind)
-            return kind in proved
+                proved[kind] = prover.evaluate(kind, Rule.RATIONAL, witness).lower.item()
+            return proved.get(kind)
 
         with suppress(UnprovedError):
             search_exactly(prover, start, submit, self._session.remaining())

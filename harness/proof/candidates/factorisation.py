@@ -29,12 +29,15 @@ class Budget:
     """Allows an amount of work, in estimated microseconds, and no more time than `seconds`."""
 
     def __init__(self, seconds: float, work: float = math.inf) -> None:
-        self._deadline, self._work = time.perf_counter() + seconds, work
+        self._deadline, self._work, self.spent = time.perf_counter() + seconds, work, 0.0
+
+    def cut_to(self, work: float) -> None:
+        self._work = min(self._work, work)
 
     def spend(self, work: float) -> None:
         """Call this before the work, which cannot be interrupted."""
         self.require(work)
-        self._work -= work
+        self._work, self.spent = self._work - work, self.spent + work
 
     def require(self, work: float) -> None:
         if work > self._work:

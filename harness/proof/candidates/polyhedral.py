@@ -1,6 +1,7 @@
 """Exact witnesses for a program with limits alone. A solver's answer only says where to start."""
 
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from typing import TypeAlias
 
 import numpy as np
@@ -19,13 +20,20 @@ from harness.proof.candidates.pivoting import Basis, Pivoting, Polyhedral
 from harness.proof.conic import RAY, Prover
 from harness.proof.tree import Kind
 
-Submit: TypeAlias = Callable[[Kind, Arrays], bool]
+Submit: TypeAlias = Callable[[Kind, Arrays], object]
 
 QUICK_WORK = 2e6  # estimated microseconds
+HASTY_WORK = 1e5
 ENTRY_WORK = 4.0  # to make one entry rational, and to check the witnesses against it
 NEAR = 1e-7  # without multipliers, a constraint this close to a limit, relatively, is guessed to be at it
 NOISE = 1e-10  # entries of a solver's ray below this share of the largest are taken as zeros
 CONVEXITY_SHIFTS = (0.0, 2.0**-48, 2.0**-42, 2.0**-36)
+
+
+class Effort(Enum):
+    HASTY = auto()  # a few pivots, since a better start can be had
+    QUICK = auto()  # a second or two
+    PATIENT = auto()  # as long as there is time
 
 
 class FarStartError(BudgetError):
@@ -33,25 +41,28 @@ class FarStartError(BudgetError):
 
 
 def search_exactly(
-    prover: Prover, solution: Solution, submit: Submit, seconds: float, *, patient: bool = False
+    prover: Prover, solution: Solution, submit: Submit, seconds: float, effort: Effort = Effort.QUICK
 ) -> None:
     """Submit witnesses for the rule `rational` until a point and a bound meet, or a ray holds.
 
-    The solution may be wrong or empty. `submit` returns whether a witness holds. Raise BudgetError after
-    `seconds` or, unless `patient`, as soon as the work is seen to exceed a second or two.
+    The solution may be wrong or empty. `submit` returns the value that a witness proves, or None.
+    Raise BudgetError after `seconds`, or as soon as the work is seen to exceed the effort.
     """
-    budget, rounded = Budget(seconds, np.inf if patient else QUICK_WORK), prover.rounded()
+    budget, rounded = Budget(seconds, np.inf if effort is Effort.PATIENT else QUICK_WORK), prover.rounded()
     budget.spend(ENTRY_WORK * entries_of(rounded))
-    if any(submit(*found) for found in _claimed_ray(prover, solution, budget)):
+    if any(submit(*found) is not None for found in _claimed_ray(prover, solution, budget)):
         return
     program = Polyhedral.of(prover.exact())
     basis, values, multipliers = _start(program, solution, budget)
     if program.is_linear and basis.is_vertex(values, multipliers):
         # A solver's basis is mostly optimal, and submitting it is the one check that it needs.
         point, dual = basis.vertex(values)
-        if submit(Kind.BOUND, _bound(prover, *dual)) and submit(Kind.POINT, _point(point, dual)):
+        bound = submit(Kind.BOUND, _bound(prover, *dual))
+        if bound is not None and submit(Kind.POINT, _point(point, dual)) == bound:
             return
     search = Pivoting(basis, values, multipliers)
+    if effort is Effort.HASTY:
+        budget.cut_to(HASTY_WORK + budget.spent)
     is_feasible = False
     try:
         if (farkas := search.make_feasible()) is not None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness.data.dataset import Dataset
-from harness.data.programs import random_lp, random_qp
+from harness.data.programs import program, random_lp, random_qp
 from harness.forms.solution import Claim
 from harness.problems.conic.certification import Certification
 from harness.proof.candidates import polyhedral
@@ -107,3 +107,9 @@ def test_a_start_that_needs_too_many_pivots_is_replaced(monkeypatch):
     judged = solve_case("lp", data, solvers=("scs",))
     assert judged.verdicts[0]["lower"] == data.extras["optimum"][0] == judged.verdicts[0]["upper"]
     assert statuses(judged) == {"wrong"}
+
+
+def test_a_basis_with_a_variable_at_the_wrong_bound_is_not_the_end(monkeypatch):
+    corrupt(monkeypatch, lambda honest: {"point": np.ones(len(honest.point)), "state": np.ones(1, bool)})
+    row = solve_case("lp", program([1], bounds=(0, 1)), solvers=("scs",)).solves[0]
+    assert (row["lower"], row["upper"], row["status"]) == (0, 0, "wrong")

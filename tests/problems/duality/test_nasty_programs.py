@@ -13,7 +13,7 @@ from harness.problems.duality.programs.statement import QuadraticStatement
 from harness.proof.candidates.polyhedral import search_exactly
 from harness.proof.floating import FloatBall
 from harness.proof.tree import Kind
-from tests.problems.duality.truth import as_data, nasty, optimum
+from tests.problems.duality.truth import as_data, boxed, nasty, optimum
 from tests.support import solve_case
 
 VERDICTS = {math.inf: "infeasible", -math.inf: "unbounded"}
@@ -38,8 +38,8 @@ def proved_from(data, start):
         try:
             values[kind] = -Fraction(str(prover.evaluate(kind, "rational", witness).entries.item()))
         except UnprovedError:
-            return False
-        return True
+            return None
+        return values[kind]
 
     search_exactly(prover, start, submit, 60.0)
     return values
@@ -48,9 +48,13 @@ def proved_from(data, start):
 @pytest.mark.parametrize("curved", [False, True])
 def test_the_exact_search_finds_the_truth_from_any_start(curved):
     rng, seen = np.random.default_rng(0), Counter()
-    for _ in range(1000):
-        drawn = nasty(rng, curved=curved)
-        data, truth = as_data(*drawn), optimum(*drawn)
+    for number in range(1000):
+        if number % 4:
+            drawn = nasty(rng, curved=curved)
+            data = as_data(*drawn)
+        else:
+            data, drawn = boxed(rng, curved=curved)
+        truth = optimum(*drawn)
         values = proved_from(data, nonsense(rng, data.rows, data.cols))
         if truth in RAYS:
             assert set(values) - {Kind.BOUND if truth > 0 else None} == {RAYS[truth]}

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from harness.data.programs import inline_program
+from harness.data.programs import inline_program, program
 
 
 def nasty(rng, *, curved):
@@ -39,6 +39,27 @@ def nasty(rng, *, curved):
     if len(factor) > 1 and rng.random() < 0.5:
         factor[1] = near(factor[0])
     return rows, cost, factor
+
+
+def boxed(rng, *, curved):
+    """Return data with ranges, equations and bounds, some barely crossed, and its rows, cost and factor."""
+    count, size = rng.integers(1, 4, 2)
+    matrix, cost = rng.integers(-2, 3, (count, size)), rng.integers(-2, 3, size)
+    factor = rng.integers(-1, 2, (2 * curved, size))
+    lower = rng.integers(-2, 2, count + size) * 1.0
+    upper = lower + rng.choice(
+        [0, 1, 2, 2.0**-51, -(2.0**-51), np.inf], len(lower), p=[0.15, 0.1, 0.1, 0.1, 0.05, 0.5]
+    )
+    lower[rng.random(len(lower)) < 0.4] = -np.inf
+    limits, bounds = (lower[:count], upper[:count]), (lower[count:], upper[count:])
+    normals = np.vstack([matrix, np.eye(size, dtype=int)]).astype(object)
+    rows = [
+        (a, Fraction(b))
+        for a, b in [*zip(normals, upper, strict=True), *zip(-normals, -lower, strict=True)]
+        if b < np.inf
+    ]
+    data = program(cost, matrix, limits, bounds, hessian=factor.T @ factor)
+    return data, (rows, cost.astype(object), factor.astype(object))
 
 
 def as_data(rows, cost, factor):

@@ -58,7 +58,7 @@ class LinearProgram(LinearStatement[Parameters], QuadraticProgram):
 def _solve(session: Session, primal: VectorProgram) -> Solution:
     """Solve and score the route's program, and return what that says of the primal."""
     with session.timed():
-        units = solver_units(primal)
+        units = solver_units(primal, as_written=session.route != DUAL)  # the dual is our own model
         program, unit, dual = units.scaled(primal), session.problem.sense * units.objective, None
         if session.route == DUAL:
             dual = DualProgram.of(program)

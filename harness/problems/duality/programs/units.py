@@ -20,7 +20,8 @@ REFITS = 2
 WIDEST_EXPONENT = 900
 
 
-def solver_units(program: VectorProgram) -> Units:
+def solver_units(program: VectorProgram, *, as_written: bool) -> Units:
+    """Return units of 1 for a program that may stay `as_written`, and whose numbers are usual."""
     (term,) = program.terms
     assert isinstance(term.cone, Limits)
     rows, entries = term.cone.size, np.abs(term.matrix.values.mid)
@@ -31,7 +32,11 @@ def solver_units(program: VectorProgram) -> Units:
     nearer = np.where((lower > 0) & ((lower < upper) | (upper == 0)), lower, upper)
     limited = _telling(nearer, rows)
     squares = np.zeros(0) if program.hessian is None else program.hessian.values.mid
-    if all(map(_is_usual, (entries, program.cost.mid, squares))) and _is_usual(nearer[limited], np.inf):
+    if (
+        as_written
+        and all(map(_is_usual, (entries, program.cost.mid, squares)))
+        and _is_usual(nearer[limited], np.inf)
+    ):
         return Units(np.ones(program.domain.size), np.ones(rows), 1.0)
     exponents = np.round(_fitted(*_equations(program, nearer, limited)))
     units = np.exp2(exponents.clip(-WIDEST_EXPONENT, WIDEST_EXPONENT))
