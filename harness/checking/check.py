@@ -22,7 +22,7 @@ from harness.execution.jobs import Prepare
 from harness.execution.progress import Progress, displayed
 from harness.execution.serial import InlineExecutor, is_tiny
 from harness.execution.supervisor import last_moment
-from harness.execution.thread import LimitError, ThreadSupervisor
+from harness.execution.thread import ThreadSupervisor
 from harness.plugins.loading import activate, active, blamed, is_loading, read_plugin
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
@@ -91,11 +91,12 @@ def _prepared(asked: Request) -> tuple[Problem[Any], list[Route]]:
     work, limits = partial(prepare, asked.instance, asked.data), Prepare.of(asked.instance).limits
     if is_tiny(asked.instance, asked.data):
         return work()
-    try:
-        return ThreadSupervisor(limits).run(work, time.monotonic() + limits.seconds)
-    except LimitError as error:
+    reply = ThreadSupervisor(limits).run(lambda _: work(), time.monotonic() + limits.seconds)
+    if reply.failure is not None:
         cure = "raise `seconds` or `memory_mb`, or use less data"
-        raise InputError(f"preparing the data went {error}; {cure}", "data") from None
+        raise InputError(f"preparing the data went {reply.message}; {cure}", "data")
+    problem, routes = reply.value
+    return problem, routes
 
 
 def _trial(asked: Request, problem: Problem[Any], routes: list[Route]) -> Trial:
@@ -149,10 +150,14 @@ def _described(checked: Checked, trial: Trial) -> Checked:
         checked.description.solution()
         return checked
     limits = trial.instance.limits
+    deadline = max(trial.deadline, time.monotonic() + DESCRIBING_SECONDS - last_moment(0, limits))
     try:
-        deadline = max(trial.deadline, time.monotonic() + DESCRIBING_SECONDS - last_moment(0, limits))
-        ThreadSupervisor(limits).run(checked.description.solution, deadline)
-    except LimitError as error:
-        remarks = (*checked.remarks, f"the solution is given as raw arrays, since describing it went {error}")
-        return replace(checked, description=replace(checked.description, describe=dict), remarks=remarks)
-    return checked
+        reply = ThreadSupervisor(limits).run(lambda _: checked.description.solution(), deadline)
+    except KeyboardInterrupt:
+        return _undescribed(replace(checked, interrupted=True), "was interrupted")
+    return checked if reply.failure is None else _undescribed(checked, f"went {reply.message}")
+
+
+def _undescribed(checked: Checked, why: str) -> Checked:
+    remarks = (*checked.remarks, f"the solution is given as raw arrays, since describing it {why}")
+    return replace(checked, description=replace(checked.description, describe=dict), remarks=remarks)

@@ -20,7 +20,7 @@ from harness.problems.session import Session, SolveOptions
 from harness.proof.evidence import Kind, Outcome, Role, Route, Status
 from harness.proof.floating import FloatBall
 from harness.solvers import SOLVERS
-from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Settings, Solver
+from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Settings, Solver, is_stopped
 from harness.suite.instance import Instance, SolverChoice
 
 NEAR_THE_LIMIT = 0.1  # a solver that gives up within this share of the time limit ran out of time
@@ -111,7 +111,7 @@ def execute(
     scored: bool = True,
     thorough: bool = False,
     deadline: float = math.inf,
-    before_solve: Callable[[Any], None] | None = None,
+    before_solve: Callable[[Any, str], None] | None = None,
 ) -> Outcome:
     """Follow one route once. Whatever goes wrong becomes the outcome's `failure`, except an interrupt.
 
@@ -126,8 +126,10 @@ def execute(
     def solve(form: Any, accuracy: float, seconds: float, start: Solution | None) -> Solution:
         if task.solver is None:
             raise TypeError(f"the route `{task.route.name}` has no solver")
+        if is_stopped():
+            raise Abandoned
         if before_solve is not None:
-            before_solve(form)
+            before_solve(form, task.solver.name)
         settings = Settings(accuracy, seconds, instance.threads, task.solver.options)
         return SOLVERS[task.solver.name].solve(form, settings, start)
 

@@ -119,7 +119,7 @@ def outcome_of(reply: Reply) -> Outcome:
         )
     if reply.starved and outcome.failure is Status.TIMEOUT:
         outcome = replace(outcome, message=f"{outcome.message}, on a suspended or overloaded machine")
-    return replace(outcome, peak_mb=reply.peak_mb)
+    return outcome if reply.peak_mb is None else replace(outcome, peak_mb=reply.peak_mb)
 
 
 def to_store(reply: Reply, outcome: Outcome) -> bytes | None:

@@ -8,6 +8,8 @@ import sys
 
 import psutil
 
+LARGE_MB = 16  # a smaller job is not worth tidying up after
+
 
 class Gauge:
     """Measures the peak since `reset`, where the system's high-water mark cannot be reset.

@@ -47,7 +47,7 @@ class Reply:
     failure: Status | None = None
     message: str = ""
     seconds: float = 0.0
-    peak_mb: float = 0.0
+    peak_mb: float | None = None
     spent: bool = False
     starved: bool = False
 

@@ -4,6 +4,7 @@ import atexit
 import os
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -17,25 +18,18 @@ from harness.errors import InputError
 from harness.execution.codec import decode_data, encode_data
 from harness.execution.jobs import Prepare, Solve, outcome_of
 from harness.execution.messages import Interrupted, Payload, Reply, Setup
+from harness.execution.placement import may_begin_inline, may_solve_inline
 from harness.execution.pool import WorkerPool
-from harness.execution.thread import LimitError, ThreadSupervisor
-from harness.forms.cones import PositiveSemidefinite
-from harness.forms.conic import ConicProgram
-from harness.forms.semidefinite import Semidefinite
+from harness.execution.thread import ThreadSupervisor
 from harness.plugins.loading import active
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.evidence import Outcome, Role, Status
-from harness.solvers import SOLVERS
 from harness.suite.instance import Instance
 
-# Up to these sizes, no single call into C takes much over a second or a few hundred MB.
-MOST_DENSE_ORDER = 2000  # of a matrix that LAPACK factors
-MOST_UNKNOWNS = 1200  # variables and constraints of a solver's linear system, however it fills in
-MOST_NONZEROS = 20_000  # in a system with more unknowns
 TINY = 150  # rows and columns, at which a thread would cost as much as our own code
 TINY_LP = 8000  # rows, columns and nonzeros, which HiGHS solves in milliseconds
-ENDS_ITS_PROCESS = {"sdpa"}  # on bad numbers
+QUICK_SOLVERS = {"pca": "native", "lp": "highs"}  # others may iterate for long, even on tiny data
 KEEP_WORKER_BELOW_SECONDS = 2.0  # after longer work, starting a worker again costs little
 
 
@@ -82,7 +76,7 @@ class InlineExecutor:
         """Import what the first tasks will need here, outside the limits. They report any failure."""
         for task in trial.tasks:
             is_first = task.solver in (None, trial.instance.solvers[0]) and not task.route.library
-            if is_first and _may_begin_inline(task, trial.data):
+            if is_first and may_begin_inline(task, trial.data):
                 with suppress(Exception):
                     warm_up(trial.instance, task)
         self.problem, self._threads = problem, threads
@@ -103,13 +97,17 @@ class InlineExecutor:
             _shared_workers(os.getpid()).dismiss_idle()
 
     def _solved(self, trial: Trial, task: Task) -> Outcome:
-        if _may_begin_inline(task, trial.data):
-            outcome = self._inline(trial, task)
-            if outcome is None or outcome.failure is Status.MEMORY:
+        if may_begin_inline(task, trial.data):
+            reply = None
+            with suppress(_TooLarge):
+                if _is_trivial(task, trial):
+                    return self._execute(trial, task)
+                reply = self._supervisor.run(partial(self._execute, trial, task), trial.deadline)
+            if reply is None or reply.failure is Status.MEMORY:
                 self.problem = build(trial.instance, trial.data)  # without what the attempt has cached
                 self._supervisor.tidy(trial.deadline)
-            if outcome is not None:
-                return outcome
+            if reply is not None:
+                return outcome_of(reply)
         self._worker = self._worker or WorkerExecutor(_shared_workers(os.getpid()), Setup(active()))
         job = Solve.of(trial.instance, task)
         job = replace(job, threads=self._threads, deadline=trial.deadline, scored=trial.instance.illustrated)
@@ -118,27 +116,18 @@ class InlineExecutor:
         except PicklingError as error:
             return Outcome(failure=Status.FAILED, message=str(error))
 
-    def _inline(self, trial: Trial, task: Task) -> Outcome | None:
-        """Return None if the task turns out to be too large."""
-        instance, started, checkpoints = trial.instance, time.monotonic(), [Outcome()]
+    def _execute(
+        self, trial: Trial, task: Task, checkpoint: Callable[[Outcome], None] | None = None
+    ) -> Outcome:
+        instance = trial.instance
 
-        def require_small(form: Any) -> None:
-            if not _is_small(form, task, trial.data):
+        def require_small(form: Any, solver: str) -> None:
+            memory_mb = instance.limits.memory_mb - self._supervisor.gained_mb()
+            if not may_solve_inline(form, solver, trial.deadline - time.monotonic(), memory_mb):
                 raise _TooLarge
 
-        def keep(outcome: Outcome) -> None:
-            checkpoints[0] = outcome
-
-        work = partial(execute, self.problem, instance, task, keep, scored=instance.illustrated)
-        work = partial(work, deadline=trial.deadline, before_solve=require_small)
-        try:
-            return work() if _is_trivial(task, trial) else self._supervisor.run(work, trial.deadline)
-        except _TooLarge:
-            return None
-        except LimitError as error:
-            return outcome_of(Reply(checkpoints[0], error.status, str(error), time.monotonic() - started))
-        except KeyboardInterrupt:
-            raise Interrupted(checkpoints[0], time.monotonic() - started) from None
+        work = partial(execute, self.problem, instance, task, checkpoint, scored=instance.illustrated)
+        return work(deadline=trial.deadline, before_solve=require_small)
 
 
 @cache
@@ -156,28 +145,7 @@ def is_tiny(instance: Instance, data: Dataset) -> bool:
 
 
 def _is_trivial(task: Task, trial: Trial) -> bool:
-    """Return whether the task's steps are so short that it can be left to watch the clock by itself."""
-    punctual = "highs" if trial.instance.problem == "lp" else "native"
-    is_known = not task.route.library and (task.solver is None or task.solver.name == punctual)
-    return is_tiny(trial.instance, trial.data) and is_known and task.route.role is not Role.EXACT
-
-
-def _may_begin_inline(task: Task, data: Dataset) -> bool:
-    """Our routes factor the Gram matrix of the data's shorter side; of other projects' we know nothing."""
-    if task.solver and (task.solver.name not in SOLVERS.built_in or task.solver.name in ENDS_ITS_PROCESS):
-        return False
-    return (max if task.route.library else min)(data.rows, data.cols) <= MOST_DENSE_ORDER
-
-
-def _is_small(form: Any, task: Task, data: Dataset) -> bool:
-    if isinstance(form, Semidefinite):
-        if task.solver and task.solver.name == "native":
-            return form.order <= MOST_DENSE_ORDER
-        return form.order * (form.order + 1) // 2 <= MOST_UNKNOWNS
-    if not isinstance(form, ConicProgram):
-        return data.rows + data.cols <= MOST_UNKNOWNS
-    unknowns = form.domain.size + sum(term.cone.size for term in form.terms)
-    matrices = [term.matrix for term in form.terms] + ([] if form.hessian is None else [form.hessian])
-    squares = [term.cone.sizes for term in form.terms if isinstance(term.cone, PositiveSemidefinite)]
-    nonzeros = sum(len(matrix.row) for matrix in matrices) + sum((sizes**2).sum() for sizes in squares)
-    return bool(unknowns <= MOST_UNKNOWNS or nonzeros <= MOST_NONZEROS)
+    """Return whether the task is so short that it needs no supervision."""
+    is_quick = task.solver is None or task.solver.name == QUICK_SOLVERS.get(trial.instance.problem)
+    is_ours = not task.route.library and task.route.role is not Role.EXACT
+    return is_tiny(trial.instance, trial.data) and is_quick and is_ours

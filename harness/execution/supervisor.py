@@ -107,7 +107,7 @@ class Watch:
 
     def _judged(self, reply: Reply) -> Reply:
         """A job that ended by itself is held to the limits as well, however the samples fell."""
-        self._peak_mb = max(self._peak_mb, reply.peak_mb)
+        self._peak_mb = max(self._peak_mb, reply.peak_mb or 0.0)
         value = self._value if reply.value is None else reply.value
         failure, reason = self._breach(reply.seconds) or (reply.failure, reply.message)
         message = "" if failure is None else self._explained(reason)

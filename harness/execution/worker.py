@@ -23,7 +23,6 @@ from harness.plugins.loading import activate
 from harness.proof.evidence import Status
 from harness.suite.instance import Limits
 
-LARGE_MB = 16  # a smaller job is not worth tidying up after
 RESTING_MB = 512  # the interpreter with every library loaded stays well below this
 COPIES_OF_DATA = 4  # the data and what a problem caches of it
 
@@ -102,7 +101,7 @@ class WorkerContext:
         except Exception as error:
             failure = Status.MEMORY if isinstance(error, MemoryError) else Status.FAILED
             message = f"{type(error).__name__}: {error}"
-        if self.peak_mb > LARGE_MB:
+        if self.peak_mb > memory.LARGE_MB:
             memory.release()
             self._resident = self._gauge.reset()
         leaking = self._resident > RESTING_MB * MEGABYTE + COPIES_OF_DATA * self._data_bytes

@@ -20,7 +20,7 @@ from harness.forms.cones import (
 from harness.forms.conic import ConicProgram
 from harness.forms.solution import INFEASIBLE, UNBOUNDED, Claim, Solution
 from harness.proof.floating import FloatBall
-from harness.solvers.protocol import NotApplicableError
+from harness.solvers.protocol import STOP, NotApplicableError
 
 CONE_ORDER = (SecondOrder, PositiveSemidefinite, Exponential, Power)  # as SCS wants them
 
@@ -33,6 +33,7 @@ CLARABEL_CLAIMS = {
     "AlmostDualInfeasible": Claim.UNBOUNDED_INACCURATE,
     "MaxIterations": Claim.LIMIT,
     "MaxTime": Claim.LIMIT,
+    "CallbackTerminated": Claim.LIMIT,
 }
 SCS_CLAIMS = {
     1: Claim.OPTIMAL,
@@ -156,7 +157,10 @@ def solve_clarabel(program: VectorProgram, options: dict[str, Any], start: Solut
             case Power(exponents):
                 cones += map(clarabel.PowerConeT, exponents.mid.tolist())
     data = _upper_triangle(program), -program.cost.mid, form.matrix, form.rhs
-    found = clarabel.DefaultSolver(*data, cones, settings).solve()
+    solver = clarabel.DefaultSolver(*data, cones, settings)
+    if (stop := STOP.get()) is not None:
+        solver.set_termination_callback(lambda _: stop.is_set())
+    found = solver.solve()
     claim = CLARABEL_CLAIMS.get(str(found.status), Claim.GAVE_UP)
     return form.solution(claim, found.x, found.z, found.obj_val, found.iterations)
 

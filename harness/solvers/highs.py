@@ -14,7 +14,7 @@ from harness.forms.conic import ConicProgram
 from harness.forms.solution import Claim, Solution
 from harness.solvers import quirks
 from harness.solvers.external import External
-from harness.solvers.protocol import NotApplicableError, Settings
+from harness.solvers.protocol import STOP, NotApplicableError, Settings
 
 FINEST_ACCURACY = 1e-10  # it refuses less
 DROPPED = 1e-9  # it drops entries up to this size
@@ -31,6 +31,7 @@ CLAIMS = {
     "kUnbounded": Claim.UNBOUNDED,
     "kUnboundedOrInfeasible": Claim.INFEASIBLE_OR_UNBOUNDED,
     "kTimeLimit": Claim.LIMIT,
+    "kInterrupt": Claim.LIMIT,
     "kIterationLimit": Claim.LIMIT,
     "kObjectiveBound": Claim.LIMIT,
     "kObjectiveTarget": Claim.LIMIT,
@@ -83,6 +84,9 @@ def _solve(program: VectorProgram, options: Mapping[str, Any]) -> Solution:
         if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
             raise ValueError(f"HiGHS has no option `{name}`, or it cannot be {value!r}")
     matrix = _pass_model(highs, program)
+    if (stop := STOP.get()) is not None:
+        for interrupt in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
+            interrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
     highs.run()
     claim, info = CLAIMS.get(highs.getModelStatus().name, Claim.GAVE_UP), highs.getInfo()
     counts = info.simplex_iteration_count, info.ipm_iteration_count, info.qp_iteration_count

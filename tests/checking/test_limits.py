@@ -5,15 +5,19 @@ import signal
 import sys
 import threading
 import time
+import warnings
 
 import numpy as np
 import psutil
 import pytest
 
 import harness
-from harness.execution import serial, supervisor
+from harness.execution import placement, serial, supervisor, thread
+from harness.forms.solution import Claim
 from harness.problems.pca.problem import Pca
 from harness.proof.evidence import Kind
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import STOP
 from tests.running.suites import FAULTS, faulty, has_ended, start, wait_for
 
 DIAGONAL = np.diag([3.0, 2.0, 1.0])
@@ -100,7 +104,7 @@ def test_a_solver_that_holds_the_interpreter_or_ends_it_does_so_in_a_worker(shor
 
 def test_a_large_program_goes_to_a_worker_that_the_next_check_uses_again(monkeypatch):
     inline = harness.check("kmeans", LINE, k=2)
-    monkeypatch.setattr(serial, "MOST_DENSE_ORDER", 3)
+    monkeypatch.setattr(placement, "MOST_DENSE_ORDER", 3)
     monkeypatch.setattr(serial, "KEEP_WORKER_BELOW_SECONDS", 1000)
     supervised = harness.check("kmeans", LINE, k=2)
     assert (supervised.verdict, supervised.lower) == (inline.verdict, inline.lower)
@@ -110,7 +114,9 @@ def test_a_large_program_goes_to_a_worker_that_the_next_check_uses_again(monkeyp
     serial._shared_workers(os.getpid()).dismiss_idle()
 
 
-def test_ctrl_c_returns_the_bracket_so_far(ctrl_c):
+def test_ctrl_c_returns_the_bracket_so_far(ctrl_c, monkeypatch):
+    monkeypatch.setattr(thread, "FINISHING_SECONDS", 0.01)
+
     def interrupt():
         ctrl_c()
         while True:
@@ -119,6 +125,58 @@ def test_ctrl_c_returns_the_bracket_so_far(ctrl_c):
     checked = check(misbehaving(interrupt))
     assert checked.interrupted and not checked.failures
     assert checked.lower == pytest.approx(4) and checked.solution.components.shape == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("solver", "problem", "keys"),
+    [
+        ("native", "kmeans", {"generator": "gaussian", "rows": 30, "cols": 4, "k": 4, "relaxation": "sdp"}),
+        ("clarabel", "qp", {"generator": "random_qp", "rows": 20, "cols": 40}),
+        ("highs", "lp", {"generator": "random_lp", "rows": 100, "cols": 200}),
+    ],
+)
+def test_ctrl_c_stops_the_solver_at_its_iterate(solver, problem, keys, ctrl_c, monkeypatch):
+    whole = harness.check(problem, solvers=solver, **keys)
+    solve, solutions = SOLVERS[solver].solve, []
+
+    def interrupted(*arguments):
+        ctrl_c()
+        STOP.get().wait()
+        solutions.append(solve(*arguments))
+        return solutions[-1]
+
+    monkeypatch.setattr(thread, "FINISHING_SECONDS", 60)
+    monkeypatch.setattr(serial, "TINY_LP", 0)
+    monkeypatch.setitem(vars(SOLVERS[solver]), "solve", interrupted)
+    checked = harness.check(problem, solvers=solver, **keys)
+    assert checked.interrupted and [solution.claim for solution in solutions] == [Claim.LIMIT]
+    assert checked.lower <= whole.upper and whole.lower <= checked.upper
+    assert solver != "native" or np.isfinite([checked.lower, checked.upper]).all()
+
+
+def test_abandoned_work_does_not_leave_the_callers_warnings_ignored(short_grace):
+    lock, filters = threading.Lock(), list(warnings.filters)
+
+    def hang_quietly():
+        warnings.simplefilter("ignore")
+        lock.acquire()
+
+    with lock:
+        check(misbehaving(hang_quietly), seconds=0.05)
+        assert warnings.filters == filters
+
+
+def test_ctrl_c_while_the_solution_is_described_keeps_the_verdict(ctrl_c, monkeypatch):
+    monkeypatch.setattr(thread, "FINISHING_SECONDS", 0.01)
+
+    class Slow(Pca):
+        def describe(self, witness):
+            ctrl_c()
+            while True:
+                time.sleep(0.001)
+
+    checked = check(Slow)
+    assert checked.interrupted and checked.verdict == "tight" and checked.solution.basis.shape == (3, 1)
 
 
 def test_ctrl_c_is_heard_though_scs_catches_the_signal(ctrl_c, monkeypatch):

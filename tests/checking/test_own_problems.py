@@ -14,7 +14,7 @@ from click.testing import CliRunner
 import harness
 from harness import plugin
 from harness.cli import tightness
-from harness.execution import serial
+from harness.execution import placement
 from harness.plugins.loading import activate
 from harness.problems import PROBLEMS
 
@@ -55,9 +55,9 @@ def defined(text=SCRIPT):
     return cell["Longest"]
 
 
-@pytest.mark.parametrize("order", [serial.MOST_DENSE_ORDER, 0], ids=["inline", "worker"])
+@pytest.mark.parametrize("order", [placement.MOST_DENSE_ORDER, 0], ids=["inline", "worker"])
 def test_a_class_needs_no_file_and_may_be_redefined(order, monkeypatch):
-    monkeypatch.setattr(serial, "MOST_DENSE_ORDER", order)
+    monkeypatch.setattr(placement, "MOST_DENSE_ORDER", order)
     for text, optimum in ((SCRIPT, 18), (SCRIPT.replace("factor * 1", "factor * 5"), 90)):
         checked = harness.check(defined(text), MATRIX, factor=2)
         assert (checked.problem, checked.verdict, checked.proof) == ("Longest", "tight", "rigorous")
@@ -71,7 +71,7 @@ def test_a_mistake_in_a_class_names_its_line_and_no_folder():
 
 
 def test_a_class_that_cannot_be_sent_to_a_worker_says_why(monkeypatch):
-    monkeypatch.setattr(serial, "MOST_DENSE_ORDER", 0)
+    monkeypatch.setattr(placement, "MOST_DENSE_ORDER", 0)
     kind = defined()
     kind.lock = threading.Lock()
     assert "cannot be sent to a worker" in str(harness.check(kind, MATRIX))

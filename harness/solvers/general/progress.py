@@ -9,7 +9,7 @@ from harness.arrays import Array
 from harness.forms.solution import Claim, Solution
 from harness.solvers.general.assessment import Dual, Primal, completed, improved, measured
 from harness.solvers.general.scaled import Scaled
-from harness.solvers.protocol import Settings
+from harness.solvers.protocol import Settings, is_stopped
 
 TIME_SHARE = 0.95  # of the time allowed
 ASSESSMENT_SECONDS = 1e-10  # times the order cubed: a first guess, before any has been timed
@@ -35,7 +35,7 @@ class Progress:
         """Whether the slowest iteration so far and an assessment as slow might not both fit."""
         last, self.clock = self.clock, time.perf_counter()
         self.longest_pause = max(self.longest_pause, self.clock - last)
-        return self.clock + 2 * self.longest_pause >= self.deadline
+        return self.clock + 2 * self.longest_pause >= self.deadline or is_stopped()
 
     def tick(self) -> bool:
         """Count an iteration, and return whether it must be the last."""

@@ -1,0 +1,136 @@
+"""Which work may be done in the caller's process, where a call into C cannot be ended.
+
+A solver can stop only between two factorisations of its linear system. So one factorisation, at its worst,
+has to fit well into the time and the memory that are left.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from harness.data.dataset import Dataset, Layout
+from harness.data.memory import MEGABYTE
+from harness.engine.task import Task
+from harness.forms.cones import Limits, PositiveSemidefinite, VectorProgram
+from harness.forms.conic import ConicProgram
+from harness.forms.semidefinite import Semidefinite
+from harness.forms.terms import Linear
+from harness.solvers import SOLVERS
+
+MOST_DENSE_ORDER = 2000  # of a matrix that LAPACK factors in about a second
+ENDS_ITS_PROCESS = {"sdpa"}  # on bad numbers
+FIRST_ORDER = {"scs", "osqp"}
+STOPPABLE = {"clarabel", "highs", "scs"}  # called directly, they release the interpreter and hear Ctrl-C
+LEAST_SECONDS = 0.6  # a call this short is allowed to any solver, whatever the limit
+MOST_SECONDS = 10.0
+TIME_SHARE = 0.1
+MEMORY_SHARE = 0.5
+OPERATION_SECONDS = 1e-9
+NONZERO_SECONDS, NONZERO_BYTES = 1e-6, 200  # to copy, scale, order and presolve an entry of the program
+FACTOR_BYTES = 32  # for an entry of the factor, with its index and workspace
+MODELLED_NONZEROS = 20  # in CVXPY's model of an SDP, for each entry of the triangle
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The size of a linear system, the entries of its factor, and the operations that make the factor."""
+
+    nonzeros: float
+    entries: float = 0.0
+    operations: float = 0.0
+
+    def with_dense(self, orders: Any) -> "Effort":
+        orders = np.asarray(orders, float)
+        return Effort(
+            self.nonzeros, self.entries + (orders**2).sum() / 2, self.operations + (orders**3).sum() / 3
+        )
+
+    def fits(self, seconds: float, memory_mb: float) -> bool:
+        is_quick = NONZERO_SECONDS * self.nonzeros + OPERATION_SECONDS * self.operations <= seconds
+        size = NONZERO_BYTES * self.nonzeros + FACTOR_BYTES * self.entries
+        return bool(is_quick and size <= MEMORY_SHARE * memory_mb * MEGABYTE)
+
+
+def may_begin_inline(task: Task, data: Dataset) -> bool:
+    """Our routes factor the Gram matrix of the data's shorter side; of other projects' we know nothing."""
+    if task.solver and (task.solver.name not in SOLVERS.built_in or task.solver.name in ENDS_ITS_PROCESS):
+        return False
+    if task.solver and data.layout is Layout.PROGRAM:
+        return True
+    return (max if task.route.library else min)(data.rows, data.cols) <= MOST_DENSE_ORDER
+
+
+def may_solve_inline(form: Any, solver: str, seconds_left: float, memory_mb: float) -> bool:
+    if solver == "native" or not isinstance(form, ConicProgram):  # any other form is refused at once
+        return not isinstance(form, Semidefinite) or form.order <= MOST_DENSE_ORDER
+    can_stop = solver == "scs" or (solver in STOPPABLE and type(form) is ConicProgram)
+    seconds = float(np.clip(can_stop * TIME_SHARE * seconds_left, LEAST_SECONDS, MOST_SECONDS))
+    if isinstance(form, Semidefinite):
+        return _semidefinite_effort(form, solver).fits(seconds, memory_mb)
+    effort = _least_effort(form, solver)
+    if not effort.fits(seconds, memory_mb):
+        return False
+    if solver == "highs" and form.hessian is None:  # the simplex method factors only a basis
+        return True
+    is_small = effort.with_dense(_schur_order(form)).fits(seconds, memory_mb)
+    return is_small or _with_envelope(effort, form).fits(seconds, memory_mb)
+
+
+def _semidefinite_effort(form: Semidefinite, solver: str) -> Effort:
+    triangle = form.order * (form.order + 1) // 2
+    linear = [term for term in form.terms if isinstance(term, Linear)]
+    effort = Effort(MODELLED_NONZEROS * triangle + sum(len(term.row) for term in linear))
+    rows = sum(len(term.rhs.mid) for term in linear)
+    return effort.with_dense([min(rows, triangle), form.order] if solver in FIRST_ORDER else triangle)
+
+
+def _least_effort(program: VectorProgram, solver: str) -> Effort:
+    """An interior-point method has a dense block for a semidefinite cone's triangle; others, its matrix."""
+    matrices = filter(None, [*(term.matrix for term in program.terms), program.hessian])
+    effort = Effort(program.domain.size + sum(len(matrix.row) for matrix in matrices))
+    for cone in (term.cone for term in program.terms):
+        if isinstance(cone, PositiveSemidefinite):
+            effort = effort.with_dense(cone.orders if solver in FIRST_ORDER else cone.sizes)
+    return effort
+
+
+def _schur_order(program: VectorProgram) -> int:
+    """Eliminating the rows leaves a system in the variables; without a Hessian, the reverse works too."""
+    rows = sum(term.cone.size for term in program.terms)
+    is_separable = program.hessian is None or np.array_equal(program.hessian.row, program.hessian.col)
+    return min(program.domain.size, rows) if is_separable else program.domain.size
+
+
+def _with_envelope(effort: Effort, program: VectorProgram) -> Effort:
+    """Add the factor under one good ordering: reverse Cuthill-McKee, with the dense rows last.
+
+    A factor has no entry outside the envelope, and a solver's own ordering seldom does worse.
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    one, other, order = _couplings(program)
+    is_dense = np.bincount(np.append(one, other), minlength=order) > np.sqrt(order)
+    is_kept = ~(is_dense[one] | is_dense[other])
+    graph = coo_array((np.ones(is_kept.sum()), (one[is_kept], other[is_kept])), (order, order))
+    place = np.empty(order, int)
+    place[csgraph.reverse_cuthill_mckee(graph.tocsr())] = np.arange(order)
+    ends, first = (place[one[is_kept]], place[other[is_kept]]), np.arange(order)
+    np.minimum.at(first, np.maximum(*ends), np.minimum(*ends))
+    heights = np.cumsum(np.bincount(first, minlength=order) - 1.0) + is_dense.sum()
+    return Effort(effort.nonzeros, effort.entries + heights.sum(), effort.operations + heights @ heights)
+
+
+def _couplings(program: VectorProgram) -> tuple[Any, Any, int]:
+    """Return the ends of the system's edges and its order. Each variable, row and cone is a node."""
+    edges, order = [np.zeros((2, 0), int)], program.domain.size
+    if program.hessian is not None:
+        edges.append(np.array([program.hessian.row, program.hessian.col]))
+    for term in program.terms:
+        edges.append(np.array([order + term.matrix.row, term.matrix.col]))
+        rows, order = order + np.arange(term.cone.size), order + term.cone.size
+        if not isinstance(term.cone, Limits):
+            edges.append(np.array([rows, order + term.cone.owners]))
+            order += len(term.cone.sizes)
+    one, other = np.hstack(edges)
+    return one, other, order
