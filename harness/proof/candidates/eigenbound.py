@@ -39,7 +39,8 @@ def bound_witnesses(
 def levels_and_factors(matrix: Ball, k: int, basis: Array | None = None) -> Iterator[tuple[float, Array]]:
     """Yield t and G for `fantope_bound`, from `basis` or else from the matrix's own leading eigenvectors."""
     enclosure = FloatBall.exact(matrix)
-    root = definite.root_of_scale(definite.magnitude_of(enclosure.mid))
+    parts = (enclosure.mid,) if enclosure.rad is None else (enclosure.mid, enclosure.rad)
+    root = definite.root_of_scale(max(map(definite.magnitude_of, parts)))
     inverse = 1.0 / root / root
     scaled = enclosure.mid * inverse
     order, trace, norm = len(scaled), float(scaled.trace()), definite.frobenius(scaled)

@@ -140,3 +140,10 @@ def test_beside_timestamps_the_second_component_is_the_first_of_what_they_leave(
         alone.explained_variance["PC1"], rel=1e-3
     )
     assert list(checked.solution.support) == [0, *(alone.support + 1)]
+
+
+def test_a_reduced_cost_that_cancels_to_zero_still_gets_a_bound():
+    checked = harness.check(
+        "sparse_subspace", [[1.0]], k=1, penalty=1, preprocess="none", absolute_tolerance=1e-9
+    )
+    assert checked.verdict == "tight" and checked.lower <= 0 <= checked.upper
