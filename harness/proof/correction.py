@@ -134,12 +134,13 @@ def _cholesky(gram: Sparse, level: float) -> Sparse | None:
 def _require_implied(equations: Equations, start: Array, plan: Plan) -> None:
     """Each left-out equation, less its combination of the others, must vanish wherever the unknowns move."""
     left_out, weights = np.flatnonzero(plan.equation_stage < 0), from_text(plan.weights)
-    places = np.concatenate([plan.dependent, plan.source])
-    if not (plan.dependent.shape == plan.source.shape == weights.shape and (places >= 0).all()):
-        raise UnprovedError("the combinations do not fit the equations")
+    order = len(plan.equation_stage)
+    for places in (plan.dependent, plan.source):  # NumPy would read booleans as a mask, and -1 as the last
+        is_index = places.dtype.kind == "i" and ((places >= 0) & (places < order)).all()
+        if not (is_index and places.shape == weights.shape):
+            raise UnprovedError("the combinations do not fit the equations")
     if (plan.equation_stage[plan.source] < 0).any():
         raise UnprovedError("a combination rests on an equation that is left out")
-    order = len(plan.equation_stage)
     difference = SparseBall(left_out, left_out, ExactBall.exact(-np.ones(len(left_out))), (order, order))
     difference += SparseBall(plan.dependent, plan.source, weights, (order, order))
     remainder = difference.times(equations.matrix).summed()

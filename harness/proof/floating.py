@@ -11,6 +11,7 @@ from harness.proof import definite, gram
 from harness.proof.rounding import LIBRARY_ERROR, TINY, UNIT, gamma, rounded_up
 
 LANES = 31  # a prime, so that no regular layout falls into one lane
+ARB_SLACK = 1 + 2.0**-7  # room for `verify`: each of Arb's operations rounds a radius up to 30 bits
 
 
 class FloatBall(Ball):
@@ -134,7 +135,8 @@ class FloatBall(Ball):
         error = np.abs(self._mid) @ rounded_up(own if right.rad is None else own + right.rad)
         if self.rad is not None:
             error = error + self.rad @ right._magnitude()
-        return type(self)(self._mid @ right._mid, rounded_up(error, 3 * count + 2))
+        mid = self._mid @ right._mid
+        return type(self)(mid, np.where(np.isinf(mid), np.inf, rounded_up(error, 3 * count + 2)))
 
     def _magnitude(self) -> Array:
         return np.asarray(np.abs(self._mid) if self.rad is None else np.abs(self._mid) + self.rad)
@@ -182,7 +184,7 @@ class FloatBall(Ball):
             return self.between(np.exp(self.lower), np.exp(self.upper), LIBRARY_ERROR)
 
     def widened(self, radius: Operand) -> Self:
-        return type(self)(self._mid, rounded_up(self.radii + self.exact(radius)._magnitude()))
+        return type(self)(self._mid, rounded_up(self.radii + self.exact(radius)._magnitude() * ARB_SLACK))
 
     def is_below(self, level: float, factor: Array | None = None) -> bool:
         return definite.is_below(self._mid, self.rad, level, factor)

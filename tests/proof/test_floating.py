@@ -150,3 +150,9 @@ def test_products_and_sums_of_exact_numbers_bound_their_own_rounding(ball, seed)
     left, right = graded(rng, 3, 30, decades=1), graded(rng, 30, 3, decades=1)
     assert holds(ball.exact(left) @ right, fractions(left) @ fractions(right))
     assert holds(ball.exact(left).sum(axis=1), fractions(left).sum(axis=1))
+
+
+def test_a_product_that_overflows_on_the_way_claims_nothing():
+    with np.errstate(all="ignore"):
+        product = FloatBall.exact(np.array([1e300, -1e300])) @ np.array([1.9e8, 1.7e8])
+        assert not product.lower > 3e307

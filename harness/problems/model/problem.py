@@ -8,6 +8,7 @@ from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.forms import storage
+from harness.forms.approximate import usable
 from harness.forms.cones import Limits, PositiveSemidefinite, VectorProgram
 from harness.forms.region import without_objective
 from harness.problems.conic.certification import approximate
@@ -58,7 +59,7 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
 
     def describe(self, witness: Arrays) -> dict[str, Any]:
         program, point = self.prover("dual").rounded(), approximate(witness["point"])
-        if "multipliers" not in witness:
+        if "is_farkas" in witness:
             weights = self._multipliers(without_objective(program), np.zeros(program.domain.size), point)
             sizes = weights["multiplier"].abs()
             return {"conflict": weights[sizes > NEGLIGIBLE * sizes.max()].set_axis(["weight"], axis=1)}
@@ -66,8 +67,10 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
         if RAY + "point" in witness:
             moved = storage.variables_of(self.data, point + approximate(witness[RAY + "point"]))
             return {f"ray_{key}": moved[key] - found[key] for key in moved} | found
-        table = self._multipliers(program, point, witness["multipliers"])
-        return found if "multipliers" in found else found | {"multipliers": table}
+        multipliers = usable(witness.get("multipliers"), self.data.rows)
+        if multipliers is None or "multipliers" in found:
+            return found
+        return found | {"multipliers": self._multipliers(program, point, multipliers)}
 
     def _multipliers(self, program: VectorProgram, point: Array, multipliers: Array) -> Any:
         """Return a row for each entry of each of the user's constraints, both counted from 0."""

@@ -217,3 +217,16 @@ def test_an_infeasible_model_names_the_constraints_in_conflict():
     x = cp.Variable(2)
     checked = harness.check(cp.Problem(cp.Minimize(0), [x[1] <= 9, cp.norm(x) <= 1, x[0] >= 2]))
     assert {1, 2} <= set(checked.solution.conflict.index.get_level_values("constraint"))
+
+
+@pytest.mark.parametrize("is_curved", [False, True], ids=["rational", "enclosed"])
+def test_every_verdict_is_described_under_either_rule(is_curved, tmp_path):
+    x = cp.Variable(2, name="x")
+    shape = [x[0] >= 2, cp.exp(x[1]) <= 3 if is_curved else x[1] <= 1]
+    for objective, more, expected, names in [
+        (cp.Minimize(x[0]), [], "tight", {"x", "multipliers"}),
+        (cp.Maximize(x[0]), [], "unbounded", {"x", "ray_x"}),
+        (cp.Maximize(x[0]), [x[0] <= 1], "infeasible", {"conflict"}),
+    ]:
+        checked = harness.check(cp.Problem(objective, shape + more), out=tmp_path / expected)
+        assert checked.verdict == expected and set(checked.solution) == names
