@@ -52,14 +52,14 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """One pair of axes, with `series` or the `cells` of a heat map, whose scale is the axis `shade`."""
+    """One pair of axes, with `series` or the `cells` of a heat map, which may be `shares`."""
 
     title: str
     x: Axis
     y: Axis
     series: Sequence[Series] = ()
     cells: Array | None = None
-    shade: Axis = Axis()
+    shares: bool = False
     equal_scales: bool = False
 
 

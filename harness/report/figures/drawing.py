@@ -1,4 +1,4 @@
-"""Charts as PNG and PDF."""
+"""Charts as PNG and PDF. Margins follow from the lengths of labels: to measure them would be slow."""
 
 import io
 import math
@@ -10,11 +10,8 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.transforms import offset_copy
 
 from harness.arrays import Array
 from harness.report import numbers
@@ -37,8 +34,12 @@ STYLE: dict[Any, Any] = {
     "legend.borderaxespad": 0, "axes.titley": 1.0,
 }  # fmt: skip
 DOTS_PER_INCH = 160
-SINGLE_PLOT = (6.0, 3.4)  # inches, like the next three; without the legend and upright names
-PAIRED_PLOT = (3.5, 2.7)
+# Lengths are in inches.
+SINGLE_PLOT = (6.0, 2.6)  # the width with the margins, and the height without them
+PAIRED_PLOT = (3.5, 1.85)
+ABOVE, BELOW, LEFT, RIGHT = 0.3, 0.42, 0.68, 0.2
+LABEL = 0.19  # the part of a margin that the label of an axis takes
+COLOUR_BAR = 0.55
 LETTER = 0.068
 LINE = 0.155
 LONGEST_UPRIGHT = 20  # letters of a name under an axis
@@ -66,21 +67,22 @@ def files_of(chart: Chart) -> dict[str, bytes]:
 
 def draw(chart: Chart) -> Figure:
     columns = min(len(chart.plots), 2)
-    rows = math.ceil(len(chart.plots) / columns)
     width, height = SINGLE_PLOT if columns == 1 else PAIRED_PLOT
-    figure = FigureCanvasAgg(Figure(dpi=DOTS_PER_INCH)).figure
-    grid = figure.add_gridspec(rows, columns)
-    extra = [_draw_plot(figure.add_subplot(grid[at]), plot, width) for at, plot in enumerate(chart.plots)]
-    heights = [height + max(extra[row * columns : (row + 1) * columns]) for row in range(rows)]
+    figure = Figure(dpi=DOTS_PER_INCH)
+    margins = [_draw_plot(figure.add_axes((0, 0, 1, 1)), plot, width, height) for plot in chart.plots]
+    rows = [margins[first : first + columns] for first in range(0, len(margins), columns)]
+    heights = [ABOVE + height + max(below for *_, below in row) for row in rows]
     figure.set_size_inches(columns * width, sum(heights))
-    ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.1).execute(figure)  # once, not again for each format
+    for at, (axes, (left, right, _)) in enumerate(zip(figure.axes, margins, strict=True)):
+        row, column = divmod(at, columns)
+        box = (column * width + left, sum(heights[row:]) - ABOVE - height, width - left - right, height)
+        axes.set_position(tuple(box / np.tile(figure.get_size_inches(), 2)))
     return figure
 
 
-def _draw_plot(axes: Axes, plot: Plot, width: float) -> float:
-    """Return the inches that its legend and any upright names add to its height."""
+def _draw_plot(axes: Axes, plot: Plot, width: float, height: float) -> tuple[float, float, float]:
+    """Return the margins that it needs on the left, on the right and below."""
     letters = int(0.8 * width / LETTER)
-    axes.set_title(shortened(plot.title, letters), loc="left")
     axes.set(xlabel=shortened(plot.x.label, letters), ylabel=shortened(plot.y.label, 32))
     if plot.x.log:
         axes.set_xscale("log", nonpositive="mask")
@@ -95,12 +97,19 @@ def _draw_plot(axes: Axes, plot: Plot, width: float) -> float:
     if max(axes.dataLim.max) > 1e250:  # a margin could overflow
         axes.margins(0)
     axes.grid(plot.cells is None)
-    _set_ticks(axes.yaxis, plot.y, letters // 2 + 4)
-    names = _set_ticks(axes.xaxis, plot.x, LONGEST_UPRIGHT)
-    longest = max(map(len, names), default=0)
-    upright = LETTER * longest if (longest + 0.5) * len(names) > 0.9 * letters else 0
-    axes.tick_params("x", labelrotation=90 if upright else 0)
-    return upright + _draw_legend(axes, letters, below=0.42 + upright)
+    beside = max(map(len, _set_ticks(axes.yaxis, plot.y, letters // 2 + 4)), default=0)
+    left = max(LEFT, 0.14 + LETTER * beside + LABEL * bool(plot.y.label))
+    right = RIGHT + COLOUR_BAR * bool(axes.child_axes)
+    inner = width - left - right
+    under = _set_ticks(axes.xaxis, plot.x, LONGEST_UPRIGHT)
+    longest, below = max(map(len, under), default=0), BELOW
+    if LETTER * (longest + 0.5) * len(under) > inner:
+        axes.tick_params("x", labelrotation=90)
+        below += LETTER * (longest - 1)
+    axes.set_title(shortened(plot.title, int(inner / LETTER)), loc="left")
+    axes.xaxis.set_label_coords(0.5, (LABEL - below) / height)
+    axes.yaxis.set_label_coords((LABEL - left) / inner, 0.5)
+    return left, right, below + _draw_legend(axes, letters, ((0.45 - left) / inner, -below / height))
 
 
 def _draw_series(axes: Axes, plot: Plot, series: Series) -> None:
@@ -150,16 +159,16 @@ def _line_style(series: Series) -> dict[str, Any]:
 def _draw_cells(axes: Axes, plot: Plot, cells: Array) -> None:
     """A small map of shares prints them in its cells; any other has a colour bar."""
     finite = cells[np.isfinite(cells)]
-    reach = 1.0 if plot.shade.shares else float(np.abs(finite).max(initial=0)) or 1.0
+    reach = 1.0 if plot.shares else float(np.abs(finite).max(initial=0)) or 1.0
     colours, low = ("RdBu", -reach) if finite.min(initial=0) < -0.01 * reach else ("Blues", 0)
     extent = (0.5, cells.shape[1] + 0.5, len(cells) + 0.5, 0.5)
     image = axes.imshow(
         cells, colours, vmin=low, vmax=reach, aspect="auto", interpolation="none", extent=extent
     )
-    if plot.shade.shares:
+    if plot.shares:
         axes.invert_yaxis()
-    if not plot.shade.shares or max(cells.shape) > MOST_LABELLED_CELLS:
-        labels = ticker.PercentFormatter(1) if plot.shade.shares else "{x:g}"
+    if not plot.shares or max(cells.shape) > MOST_LABELLED_CELLS:
+        labels = ticker.PercentFormatter(1) if plot.shares else "{x:g}"
         axes.figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), format=labels)
         return
     for (row, column), share in np.ndenumerate(cells):
@@ -168,37 +177,36 @@ def _draw_cells(axes: Axes, plot: Plot, cells: Array) -> None:
 
 
 def _set_ticks(drawn: XAxis | YAxis, axis: Axis, letters: int) -> list[str]:
-    """Return the names that label the axis, if any. Numbers read as in the tables, and need no mathtext."""
+    """Return the labels. Numbers read as in the tables, and need no mathtext."""
     low, high = sorted(drawn.get_view_interval())
+    if axis.log and math.isclose(low, high):  # the values differ by rounding error alone
+        low, high = low / 2, high * 2
+        drawn.set_view_interval(low, high)
+    drawn.set_minor_locator(ticker.NullLocator())
     if axis.names:
         step = math.ceil(len(axis.names) / MOST_NAMES)
         names = [shortened(name, letters) for name in axis.names[::step]]
         drawn.set_ticks(range(1, len(axis.names) + 1, step), names)
         return names
+    noise = 0 if axis.log else 1e-9 * (high - low)
+    drawn.set_major_formatter(lambda tick, _: numbers.nearest(tick if abs(tick) > noise else 0, 6))
     if axis.shares:
         drawn.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"])
         drawn.set_view_interval(-0.04, 1.04)
-        return []
-    if axis.log and (decades := math.log10(high) - math.log10(low)) > 0.7:
+    elif axis.log and (decades := math.log10(high) - math.log10(low)) > 0.7:
         leads = (1, 2, 5) if decades < 1.7 else (1, 3) if decades < 2.7 else (1,)
         drawn.set_major_locator(ticker.LogLocator(subs=leads, numticks=6))
     else:
         drawn.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.whole, min_n_ticks=1))
-    drawn.set_minor_locator(ticker.NullLocator())
-    noise = 0 if axis.log else 1e-9 * (high - low)
-    drawn.set_major_formatter(lambda tick, _: numbers.nearest(tick if abs(tick) > noise else 0, 6))
-    return []
+    shown = [tick for tick in drawn.get_majorticklocs() if low <= tick <= high]
+    return drawn.get_major_formatter().format_ticks(shown)
 
 
-def _draw_legend(axes: Axes, letters: int, below: float) -> float:
-    """Return its height. It starts `below` inches under the axes."""
+def _draw_legend(axes: Axes, letters: int, corner: tuple[float, float]) -> float:
+    """Return its height, with the margin under it."""
     handles = [artist for artist in axes.get_children() if artist.get_gid()][:MOST_LEGEND_ENTRIES]
-    if not handles:
-        return 0
     labels = [shortened(str(handle.get_gid()), letters) for handle in handles]
-    columns = max(1, letters // (max(map(len, labels)) + 5))
-    anchor = offset_copy(axes.transAxes, axes.get_figure(root=True), y=-below)
-    axes.legend(
-        handles, labels, loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=anchor, ncols=columns
-    )
-    return LINE * math.ceil(len(handles) / columns)
+    columns = max(1, letters // (max(map(len, labels), default=0) + 5))
+    if handles:
+        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=corner, ncols=columns)
+    return LINE * (math.ceil(len(handles) / columns) + 0.5)

@@ -72,11 +72,9 @@ def _plot(title: str, exhibit: Exhibit) -> Plot:
     x_axis = Axis(exhibit.x_label, names=exhibit.ticks, whole=exhibit.style is not Style.SCATTER)
     y_axis = Axis(exhibit.y_label)
     if exhibit.style is Style.HEATMAP:
-        label, cells = next(iter(exhibit.series.items()))
-        y_axis = Axis(
-            exhibit.y_label, names=exhibit.ticks if len(exhibit.ticks) == len(cells) else (), whole=True
-        )
-        return Plot(title, x_axis, y_axis, cells=cells, shade=Axis(label))
+        cells = next(iter(exhibit.series.values()))
+        names = exhibit.ticks if len(exhibit.ticks) == len(cells) else ()
+        return Plot(title, x_axis, replace(y_axis, names=names, whole=True), cells=cells)
     if exhibit.style is Style.SCATTER:
         return Plot(title, x_axis, y_axis, _scatter(exhibit), equal_scales=bool(exhibit.arrows))
     marks = [Mark.BARS] if exhibit.style is Style.BARS else [Mark.RINGS, Mark.POINTS]

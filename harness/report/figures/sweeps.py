@@ -79,7 +79,7 @@ def _heat_map(case: SweptCase, verdict: Verdict) -> Plot:
         row[np.searchsorted(values, curve.values)] = curve.count(verdict) / curve.trials
     across = Axis(case.axis.label, names=case.axis.names or [text(float(value)) for value in values])
     down = Axis(", ".join(case.others), names=[", ".join(curve.fixed.values()) for curve in case.curves])
-    return Plot(f"share {verdict}", across, down, cells=cells, shade=Axis(shares=True))
+    return Plot(f"share {verdict}", across, down, cells=cells, shares=True)
 
 
 def _gap_plot(title: str, case: SweptCase) -> Plot:

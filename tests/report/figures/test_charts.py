@@ -48,7 +48,16 @@ def test_only_an_instance_with_several_relaxations_has_a_ladder():
 
 @pytest.mark.parametrize(
     "values",
-    [[1e-250, 1e250], [3e-7], [31.0, 32.0], [10, 14], [1e-17, 1e308], [1e-17, 0.5], [0.0, 2.0, math.inf]],
+    [
+        [1e-250, 1e250],
+        [3e-7],
+        [0.1, 0.1 + 5e-17],
+        [31.0, 32.0],
+        [10, 14],
+        [1e-17, 1e308],
+        [1e-17, 0.5],
+        [0.0, 2.0, math.inf],
+    ],
 )
 @pytest.mark.filterwarnings("ignore:overflow")  # of ticks beyond the axis
 def test_logarithmic_ticks_stand_where_their_labels_say(values):
