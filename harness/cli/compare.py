@@ -25,7 +25,7 @@ def command(old: Path, new: Path, slowdown: float | None, junit: Path | None) ->
     beyond noise. A baseline needs only verdicts.csv and solves.csv.
     """
     from harness.report.comparison import compare
-    from harness.report.junit import require_junit_path, write_comparison_junit
+    from harness.report.junit import require_junit_path, write_junit
     from harness.results import load
 
     if junit is not None:
@@ -33,6 +33,6 @@ def command(old: Path, new: Path, slowdown: float | None, junit: Path | None) ->
     comparison = compare(load(old), load(new), slowdown=slowdown)
     click.echo(comparison.render())
     if junit is not None:
-        write_comparison_junit(comparison, junit)
+        write_junit(None, junit, comparison)
     if comparison.regressions:
         click.get_current_context().exit(1)

@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -25,18 +26,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
     "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write the checks as JUnit XML."
 )
 @click.option("--cluster", metavar="ADDRESS", help="Solve on the Dask scheduler at this address.")
-@click.pass_context
-def command(
-    context: click.Context,
-    suite: str,
-    out: Path | None,
-    jobs: int | None,
-    fresh: bool,
-    no_report: bool,
-    baseline: Path | None,
-    junit: Path | None,
-    cluster: str | None,
-) -> None:
+def command(suite: str, no_report: bool, baseline: Path | None, junit: Path | None, **options: Any) -> None:
     """Run SUITE, a YAML file or the name of a shipped suite.
 
     The same command resumes a run that was interrupted.
@@ -53,10 +43,7 @@ def command(
         require_junit_path(junit)
     old = None if baseline is None else load(baseline)
     with displayed() as progress:
-        new = run(
-            suite, out, jobs=jobs, fresh=fresh, report=not no_report, cluster=cluster, progress=progress,
-            baseline=old,
-        )  # fmt: skip
+        new = run(suite, report=not no_report, progress=progress, baseline=old, **options)
     print_summary(new)
     comparison = None if old is None else compare(old, new)
     if comparison is not None:
@@ -66,4 +53,4 @@ def command(
     if junit is not None:
         write_junit(new, junit, comparison)
     if (new.info is not None and new.info.failures) or (comparison is not None and comparison.regressions):
-        context.exit(1)
+        click.get_current_context().exit(1)

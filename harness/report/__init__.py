@@ -21,8 +21,8 @@ def write_report(run: "Results | Path", out: Path) -> None:
 
         with claimed(out, REPORT) as folder:
             results = load(run) if isinstance(run, Path) else run
-            own = results.folder or out
-            if SOLVES in folder.ours and not filecmp.cmp(own / SOLVES, out / SOLVES, shallow=False):
-                raise InputError(f"{out / SOLVES} is of another run than this report; choose another --out")
+            own, there = (results.folder or out) / SOLVES, out / SOLVES
+            if SOLVES in folder.ours and there.exists() and not filecmp.cmp(own, there, shallow=False):
+                raise InputError(f"{there} is of another run than this report; choose another --out")
             folder.write(report_files(results, drawing))
             folder.commit(REPORT)

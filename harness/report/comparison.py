@@ -7,7 +7,7 @@ from harness.data.wording import counted
 from harness.errors import InputError
 from harness.proof.evidence import Status
 from harness.report import numbers
-from harness.report.document import printable
+from harness.report.document import first, printable
 from harness.report.regressions import (
     Pair,
     drifts,
@@ -50,18 +50,13 @@ class Comparison:
 
     def render(self) -> str:
         found = counted(len(self.regressions), "regression") if self.regressions else "No regression"
-        return "\n".join([
-            f"{found} against the baseline ({self.compared}).",
-            *_listed("Regressions", self.regressions),
-            *_listed("Other changes", self.changes),
-            *_listed("Versions", self.versions),
-        ])  # fmt: skip
-
-
-def _listed(title: str, items: Sequence[object]) -> list[str]:
-    lines = [f"  {printable(str(item))}" for item in items[:MOST_LINES]]
-    rest = [f"  ... and {len(items) - MOST_LINES:,} more"] if len(items) > MOST_LINES else []
-    return [f"{title}:", *lines, *rest] if items else []
+        lines = [f"{found} against the baseline ({self.compared})."]
+        lists = {"Regressions": self.regressions, "Other changes": self.changes, "Versions": self.versions}
+        for title, items in lists.items():
+            if items:
+                shown = first([printable(str(item)) for item in items], MOST_LINES)
+                lines.append("\n  ".join([f"{title}:", *shown]))
+        return "\n".join(lines)
 
 
 def compare(old: Results, new: Results, *, slowdown: float | None = None) -> Comparison:
@@ -76,7 +71,7 @@ def compare(old: Results, new: Results, *, slowdown: float | None = None) -> Com
     verdicts = _keyed(before.verdicts, VERDICT_KEY, old), _keyed(after.verdicts, VERDICT_KEY, new)
     solves = _keyed(before.solve_rows, SOLVE_KEY, old), _keyed(after.solve_rows, SOLVE_KEY, new)
     found = [*_verdict_changes(*verdicts), *_solve_changes(*solves, slowdown), *_drift_changes(*solves)]
-    paired = [len(first.keys() & second.keys()) for first, second in (verdicts, solves)]
+    paired = [len(one.keys() & other.keys()) for one, other in (verdicts, solves)]
     return Comparison(
         regressions=tuple(change for change in found if change.worse),
         changes=tuple(change for change in found if not change.worse),
@@ -159,19 +154,14 @@ def _versions(before: Run, after: Run) -> tuple[str, ...]:
 def _require_comparable_times(before: Run, after: Run, slowdown: float) -> None:
     if not 1 <= slowdown < float("inf"):
         raise InputError(f"the slowdown allowed is {slowdown}; give a factor of at least 1, such as 1.5")
-    for which, run in (("the baseline", before), ("the new run", after)):
-        if not run.info.environment:
-            raise InputError(
-                f"times cannot be compared: {which} has no run.json to name its hardware; keep it"
-            )
-        if run.info.timing_repeats < FEWEST_TIMING_REPEATS:
-            raise InputError(
-                f"times cannot be compared: {which} has timing_repeats {run.info.timing_repeats}; "
-                f"set `timing_repeats: {FEWEST_TIMING_REPEATS}` or more in the suite, and run it again"
-            )
+    refusal = "times cannot be compared"
+    for which, info in (("the baseline", before.info), ("the new run", after.info)):
+        if not info.environment:
+            raise InputError(f"{refusal}: {which} has no run.json to name its hardware; keep it")
+        if info.timing_repeats < FEWEST_TIMING_REPEATS:
+            cure = f"set `timing_repeats: {FEWEST_TIMING_REPEATS}` or more in the suite, and run it again"
+            raise InputError(f"{refusal}: {which} has timing_repeats {info.timing_repeats}; {cure}")
     for name in HARDWARE:
         old, new = before.info.environment.get(name), after.info.environment.get(name)
         if old != new:
-            raise InputError(
-                f"times cannot be compared: {name} was {old} and is {new}; run both on one machine"
-            )
+            raise InputError(f"{refusal}: {name} was {old} and is {new}; run both on one machine")

@@ -7,6 +7,7 @@ from enum import StrEnum
 from harness.report.figures.charts import Chart
 
 Cells = Mapping[str, str]  # one row of a table, by heading
+MOST_BULLETS = 20
 
 
 class Content(StrEnum):
@@ -85,6 +86,13 @@ def table(name: str, title: str, caption: str, rows: Iterable[Cells]) -> list[Re
     return [ReportTable(name, title, caption, header, cells)]
 
 
-def bullets(items: Sequence[str], most: int = 20) -> list[Bullets]:
-    rest = [f"... and {len(items) - most:,} more"] if len(items) > most else []
-    return [Bullets([*items[:most], *rest])] if items else []
+def bullets(items: Sequence[str]) -> list[Bullets]:
+    return [Bullets(first(items, MOST_BULLETS))] if items else []
+
+
+def first(lines: Sequence[str], most: int) -> list[str]:
+    return [*lines[:most], *left_out(len(lines) - most)]
+
+
+def left_out(count: int) -> list[str]:
+    return [f"... and {count:,} more"] if count > 0 else []

@@ -65,12 +65,9 @@ def misses_expectation(row: Row) -> bool:
 
 
 def skips(run: Run) -> list[str]:
-    """Return a sentence for each solver that was skipped, with the first reason.
-
-    A closed form is no solver, and it is ordinary that its formula does not apply.
-    """
-    sentences, solves = [], [row for row in run.solves if row["role"] != Role.CLOSED_FORM]
-    for (solver,), rows in grouped(having(solves, "status", Status.SKIPPED), "solver").items():
+    """Return a sentence for each solver that was skipped, with the first reason."""
+    sentences = []
+    for (solver,), rows in grouped(having(run.solves, "status", Status.SKIPPED), "solver").items():
         others = len({row["message"] for row in rows}) - 1
         more = f" (and {counted(others, 'other reason')})" if others else ""
         sentences.append(f"{solver} skipped {counted(len(rows), 'solve')}: {rows[0]['message']}{more}")

@@ -1,17 +1,20 @@
 """A run as JUnit XML. It holds a failure exactly when the run, or its comparison, exits 1."""
 
+import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from tempfile import TemporaryDirectory
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from harness.errors import InputError
 from harness.proof.evidence import Status
 from harness.report.comparison import Comparison
 from harness.report.document import printable
 from harness.report.findings import gap_of, misses_expectation
 from harness.report.rows import Row, is_number, read, solve_name, verdict_name
 from harness.results import Results
-from harness.results.folder import replace_file, require_replaceable
 
 OPENING = re.compile(  # of the files written here, and of no other tool's
     rb'<\?xml [^>]*>\s*<testsuites name="[^>]*>\s*<testsuite name="(verdicts|baseline)" tests="\d+" failures='
@@ -19,35 +22,36 @@ OPENING = re.compile(  # of the files written here, and of no other tool's
 
 
 def require_junit_path(path: Path) -> None:
-    require_replaceable(path, OPENING)
+    """No manifest lists this file, so refuse it unless it is absent, empty, or opens as ours do."""
+    if os.path.exists(path):
+        with suppress(OSError):
+            if path.is_file() and (not (content := path.read_bytes()) or OPENING.match(content)):
+                return
+        raise InputError(f"{path} would be overwritten, but it is not the harness's own; name another file")
 
 
-def write_junit(results: Results, path: Path, comparison: Comparison | None = None) -> None:
+def write_junit(results: Results | None, path: Path, comparison: Comparison | None = None) -> None:
     """Write a test for each verdict, each solve and each regression, and one for the run as a whole."""
-    run = read(results)
-    suites = [
-        _suite("verdicts", map(_verdict_test, run.verdicts)),
-        _suite("solves", (_solve_test(row, run.info.fail_on) for row in run.solves)),
-        _suite("run", [_test("run", "every check holds", "failure", *run.info.failures)]),
-    ]
-    _write(path, run.info.name, suites if comparison is None else [*suites, _baseline_suite(comparison)])
-
-
-def write_comparison_junit(comparison: Comparison, path: Path) -> None:
-    _write(path, "comparison", [_baseline_suite(comparison)])
-
-
-def _baseline_suite(comparison: Comparison) -> Element:
-    tests = [_test("baseline", change.subject, "failure", change.text) for change in comparison.regressions]
-    return _suite("baseline", tests or [_test("baseline", "no regression")])
-
-
-def _write(path: Path, name: str, suites: list[Element]) -> None:
-    root = _counted("testsuites", name, [test for suite in suites for test in suite])
-    root.extend(suites)
+    name, suites = "comparison", {}
+    if results is not None:
+        run = read(results)
+        name = run.info.name
+        suites["verdicts"] = [_verdict_test(row) for row in run.verdicts]
+        suites["solves"] = [_solve_test(row, run.info.fail_on) for row in run.solves]
+        suites["run"] = [_test("run", "every check holds", "failure", *run.info.failures)]
+    if comparison is not None:
+        tests = [_test("baseline", each.subject, "failure", each.text) for each in comparison.regressions]
+        suites["baseline"] = tests or [_test("baseline", "no regression")]
+    root = _counted("testsuites", name, [_counted("testsuite", *suite) for suite in suites.items()])
     indent(root)
-    text = tostring(root, encoding="unicode")
-    replace_file(path, f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n', OPENING)
+    require_junit_path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent, prefix=".") as staging:  # a reader never finds a part
+            ElementTree(root).write(Path(staging, path.name), "UTF-8", xml_declaration=True)
+            os.replace(Path(staging, path.name), path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}; name another file") from error
 
 
 def _verdict_test(row: Row) -> Element:
@@ -78,17 +82,15 @@ def _test(group: str, name: str, outcome: str = "", *reasons: str) -> Element:
     return test
 
 
-def _suite(name: str, tests: Iterable[Element]) -> Element:
-    listed = list(tests)
-    suite = _counted("testsuite", name, listed)
-    suite.extend(listed)
-    return suite
-
-
-def _counted(tag: str, name: str, tests: list[Element]) -> Element:
-    failures, skipped = (
-        str(sum(test.find(kind) is not None for test in tests)) for kind in ("failure", "skipped")
-    )
-    seconds = f"{sum(float(test.get('time', 0)) for test in tests):.6f}"
-    counts = {"tests": str(len(tests)), "failures": failures, "errors": "0", "skipped": skipped}
-    return Element(tag, {"name": printable(name), **counts, "time": seconds})
+def _counted(tag: str, name: str, children: list[Element]) -> Element:
+    group = Element(tag, name=printable(name))
+    group.extend(children)
+    for count, kind in {
+        "tests": "testcase",
+        "failures": "failure",
+        "errors": "error",
+        "skipped": "skipped",
+    }.items():
+        group.set(count, str(len(group.findall(f".//{kind}"))))
+    group.set("time", f"{sum(float(child.get('time', 0)) for child in children):.6f}")
+    return group

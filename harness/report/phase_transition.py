@@ -14,10 +14,10 @@ from harness.report.document import Cells, ReportTable, table
 from harness.report.figures.charts import Axis
 from harness.report.findings import has_bracket
 from harness.report.numbers import downward, nearest, percent, upward
-from harness.report.rows import Row, Run, grouped, is_number, largest, text
+from harness.report.rows import Row, Run, grouped, is_number, largest, text, worst
 
 LOOSER_TOLERANCES = (1e-6, 1e-4, 1e-3, 1e-2)
-DECISIVE_FIRST = (
+DECISIVE_FIRST = (  # an instance is tight if all its components are, and has a gap if one has
     Verdict.CONTRADICTION, Verdict.GAP, Verdict.UNDECIDED, Verdict.INFEASIBLE, Verdict.UNBOUNDED,
     Verdict.TIGHT,
 )  # fmt: skip
@@ -106,15 +106,10 @@ def swept_cases(run: Run) -> list[SweptCase]:
         levels = {key: list(dict.fromkeys(text(row[key]) for row in rows)) for key in swept}
         levels = {key: values for key, values in levels.items() if len(values) > 1}
         if levels and not all(row["expect"] == row["verdict"] == Verdict.TIGHT for row in rows):
-            instances = [_whole(parts) for parts in grouped(rows, "instance", "relaxation").values()]
+            groups = grouped(rows, "instance", "relaxation").values()
+            instances = [worst(parts, "verdict", DECISIVE_FIRST, ("gap", "gap_at_least")) for parts in groups]
             found.append(_swept_case(name, instances, levels))
     return found
-
-
-def _whole(parts: Sequence[Row]) -> Row:
-    """An instance is tight if all its components are, and has a gap if one has."""
-    worst = min(parts, key=lambda row: DECISIVE_FIRST.index(row["verdict"]))
-    return {**worst, "gap": largest(parts, "gap"), "gap_at_least": largest(parts, "gap_at_least")}
 
 
 def _swept_case(name: str, rows: Sequence[Row], levels: Mapping[str, list[str]]) -> SweptCase:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from harness.proof.evidence import Status
+from harness.proof.evidence import Role, Status
 from harness.results import IDENTITY, SOLVE_COLUMNS, TEXT_COLUMNS, VERDICT_COLUMNS, Panel, Results, RunInfo
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Run:
     """Every row has every standard column; a missing text is "" and a missing number NaN.
 
     `solve_rows` has a row per component, and `solves` one per solve, as bad as its worst component.
+    It is ordinary that a closed form does not apply, so that is no solve.
     `measures` are the columns that problems added.
     """
 
@@ -41,12 +42,14 @@ class Run:
 
 def read(results: Results) -> Run:
     solve_rows = _records(results.solves, SOLVE_COLUMNS)
+    real = [row for row in solve_rows if (row["role"], row["status"]) != (Role.CLOSED_FORM, Status.SKIPPED)]
+    solves = grouped(real, "instance", "program", "solver").values()
     standard = {*IDENTITY, *SOLVE_COLUMNS, *results.verdicts.columns, "component"}
     return Run(
         info=results.info or RunInfo(results.folder.resolve().name if results.folder else "results"),
         verdicts=_records(results.verdicts, VERDICT_COLUMNS),
         solve_rows=solve_rows,
-        solves=[_whole(parts) for parts in grouped(solve_rows, "instance", "program", "solver").values()],
+        solves=[worst(parts, "status", WORST_FIRST, ERRORS) for parts in solves],
         measures=tuple(name for name in results.solves.columns if name not in standard),
         panels=results.panels,
     )
@@ -60,11 +63,12 @@ def _records(frame: "pd.DataFrame", standard: Sequence[str]) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
-def _whole(parts: Sequence[Row]) -> Row:
-    if len(parts) == 1:
-        return parts[0]
-    worst = min(parts, key=lambda row: WORST_FIRST.index(row["status"]))
-    return {**worst, **{name: largest(parts, name) for name in ERRORS}}
+def worst(components: Sequence[Row], judgement: str, order: Sequence[str], errors: Sequence[str]) -> Row:
+    """Return the component whose `judgement` comes first in the `order`, with the largest `errors` of any."""
+    if len(components) == 1:
+        return components[0]
+    row = min(components, key=lambda row: order.index(row[judgement]))
+    return {**row, **{name: largest(components, name) for name in errors}}
 
 
 def text(value: object) -> str:

@@ -1,16 +1,16 @@
 """The summary that ends a run in the terminal. It fits one screen, however large the run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.report.document import printable
+from harness.report.document import Cells, first, left_out, printable
 from harness.report.findings import headline, skips, widest_gap
 from harness.report.numbers import nearest
 from harness.report.ranking import attempted, mean_seconds
-from harness.report.rows import Run, grouped, largest, read, tally
+from harness.report.rows import grouped, largest, read, tally
 from harness.results import Results
 
 MOST_RELAXATIONS = 6
@@ -26,15 +26,38 @@ def print_summary(results: Results, console: Console | None = None) -> None:
     console = console or Console(highlight=False)
     if not console.is_terminal:
         console.width = max(console.width, FILE_WIDTH)
-    _say(console, f"{run.info.name}: {headline(run.verdicts)}", "bold")
-    _print_verdicts(console, run)
-    _print_solvers(console, run)
-    _list(console, _readings(run.info.notes), MOST_READINGS, "")
-    _list(console, skips(run), MOST_SKIPS, "dim")
-    _list(console, [f"FAILED {failure}" for failure in run.info.failures], MOST_FAILURES, "red")
+    relaxations = [
+        {
+            "problem": problem,
+            "relaxation": relaxation,
+            "verdicts": tally(rows, "verdict"),
+            "proof": tally([row for row in rows if row["proof"]], "proof"),
+            "gap at most": widest_gap(rows),
+        }
+        for (problem, relaxation), rows in grouped(run.verdicts, "problem", "relaxation").items()
+    ]
+    solvers = [
+        {
+            "solver": solver,
+            "statuses": tally(rows, "status"),
+            "worst error": nearest(largest(rows, "error")),
+            "seconds*": nearest(mean_seconds(rows, run.info.shift)),
+        }
+        for (solver,), rows in grouped(attempted(run), "solver").items()
+    ]
+    _say(console, [f"{run.info.name}: {headline(run.verdicts)}"], "bold")
+    if relaxations:
+        _table(console, relaxations, MOST_RELAXATIONS)
+    if solvers:
+        _table(console, solvers, MOST_SOLVERS)
+        penalty = "an inaccurate or failed solve counts as its time limit"
+        _say(console, [f"* geometric mean with shift {run.info.shift:g} s; {penalty}"], "dim")
+    _say(console, first(_readings(run.info.notes), MOST_READINGS))
+    _say(console, first(skips(run), MOST_SKIPS), "dim")
+    _say(console, first([f"FAILED {failure}" for failure in run.info.failures], MOST_FAILURES), "red")
     if results.folder is not None:
         page = results.folder / "report.html"
-        _say(console, f"Report: {page}" if page.exists() else f"Results: {results.folder}")
+        _say(console, [f"Report: {page}" if page.exists() else f"Results: {results.folder}"])
 
 
 def _readings(notes: Sequence[str]) -> list[str]:
@@ -46,52 +69,15 @@ def _readings(notes: Sequence[str]) -> list[str]:
     return [f"{name}: {'; '.join(own)}" for name, own in remarks.items()]
 
 
-def _print_verdicts(console: Console, run: Run) -> None:
-    rows = [
-        (problem, relaxation, tally(own, "verdict"), tally([row for row in own if row["proof"]], "proof"),
-         widest_gap(own))
-        for (problem, relaxation), own in grouped(run.verdicts, "problem", "relaxation").items()
-    ]  # fmt: skip
-    _table(console, ("problem", "relaxation", "verdicts", "proof", "gap at most"), rows, MOST_RELAXATIONS)
-
-
-def _print_solvers(console: Console, run: Run) -> None:
-    rows = [
-        (
-            solver,
-            tally(own, "status"),
-            nearest(largest(own, "error")),
-            nearest(mean_seconds(own, run.info.shift)),
-        )
-        for (solver,), own in grouped(attempted(run), "solver").items()
-    ]
-    _table(console, ("solver", "statuses", "worst error", "seconds*"), rows, MOST_SOLVERS)
-    if rows:
-        penalty = "an inaccurate or failed solve counts as its time limit"
-        _say(console, f"* geometric mean with shift {run.info.shift:g} s; {penalty}", "dim")
-
-
-def _table(console: Console, header: Sequence[str], rows: Sequence[Sequence[str]], most: int) -> None:
-    if not rows:
-        return
-    table = Table(*header, box=None, pad_edge=False, header_style="bold")
+def _table(console: Console, rows: Sequence[Cells], most: int) -> None:
+    table = Table(*rows[0], box=None, pad_edge=False, header_style="bold")
     for row in rows[:most]:
-        table.add_row(*(Text(printable(cell), overflow="fold") for cell in row))
+        table.add_row(*(Text(printable(cell), overflow="fold") for cell in row.values()))
     console.print()
     console.print(table)
-    _say_rest(console, len(rows) - most)
+    _say(console, left_out(len(rows) - most), "dim")
 
 
-def _list(console: Console, lines: Sequence[str], most: int, style: str) -> None:
-    for line in lines[:most]:
-        _say(console, line, style)
-    _say_rest(console, len(lines) - most)
-
-
-def _say_rest(console: Console, hidden: int) -> None:
-    if hidden > 0:
-        _say(console, f"... and {hidden:,} more", "dim")
-
-
-def _say(console: Console, line: str, style: str = "") -> None:
-    console.print(Text(printable(line), style=style), soft_wrap=True)
+def _say(console: Console, lines: Iterable[str], style: str = "") -> None:
+    for line in lines:
+        console.print(Text(printable(line), style=style), soft_wrap=True)

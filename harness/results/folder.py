@@ -11,13 +11,12 @@ never lie side by side, and if the process dies in between, the next reader or w
 import hashlib
 import json
 import os
-import re
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from harness.errors import InputError
@@ -28,6 +27,7 @@ MANIFEST = ".tightness-files.json"
 PRIVATE = ".store"
 LOCK, STAGED, COMMITTED = f"{PRIVATE}/lock", f"{PRIVATE}/staged", f"{PRIVATE}/committed"
 OUTGOING = ".outgoing.json"  # in a commit: the old files that are still to be removed
+MOST_NAMED = 12  # files of one directory, in a refusal
 SETTLE_SECONDS = 60  # how long a reader waits for a commit that is under way
 
 Hashes = Mapping[str, str]  # by a file's name within the folder
@@ -56,12 +56,14 @@ class Folder:
         return intact
 
     def require_free(self, names: Iterable[str]) -> None:
-        """Refuse to go on if one of these files is the user's."""
-        for name in sorted(names):
-            if os.path.lexists(f"{self.path}/{name}") and not self._is_ours(name):
-                cause = "has been edited" if name in self.ours else "is not the harness's own"
-                cure = "move or delete it, or choose another --out"
-                raise InputError(f"{self.path / name} would be overwritten, but it {cause}; {cure}")
+        """Refuse to go on if any of these files is the user's. Name them all, so that one cure is enough."""
+        present = sorted(name for name in names if os.path.lexists(f"{self.path}/{name}"))
+        if not (theirs := [name for name in present if not self._is_ours(name)]):
+            return
+        cause = "has been edited" if theirs[0] in self.ours else "is not the harness's own"
+        others = f", and likewise {_listed(theirs[1:])}" if theirs[1:] else ""
+        cure = f"move or delete it{others}, or choose another --out"
+        raise InputError(f"{self.path / theirs[0]} would be overwritten, but it {cause}; {cure}")
 
     def commit(self, outdated: tuple[str, ...]) -> None:
         """Publish the staged files, and remove those of ours whose names start with one of `outdated`.
@@ -194,27 +196,6 @@ def _locked(path: Path, seconds: float) -> Iterator[None]:
         raise InputError(f"{path}: cannot go on: {error}; {cure}") from error
 
 
-def require_replaceable(path: Path, opening: re.Pattern[bytes]) -> None:
-    """Refuse a lone output, which no manifest lists, unless it is absent, empty, or opens as ours do."""
-    if os.path.exists(path):
-        with suppress(OSError):
-            if path.is_file() and (not (content := path.read_bytes()) or opening.match(content)):
-                return
-        raise InputError(f"{path} would be overwritten, but it is not the harness's own; name another file")
-
-
-def replace_file(path: Path, text: str, opening: re.Pattern[bytes]) -> None:
-    """Write a lone output, so that a reader finds the old text or the new, never a part."""
-    require_replaceable(path, opening)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent, prefix=".") as staging:
-            write_file(Path(staging, path.name), text)
-            os.replace(Path(staging, path.name), path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}; name another file") from error
-
-
 def write_file(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
@@ -242,6 +223,15 @@ def require_version(path: Path, found: object, known: int) -> None:
     if found != known:
         cause = f"format version {found}, but this release reads version {known}"
         raise InputError(f"{path}: {cause}; upgrade tightness-harness")
+
+
+def _listed(names: Iterable[str]) -> str:
+    """Where a directory holds many of them, count them."""
+    words = []
+    for top, group in groupby(names, key=lambda name: name.partition("/")[0]):
+        inside = list(group)
+        words += inside if len(inside) <= MOST_NAMED else [f"{len(inside):,} more files in {top}/"]
+    return ", ".join(words)
 
 
 def _read_hashes(path: Path) -> Hashes:

@@ -1,5 +1,6 @@
 """A finished run as it lies in its folder."""
 
+import csv
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from harness.errors import InputError
-from harness.proof.evidence import Exhibit, Status, Style, Verdict
+from harness.proof.evidence import Exhibit, Role, Status, Style, Verdict
 from harness.results.folder import document, read_document, reading, write_file
 from harness.results.layout import EXHIBITS, INFO, SOLVES, VERDICTS
 from harness.results.tables import csv_text, read_table
@@ -85,7 +86,9 @@ class Results:
 
     def __repr__(self) -> str:
         lines = ["Results" if self.folder is None else f"Results in {self.folder}"]
-        for name, judgements in (("verdicts", self.verdicts["verdict"]), ("solves", self.solves["status"])):
+        declined = (self.solves["role"] == Role.CLOSED_FORM) & (self.solves["status"] == Status.SKIPPED)
+        statuses = self.solves["status"].mask(declined, "not applicable")
+        for name, judgements in (("verdicts", self.verdicts["verdict"]), ("solves", statuses)):
             counts = (f"{count:,} {word}" for word, count in Counter(judgements).most_common())
             lines.append(f"  .{name}: {', '.join(counts) or 'none'}")
         if self.info is not None and self.info.failures:
@@ -119,8 +122,8 @@ def load(folder: str | Path) -> Results:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; name the folder that holds {VERDICTS} and {SOLVES}")
     with reading(folder):
-        verdicts = _checked(folder / VERDICTS, VERDICT_COLUMNS, "verdict", list(Verdict))
-        solves = _checked(folder / SOLVES, SOLVE_COLUMNS, "status", list(Status))
+        verdicts = _table(folder / VERDICTS, VERDICT_COLUMNS, "verdict", list(Verdict))
+        solves = _table(folder / SOLVES, SOLVE_COLUMNS, "status", list(Status))
         try:
             info = _info(read_document(folder / INFO)) if (folder / INFO).exists() else None
             panels = read_document(folder / EXHIBITS)["panels"] if (folder / EXHIBITS).exists() else ()
@@ -144,20 +147,24 @@ def _info(fields: Mapping[str, Any]) -> RunInfo:
     )
 
 
-def _checked(path: Path, fixed: Sequence[str], judgement: str, known: Sequence[str]) -> "pd.DataFrame":
+def _table(path: Path, fixed: Sequence[str], judgement: str, known: Sequence[str]) -> "pd.DataFrame":
     """Read one table; refuse it if a cell is not what its column must hold, as in a file cut short."""
     if not path.is_file():
         raise InputError(f"{path.parent}: no {path.name} here; name the folder of a run that has finished")
     required = [name for name in (*IDENTITY, *fixed) if name not in LATER_COLUMNS]
-    table = read_table(path, TEXT_COLUMNS.intersection(required), required)
-    if len(odd := table.loc[~table[judgement].isin(known), judgement]):
-        raise InputError(f"{path}: row {odd.index[0] + 1}: `{odd.iloc[0]}` is no {judgement}")
-    for name in ("repeat", *fixed):
-        if name not in table:
-            table[name] = LATER_COLUMNS[name]
-        if name not in TEXT_COLUMNS and table[name].dtype.kind not in "if":
-            for row, cell in enumerate(table[name], start=1):
-                if not isinstance(cell, float | int):
-                    raise InputError(f"{path}: row {row}: `{name}` is `{cell}`, which is no number")
-            table[name] = table[name].astype(float)
+    try:
+        table = read_table(path, TEXT_COLUMNS.intersection(required), required)
+        if len(odd := table.loc[~table[judgement].isin(known), judgement]):
+            raise ValueError(f"row {odd.index[0] + 1}: `{odd.iloc[0]}` is no {judgement}")
+        for name in ("repeat", *fixed):
+            if name not in table:
+                table[name] = LATER_COLUMNS[name]
+            if name not in TEXT_COLUMNS and table[name].dtype.kind not in "if":
+                for row, cell in enumerate(table[name], start=1):
+                    if not isinstance(cell, float | int):
+                        raise ValueError(f"row {row}: `{name}` is `{cell}`, which is no number")
+                table[name] = table[name].astype(float)
+    except (OSError, ValueError, csv.Error) as error:
+        cure = "restore the table as the run wrote it, or move it away and repeat the run"
+        raise InputError(f"{path}: cannot be read: {str(error).strip()}; {cure}") from error
     return table

@@ -8,8 +8,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.errors import InputError
-
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -33,36 +31,24 @@ def read_table(path: Path, texts: Collection[str], required: Sequence[str]) -> "
     """Undo `csv_text`. An empty cell is "" in the columns `texts` and NaN in the others."""
     import pandas as pd
 
-    try:
-        text = path.read_bytes().decode("utf-8-sig").lstrip()
-        separator = max(SEPARATORS, key=text.partition("\n")[0].count)
-        dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
-        rows = csv.reader(io.StringIO(text, newline=""), **dialect)
-        names = _names(next(rows, []), required)
-        types = {place: "str" for place, name in enumerate(names) if name in texts}
-        table = pd.read_csv(
-            io.StringIO(text), header=0, names=range(len(names)), dtype=types, keep_default_na=False,
-            na_values=[""], low_memory=False, **dialect,
-        )  # fmt: skip
-        is_cut_short = not text.endswith(("\n", "\r")) and len([names, *rows][-1]) < len(names)
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"{path}: cannot be read as CSV in UTF-8: {str(error).strip()}") from error
+    text = path.read_bytes().decode("utf-8-sig").lstrip()
+    separator = max(SEPARATORS, key=text.partition("\n")[0].count)
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}
+    rows = csv.reader(io.StringIO(text, newline=""), **dialect)
+    names = [name.strip().removeprefix(GUARD) for name in next(rows, [])]
     if missing := [name for name in required if name not in names]:
-        raise InputError(f"{path}: no column `{missing[0]}`; expected a run's table, with its header first")
-    if is_cut_short:
-        raise InputError(f"{path}: row {len(table)} has fewer cells than the header; it is cut short")
+        raise ValueError(f"no column `{missing[0]}` in the first line")
+    types = {place: "str" for place, name in enumerate(names) if name in texts}
+    table = pd.read_csv(
+        io.StringIO(text), header=0, names=range(len(names)), dtype=types, keep_default_na=False,
+        na_values=[""], low_memory=False, **dialect,
+    )  # fmt: skip
+    if not text.endswith(("\n", "\r")) and len([names, *rows][-1]) < len(names):
+        raise ValueError(f"row {len(table)} has fewer cells than the header; it is cut short")
     table = table.dropna(how="all").reset_index(drop=True)
     return pd.DataFrame(
         {name: _unguarded(table[place], name in texts) for place, name in enumerate(names) if name}
     )
-
-
-def _names(header: Sequence[str], required: Collection[str]) -> list[str]:
-    """A spreadsheet may have changed the case of the required names."""
-    names = [name.strip().removeprefix(GUARD) for name in header]
-    return [
-        name.lower() if name.lower() in required and name.lower() not in names else name for name in names
-    ]
 
 
 def _unguarded(column: "pd.Series", is_text: bool) -> "pd.Series":

@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from harness.data.description import PATH_KEYS
 from harness.data.source import Preprocess, Source
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
@@ -220,14 +219,13 @@ def solver_choices(listed: Sequence[SolverKeys], place: Place) -> tuple[SolverCh
     return tuple(choices.values())
 
 
-def without_absolute_paths(value: Any, folder: Path, is_path: bool = False) -> Any:
+def without_absolute_paths(value: Any, folder: Path) -> Any:
     """Return keys fit to publish: an absolute path starts from `folder`, or else becomes its `token`."""
     if isinstance(value, dict):
-        paths = (*PATH_KEYS, "plugins")
-        return {key: without_absolute_paths(item, folder, key in paths) for key, item in value.items()}
+        return {key: without_absolute_paths(item, folder) for key, item in value.items()}
     if isinstance(value, list):
-        return [without_absolute_paths(item, folder, is_path) for item in value]
-    if not (is_path and isinstance(value, str) and os.path.isabs(value)):
+        return [without_absolute_paths(item, folder) for item in value]
+    if not (isinstance(value, str) and os.path.isabs(value) and len(Path(value).parts) > 1):
         return value
     path, start = os.path.normpath(value), os.path.join(os.path.abspath(folder), "")
     return path.removeprefix(start) if path.startswith(start) and start != os.sep else token(value)

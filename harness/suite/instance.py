@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from harness.data.source import Source
@@ -76,4 +75,3 @@ class Suite:
     plugins: tuple[Plugin, ...] = ()
     shift: float = 0.01
     resolved: str = ""
-    path: Path | None = None

@@ -39,7 +39,7 @@ def load_suite(suite: str | Path | Mapping[str, Any]) -> Suite:
     name = keys.name or (path.stem if path and path.stem.strip(". ") else "suite")
     instances = _instances(cases, keys.seed, folder)
     resolved = syntax.dump(without_absolute_paths(_resolved(name, keys, cases), folder))
-    return Suite(name, instances, frozenset(keys.fail_on), plugins, keys.shift, resolved, path)
+    return Suite(name, instances, frozenset(keys.fail_on), plugins, keys.shift, resolved)
 
 
 def single_instance(

@@ -4,7 +4,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.report.comparison import compare
-from harness.report.junit import write_comparison_junit, write_junit
+from harness.report.junit import write_junit
 from tests.report.made import HOSTILE, hostile, results, solve, verdict
 
 
@@ -40,7 +40,7 @@ def test_its_own_output_is_replaced_and_that_of_another_tool_is_not(tmp_path):
     path, made = tmp_path / "junit.xml", results([verdict("a")])
     path.touch()
     write_junit(hostile(), path)
-    write_comparison_junit(compare(made, made), path)
+    write_junit(None, path, compare(made, made))
     assert written(made, tmp_path).get("name") == "made"
     theirs = path.read_text().replace('name="verdicts"', 'name="pytest"')
     path.write_text(theirs)

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+import harness
 from harness.cli import tightness
 from harness.report import write_report
 from harness.results import save
@@ -54,3 +55,14 @@ def test_two_csv_files_are_enough(tmp_path):
 def test_a_folder_without_results_is_refused_and_left_empty(tmp_path):
     assert "no verdicts.csv" in str(report(tmp_path).exception)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_that_is_not_there_is_named_as_such(tmp_path):
+    assert "no such folder" in str(report(tmp_path / "absent").exception)
+
+
+def test_a_report_may_go_where_the_tables_of_another_run_were_deleted(tmp_path):
+    harness.check("pca", [[2, 0], [0, 1]], k=1, out=tmp_path / "out")
+    (tmp_path / "out" / "solves.csv").unlink()
+    save(results(), tmp_path / "run")
+    assert report(tmp_path / "run", "--out", tmp_path / "out").exit_code == 0

@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import gmean
 
 from harness.report import tables
+from harness.report.contents import Contents
 from harness.report.figures.solvers import solver_charts
 from harness.report.findings import skips
 from harness.report.ranking import accuracy_table, ranking_table, rankings
@@ -57,7 +58,8 @@ def test_a_closed_form_is_neither_ranked_among_solvers_nor_missed_where_it_decli
     run = read(results(solves=[*solves, solve("a", "other"), solve("b", "other")]))
     found = [(list(ranking.solves), ranking.shared) for ranking in rankings(run)]
     assert found == [(["scs", "other"], ["a", "b"]), (["closed_form"], ["a"])]
-    assert skips(run) == []
+    assert skips(run) == [] and Contents(run).document().outcome == "2 instances, 5 solves: 5 solved."
+    assert "skipped" not in repr(results(solves=solves))
 
 
 def test_programs_and_problems_are_ranked_apart():

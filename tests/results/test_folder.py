@@ -212,6 +212,24 @@ def test_a_file_edited_during_the_work_stops_the_commit(tmp_path):
     assert files_of(tmp_path) == before
 
 
+def test_one_refusal_names_every_file_in_the_way(tmp_path):
+    files = OLD | {f"certificates/{number}.json": "old" for number in range(30)}
+    commit(tmp_path, files)
+    for name in files.keys() - {"run.json"}:
+        (tmp_path / name).write_text("of another branch")
+    rest = "29 more files in certificates/, figures/a.png, solves.csv, verdicts.csv, or choose"
+    with pytest.raises(harness.InputError, match=rest):
+        commit(tmp_path, NEW)
+
+
+def test_a_check_is_repeated_into_a_copy_without_hidden_files(tmp_path):
+    COMMANDS["check"](tmp_path)
+    before = files_of(tmp_path).keys()
+    (tmp_path / MANIFEST).unlink()
+    COMMANDS["check"](tmp_path)
+    assert files_of(tmp_path).keys() == before and "solution/labels.csv" in before
+
+
 def test_an_edited_file_that_is_only_outdated_stays(tmp_path):
     commit(tmp_path, OLD)
     (tmp_path / "figures" / "a.png").write_text("edited")

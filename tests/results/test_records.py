@@ -102,7 +102,7 @@ def test_two_tables_alone_load_also_as_a_spreadsheet_saves_them(tmp_path, separa
 def test_a_damaged_table_is_refused(tmp_path, damage, message):
     path = saved(tmp_path, [{"lower": 0.5}, {"lower": 0.25}]) / "verdicts.csv"
     path.write_text(damage(path.read_text()))
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=f"{message}.*repeat the run"):
         load(tmp_path)
 
 

@@ -136,7 +136,9 @@ def test_absolute_paths_are_not_published_but_still_tell_the_files_apart(tmp_pat
         file.write_text("1\n2\n")
     monkeypatch.chdir(tmp_path / "here")
     plugin = shipped_suites()["maxcut"].parent / "plugins/maxcut.py"
-    suite = load_suite({"plugins": plugin, "cases": pca(data={"file": files, "labels": files[1]})})
+    logging = {"name": "scs", "options": {"log_csv_filename": tmp_path / "scs.csv"}}
+    case = pca(data={"file": files, "labels": files[1]})
+    suite = load_suite({"plugins": plugin, "solvers": logging, "cases": case})
     assert [one.source.description["file"] for one in suite.instances] == list(map(str, files))
     shown = [one.columns["file"] for one in suite.instances]
     assert shown[0] == "in/a.csv" and shown[1].startswith("a.csv~") and len(set(shown)) == 3

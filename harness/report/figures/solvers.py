@@ -18,7 +18,7 @@ SECONDS = Axis("seconds", log=True)
 def solver_looks(run: Run) -> dict[str, int]:
     """Give each solver one colour and marker for all figures."""
     ordered = sorted(
-        run.solves, key=lambda row: (row["role"] != Role.RELAXATION, not is_number(row["seconds"]))
+        run.solve_rows, key=lambda row: (row["role"] != Role.RELAXATION, not is_number(row["seconds"]))
     )
     return {solver: look for look, solver in enumerate(dict.fromkeys(row["solver"] for row in ordered))}
 
