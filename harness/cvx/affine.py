@@ -205,6 +205,10 @@ class Affine:
         is_same = np.array_equal(self.row, other.row) and np.array_equal(self.col, other.col)
         return self if is_same and self.values.is_same(other.values) else (self + other) * 0.5
 
+    def homogenized(self, scale: "Affine") -> "Affine":
+        """Multiply the constant terms by one variable."""
+        return self.where(self.col != ONE) + self.where(self.col == ONE) * scale
+
     def __neg__(self) -> Self:
         return type(self)(self.shape, self.row, self.col, -self.values)
 

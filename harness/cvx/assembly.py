@@ -7,16 +7,23 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.arithmetic.ball import UnprovedError
+from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine, Complex
 from harness.cvx.draft import Block, Cone, Draft, Quadratic
-from harness.cvx.numbers import Numbers
-from harness.cvx.quadratic import factor
+from harness.cvx.numbers import BEYOND_RANGE, Numbers
+from harness.cvx.quadratic import factor, near_factor, no_factor
 from harness.cvx.rows import LinearRows, merged
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
+from harness.forms.cones import Constraint, Limits
+from harness.forms.conic import ConicProgram
+from harness.proof.convexity import implied_limits
+from harness.proof.floating import FloatBall
 
 NONLINEAR = Cone.SECOND_ORDER, Cone.SEMIDEFINITE, Cone.EXPONENTIAL, Cone.POWER  # in the order of their rows
+BOUNDING_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,15 @@ class Rows:
         return Rows(self.entries[kept], np.add.reduceat(kept.astype(np.intp), starts), self.numbers[kept])
 
 
+@dataclass(frozen=True, eq=False)
+class RoundedForm:
+    """A quadratic form whose matrix has no exact factor, because of `fault`."""
+
+    step: Quadratic
+    matrix: Affine
+    fault: str
+
+
 class Selection:
     """What the objective and the constraints need of a draft, found by going through its steps backwards.
 
@@ -58,11 +74,14 @@ class Selection:
         self.constrained, self.in_cost = np.zeros(draft.columns, bool), np.zeros(draft.columns, bool)
         self.in_cost[objective.col] = True
         self.objective, self.steps, draft.steps = objective, draft.steps, []
+        self.rounded = list[RoundedForm]()
         for step in reversed(self.steps):
             if isinstance(step, Block):
                 self._select(step)
             else:
                 self._expand(step)
+        if self.rounded:
+            self._add_rounded_forms()
         self.cost = objective.where(self.in_cost[objective.col])
         self.blocks.reverse()
         self.blocks += [step for step in draft.steps if isinstance(step, Block)]
@@ -129,17 +148,70 @@ class Selection:
         self.squares.append((entries.col[left], entries.col[right], values * weights))
 
     def _add_cones(self, step: Quadratic, chosen: Array) -> None:
-        """|z|^2 <= (t / s) s, where the power of two s is near the root of the constant that t is held to."""
         owners, vectors = step.owners[chosen], step.vectors[chosen]
         if step.matrix is not None:
             try:
                 vectors = vectors @ factor(step.matrix).T
-            except InputError as error:
-                raise InputError(f"{step.place}: {error}") from None
+            except UnprovedError as error:
+                self.rounded.append(RoundedForm(step, step.matrix, str(error)))
+                self.constrained[vectors.col] = True
+                return
         self.constrained[vectors.col] = True
+        self._bound_squares(owners, vectors)
+
+    def _bound_squares(self, owners: Array, vectors: Affine, error: Affine | None = None) -> None:
+        """|z|^2 <= ((t + error) / s) s, with a power of two s near the root of the constant that holds t."""
         scales = np.ldexp(1.0, np.frexp(self.magnitudes[owners])[1].clip(-1000, 1000) // 2)
         bound = Affine(owners.shape, np.arange(len(owners)), owners, Numbers.of(1 / scales))
+        if error is not None:
+            bound += error * Affine.of(1 / scales)
         self.draft.rotated(bound, Affine.of(scales), vectors)
+
+    def _add_rounded_forms(self) -> None:
+        """z'Pz is within d = b'|P - F'F|b of |Fz|^2, if the linear constraints imply that |z| <= b.
+
+        So it becomes |Fz|^2 plus a constant that is only known to lie between -d and d. At one end the
+        program relaxes the model, at the other it restricts it, and every proof holds for both.
+        """
+        reach = _reach(self.blocks, self.draft.columns)
+        for form in self.rounded:
+            step, z = form.step, form.step.vectors
+            try:
+                root, defect = near_factor(form.matrix)
+            except UnprovedError as error:
+                raise InputError(f"{step.place}: {no_factor(error)}") from None
+            if np.isinf(reach[z.col]).any():
+                reason = f"{form.fault}, and no linear constraints are seen to bound its variables"
+                raise InputError(f"{step.place}: {no_factor(reason)}, or give them bounds")
+            sizes = (abs(z.values.enclosed()) * reach[z.col]).accumulate(z.row, z.size)
+            radius = (abs(defect) * sizes * sizes[:, None]).sum()
+            unknown = Affine.constant(Numbers.within(FloatBall.exact(np.zeros(1)).widened(radius)), (1,))
+            self._bound_squares(step.owners, z @ root.T, unknown)
+
+
+def _reach(blocks: list[Block], columns: int) -> Array:
+    """Bound each variable's magnitude by the linear constraints alone.
+
+    The sum of the inequalities that one variable owns is among them, since it says that |x| is nonnegative.
+    """
+    equations = Affine.chain([block.entries for block in blocks if block.cone is Cone.ZERO])
+    inequalities = [block for block in blocks if block.cone is Cone.NONNEGATIVE]
+    sums = [
+        Affine.gathered((len(owners),), places[block.entries.row], block.entries.col, block.entries.values)
+        for block in inequalities
+        if block.owners is not None
+        for owners, places in [np.unique(block.owners, return_inverse=True)]
+    ]
+    rows = Affine.chain([equations, *(block.entries for block in inequalities), *sums])
+    signs = Limits.signs(np.ones(rows.size, bool), np.arange(rows.size) < equations.size, FloatBall)
+    matrix = SparseBall(rows.row, rows.col, rows.values.enclosed(), (rows.size, columns))
+    terms = (Constraint(matrix, FloatBall.exact(np.zeros(rows.size)), signs),)
+    low, high = np.full(columns, -np.inf), np.full(columns, np.inf)
+    low[ONE] = high[ONE] = 1.0
+    for _ in range(BOUNDING_ROUNDS):
+        box = Limits.between(low, high, FloatBall)
+        low, high = implied_limits(ConicProgram(FloatBall.exact(np.zeros(columns)), box, terms))
+    return np.asarray(np.maximum(np.abs(low), np.abs(high)))
 
 
 def assembled(
@@ -184,7 +256,7 @@ def assembled(
     }
     extras = {key: array for name, values in vectors.items() for key, array in values.stored(name).items()}
     if not all(np.isfinite(extras[name]).all() for name in vectors):
-        raise InputError("the model's numbers multiply out to one beyond float64's range; rescale them")
+        raise InputError(BEYOND_RANGE)
     pointers = np.concatenate([[0], np.cumsum(matrix.counts())])
     midpoints = csr_array((extras.pop("matrix"), index[matrix.col], pointers), shape=(matrix.size, width))
     extras |= {

@@ -89,13 +89,17 @@ def power(draft: Draft, atom: Any, value: Complex) -> Affine:
     return epigraphs.power(draft, x, exponent, is_even=is_even(atom))
 
 
-def geometric_mean(draft: Draft, atom: Any, value: Complex) -> Affine:
+def mean_operands(atom: Any, x: Affine) -> tuple[Affine, list[Any]]:
     """CVXPY counts the operands in Fortran order, and an operand of weight zero has no domain."""
-    x, written = concave(draft, value), atom.get_data()[0]
+    written = atom.get_data()[0]
     axes = range(len(x.shape)) if atom.axis is None else np.atleast_1d(atom.axis)
     x = x.along(list(axes)[::-1])
     weights = objects(map(rational, np.ones(x.shape[1]) if written is None else written))
-    return epigraphs.geometric_mean(draft, x[:, weights > 0], list(weights[weights > 0]))
+    return x[:, weights > 0], list(weights[weights > 0])
+
+
+def geometric_mean(draft: Draft, atom: Any, value: Complex) -> Affine:
+    return epigraphs.geometric_mean(draft, *mean_operands(atom, concave(draft, value)))
 
 
 def huber(draft: Draft, atom: Any, value: Complex, *others: Complex) -> Affine:

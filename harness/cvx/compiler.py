@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from harness.cvx import atoms, constants, constraints, leaves, linear, quadratic, spectral
 from harness.cvx.affine import Affine, Complex
 from harness.cvx.assembly import assembled
-from harness.cvx.draft import Curvature, Draft, NotConvexError
+from harness.cvx.draft import Block, Curvature, Draft, NotConvexError
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 
@@ -27,10 +27,8 @@ NOT_DCP = """
 """.split()  # noqa: SIM905
 UNTREATED = {
     "OpRelEntrConeQuad": "it is a quadrature with rounded nodes",
-    "PartialProblem": "make its variables and constraints part of the problem",
-    "PerspectiveAtom": "write the perspective with quad_over_lin, rel_entr or a cone",
     "RelEntrConeQuad": "it is a quadrature with rounded nodes; use ExpCone or rel_entr",
-    "SuppFuncAtom": "write the dual of the inner maximisation",
+    "SuppFuncAtom": "its dual form needs a proof that the set has a point; write that form yourself",
     "SvecPSD": "it is scaled by a rounded root of 2; use >>",
     "SymbolicQuadForm": "use quad_form",
     "quantum_rel_entr": "CVXPY only approximates it, by quadrature",
@@ -49,7 +47,7 @@ def capture(problem: Any) -> Captured:
     """Write a convex `cvxpy.Problem` as a conic program, taking each of its numbers as exact."""
     from cvxpy import Maximize
 
-    walk, maximized = Walk(), isinstance(problem.objective, Maximize)
+    walk, maximized = Walk(Draft(), {}), isinstance(problem.objective, Maximize)
     objective = walk.within("the objective", lambda: walk.objective(problem.objective.expr, maximized))
     multipliers = {}
     for number, constraint in enumerate(problem.constraints):
@@ -62,9 +60,10 @@ def capture(problem: Any) -> Captured:
 
 
 class Walk:
-    def __init__(self) -> None:
-        self.draft = Draft()
-        self.variables: dict[int, tuple[Any, Complex]] = {}
+    """`variables` has each of CVXPY's variables met so far, and its value, by its `id`."""
+
+    def __init__(self, draft: Draft, variables: dict[int, tuple[Any, Complex]]) -> None:
+        self.draft, self.variables = draft, variables
         self._values: dict[int, Complex] = {}
 
     def within(self, place: str, action: Callable[[], Any]) -> Any:
@@ -108,7 +107,9 @@ class Walk:
             return leaves.constant(leaves.data_of(node), node.shape, what)
         name = _name(node, ATOMS)
         if name == "indicator":
-            return self._indicator(node)
+            return Complex(self._indicator(node.args))
+        if name == "PartialProblem":
+            return self._partial_optimum(node)
         values = [self._values[id(each)] for each in _operands(node)]
         try:
             value = self._applied(name, node, values)
@@ -119,6 +120,8 @@ class Walk:
     def _applied(self, name: str, node: Any, values: list[Complex]) -> Complex:
         if 0 in node.shape:
             return Complex(Affine.zeros(node.shape))
+        if name == "PerspectiveAtom":
+            return self._perspective(node, *values)
         if name in linear.RULES:
             return linear.RULES[name](self.draft, node, *values)
         if name != "quad_over_lin" and not values[0].real.size:
@@ -147,15 +150,49 @@ class Walk:
                     leaves.limit(self.draft, value.real, end, side)
         return self.variables[leaf.id][1]
 
-    def _indicator(self, node: Any) -> Complex:
-        for constraint in node.args:
+    def _indicator(self, members: list[Any]) -> Affine:
+        for constraint in members:
             self.constraint(constraint)
         zero = self.draft.above(())
         self.draft.nonnegative(zero, zero)
-        return Complex(zero)
+        return zero
+
+    def _partial_optimum(self, node: Any) -> Complex:
+        """The inner problem's objective plus the indicator of its constraints, in variables of its own.
+
+        Where the inner optimum is not attained, the program comes arbitrarily near it, which is all that a
+        bound or a ray from multipliers needs.
+        """
+        from cvxpy import Maximize
+
+        problem = node.args[0]
+        inner = Walk(self.draft, {leaf.id: (leaf, self.value(leaf)) for leaf in node.dont_opt_vars})
+        maximized = isinstance(problem.objective, Maximize)
+        least = inner.objective(problem.objective.expr, maximized) + inner._indicator(problem.constraints)
+        return Complex(-least if maximized else least)
+
+    def _perspective(self, node: Any, scale: Complex, *values: Complex) -> Complex:
+        """s f(x / s) has the cones of f(x), with s in the place of the constant 1."""
+        from cvxpy import Variable
+
+        s, start = scale.as_real().reshape(), len(self.draft.steps)
+        if not (all(isinstance(each, Variable) for each in node.args) and self.draft.signs(s)[0]):
+            raise InputError("its arguments must be variables, and s declared nonnegative")
+        if any(leaf.bounds for leaf in node.args[1:]):
+            raise InputError("`bounds=` could speak of x or of x / s; write them as constraints")
+        own = {leaf.id: (leaf, value) for leaf, value in zip(node.f.variables(), values, strict=True)}
+        value = Walk(self.draft, own).value(node.f)
+        steps, self.draft.steps = self.draft.steps[start:], self.draft.steps[:start]
+        for step in steps:
+            if isinstance(step, Block):
+                self.draft.steps.append(replace(step, entries=step.entries.homogenized(s)))
+            else:
+                quadratic.add_perspective(self.draft, step, s)
+        return value.map(lambda part: part.homogenized(s))
 
 
-ATOMS = {*linear.RULES, *NONLINEAR, "indicator"}
+SCOPES = {"indicator", "PartialProblem"}  # what they hold are no expressions
+ATOMS = {*linear.RULES, *NONLINEAR, *SCOPES, "PerspectiveAtom"}
 
 
 def _name(node: Any, known: Any) -> str:
@@ -177,7 +214,7 @@ def _arguments(node: Any) -> list[Any]:
 
 def _operands(node: Any) -> list[Any]:
     """Return the expressions whose values a node needs."""
-    return _arguments(node) if type(node).__name__ in ATOMS and type(node).__name__ != "indicator" else []
+    return _arguments(node) if type(node).__name__ in ATOMS and type(node).__name__ not in SCOPES else []
 
 
 def _excerpt(node: Any) -> str:

@@ -4,6 +4,7 @@ An atom that is not here is treated like any other, as a convex or concave funct
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from flint import arb, fmpq
 
 from harness.arithmetic.exact import ZERO, ExactBall, objects
 from harness.cvx.affine import Affine, Complex
-from harness.cvx.atoms import exponent_of
+from harness.cvx.atoms import exponent_of, mean_operands
 from harness.cvx.epigraphs import column
 from harness.cvx.numbers import Numbers, rational
 from harness.errors import InputError
@@ -89,11 +90,21 @@ def _relative_entropy(x: ExactBall, y: ExactBall) -> ExactBall:
     return _each(lambda p, q: ZERO if p == 0 and q >= 0 else p * (arb(p).log() - arb(q).log()), x, y)
 
 
+def _geometric_mean(atom: Any, value: Complex) -> ExactBall:
+    rows, weights = mean_operands(atom, value.as_real())
+    if not _ball(rows).is_nonnegative().all():
+        raise InputError("its argument has a negative entry")
+    powers = [_raised(_ball(rows[:, index]), weight / sum(weights)) for index, weight in enumerate(weights)]
+    return reduce(ExactBall.__mul__, powers)
+
+
 def _stacked(values: tuple[Complex, ...]) -> ExactBall:
     return _ball(Affine.tuples(*(value.as_real() for value in values)))
 
 
 RULES: dict[str, Callable[..., ExactBall]] = {
+    "GeoMean": _geometric_mean,
+    "GeoMeanApprox": _geometric_mean,
     "Pnorm": _p_norm,
     "PnormApprox": _p_norm,
     "Power": lambda atom, x: _raised(_real(x), exponent_of(atom)),

@@ -55,7 +55,13 @@ def variable(draft: Draft, leaf: Any) -> Complex:
             raise InputError(f"the variable `{leaf.name()}` is {kind}, so the problem is not convex")
     definite = 1 if has["PSD"] else -1 if has["NSD"] else 0
     nonnegative, nonpositive = has["nonneg"] or has["pos"], has["nonpos"] or has["neg"]
+    if leaf.is_complex() and (nonnegative or nonpositive or leaf.bounds):
+        raise InputError(
+            f"the variable `{leaf.name()}` is complex, so it has no sign or bounds; constrain its cp.real"
+        )
     places = _free_places(leaf)
+    if leaf.is_complex() and not has["hermitian"] and not definite and places.max(initial=0) < leaf.size:
+        draft.note(f"`{leaf.name()}` keeps the structure declared for it, which CVXPY's solve ignores")
     signs = np.full(int(places.max(initial=0)), 1 if nonnegative else -1 if nonpositive else 0)
     if definite:
         signs[places.diagonal(axis1=-2, axis2=-1) - 1] = definite

@@ -63,7 +63,8 @@ def cumulative_sum(draft: Draft, atom: Any, value: Complex) -> Complex:
             while step < length:
                 rows, step = rows + _delayed(rows, step), 2 * step
             return rows
-        sums = draft.variables(rows.shape)
+        nonnegative, nonpositive = (np.logical_and.accumulate(each, axis=1) for each in draft.signs(rows))
+        sums = draft.variables(rows.shape, sign=np.where(nonpositive, -1, nonnegative))
         draft.constrain(Cone.ZERO, sums - _delayed(sums, 1) - rows)
         return sums
 

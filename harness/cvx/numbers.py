@@ -1,21 +1,25 @@
 """Vectors of real numbers that no operation rounds.
 
-An entry is the exact sum of a few float64 limbs, which sums and products of the user's data nearly always
-are, so the work is vectorised. Any other entry is a rational (`fmpq`), or else an Arb interval.
+An entry is the exact sum of a few float64 limbs, perhaps over an odd divisor. Sums, products and quotients of
+the user's data nearly always are, so the work is vectorised. Any other entry is a rational (`fmpq`), or else
+an Arb interval.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any, Self
 
 import numpy as np
 from flint import arb, fmpq
 
+from harness.arithmetic.ball import Ball
 from harness.arithmetic.exact import ZERO, ExactBall, objects, stored
 from harness.arrays import Array
 from harness.errors import InputError
+from harness.forms.storage import stored_vector
+from harness.proof.floating import FloatBall
 
 MOST_LIMBS = 4
 MOST_SWEEPS = 12
@@ -23,17 +27,21 @@ SPLITTER = 2.0**27 + 1  # Veltkamp: splits a float64 into two halves whose produ
 MOST_SLICE_PRODUCTS = 150
 MODERATE = 2.0**400  # products of slices of numbers between this and its inverse stay in range
 LARGEST_SUMMED = 2.0**900  # up to 2^100 such floats add up without overflow
+DIVISOR_LIMIT = 2.0**53  # float64 holds each integer below it
+BEYOND_RANGE = "the model's numbers multiply out to one beyond float64's range; rescale them"
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Numbers:
     """Entry i is the sum of limbs[:, i], each limb too small to change the one before it in float64.
 
-    Where the first limb is NaN, the entry is others[i], which is not the rational zero.
+    The sum is divided by the odd integer divisors[i], if there are any. Where the first limb is NaN, the
+    entry is others[i], which is not the rational zero, and the divisor is 1.
     """
 
     limbs: Array
     others: Array | None = None
+    divisors: Array | None = None
 
     @classmethod
     def of(cls, floats: Any) -> Self:
@@ -49,14 +57,17 @@ class Numbers:
         return cls.of(nearest)._replaced(places, entries[places])
 
     @classmethod
-    def within(cls, centres: Array, radii: Array) -> Self:
+    def within(cls, intervals: Ball) -> Self:
+        centres, radii = intervals.mid, abs(intervals - intervals.mid).upper
         return cls(np.full((1, len(centres)), np.nan), objects(map(arb, centres.tolist(), radii.tolist())))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Numbers"]) -> Self:
         depth = max(len(part.limbs) for part in parts)
+        is_divided = any(part.divisors is not None for part in parts)
+        divisors = np.concatenate([part._all_divisors() for part in parts]) if is_divided else None
         if depth == 1 and all(part.others is None for part in parts):
-            return cls(np.concatenate([part.limbs for part in parts], axis=1))
+            return cls(np.concatenate([part.limbs for part in parts], axis=1), None, divisors)
         size = sum(map(len, parts))
         limbs, start = np.zeros((depth, size)), 0
         others = np.empty(size, object) if any(part.others is not None for part in parts) else None
@@ -65,16 +76,17 @@ class Numbers:
             if others is not None and part.others is not None:
                 others[start : start + len(part)] = part.others
             start += len(part)
-        return cls(limbs, others)
+        return cls(limbs, others, divisors)
 
     def __len__(self) -> int:
         return int(self.limbs.shape[1])
 
     def __getitem__(self, places: Array) -> Self:
         limbs = (self.limbs.compress if places.dtype == bool else self.limbs.take)(places, axis=1)
-        if self.others is None or not np.isnan(limbs[0]).any():
-            return type(self)(limbs)
-        return type(self)(limbs, self.others[places])
+        others = None if self.others is None or not np.isnan(limbs[0]).any() else self.others[places]
+        return type(self)(
+            limbs, others, None if self.divisors is None else _unless_ones(self.divisors[places])
+        )
 
     @property
     def unusual(self) -> Array:
@@ -87,27 +99,44 @@ class Numbers:
         entries[usual] = _rational_sums(self.limbs[:, usual])
         if self.others is not None:
             entries[~usual] = self.others[~usual]
+        if self.divisors is not None:
+            entries[self.divisors > 1] /= self.divisors[self.divisors > 1].astype(object)
         return entries
 
     def nearest(self) -> Array:
         """Return float64 approximations, which are infinite beyond its range."""
-        floats: Array = self.limbs[0].copy()
+        floats: Array = self.limbs[0].copy() if self.divisors is None else self.limbs[0] / self.divisors
         if self.others is not None:
             floats[self.unusual] = ExactBall(self.others[self.unusual]).mid
         return floats
 
     def stored(self, name: str) -> dict[str, Array]:
         """Return the plain arrays that `stored_vector` reads."""
-        floats, longer = self.limbs[0] + 0.0, np.flatnonzero(self.limbs[1:].any(axis=0))
+        floats, is_longer = self.limbs[0] + 0.0, np.asarray(self.limbs[1:].any(axis=0))
+        quotients = {}
+        if self.divisors is not None:
+            divided = np.flatnonzero((self.divisors > 1) & (floats != 0))
+            floats, is_longer[divided] = floats / self.divisors, False
+            columns = np.vstack([self.divisors[divided], self.limbs[:, divided]])
+            quotients = {f"{name}.divided": divided, f"{name}.quotients": columns}
         if self.others is None:
             arrays = {**_without_objects(name), name: floats}
         else:
             arrays = stored(name, floats, self.unusual, ExactBall(self.others[self.unusual]))
-        return arrays | {f"{name}.longer": longer, f"{name}.tails": self.limbs[1:, longer]}
+        longer = np.flatnonzero(is_longer)
+        return arrays | quotients | {f"{name}.longer": longer, f"{name}.tails": self.limbs[1:, longer]}
+
+    def enclosed(self) -> Ball:
+        arrays = self.stored("entries")
+        if not np.isfinite(arrays["entries"]).all():
+            raise InputError(BEYOND_RANGE)
+        return stored_vector("entries", arrays, FloatBall, len(self))
 
     def is_same(self, other: "Numbers") -> bool:
         """Return True only if all entries are equal."""
-        return np.array_equal(self.limbs, other.limbs)
+        return np.array_equal(self.limbs, other.limbs) and np.array_equal(
+            self._all_divisors(), other._all_divisors()
+        )
 
     def signs(self) -> Array:
         """Return -1, 0 or 1 for each entry, and NaN for an interval that holds zero."""
@@ -122,11 +151,17 @@ class Numbers:
         return np.asarray(self.limbs[0] != 0)
 
     def __neg__(self) -> Self:
-        if self.others is None:
-            return type(self)(-self.limbs)
-        return type(self)(-self.limbs)._replaced(self.unusual, -self.others[self.unusual])
+        negated = type(self)(-self.limbs, None, self.divisors)
+        return negated if self.others is None else negated._replaced(self.unusual, -self.others[self.unusual])
 
     def __add__(self, other: "Numbers") -> "Numbers":
+        if self.divisors is not None or other.divisors is not None:
+            left, right = self._all_divisors(), other._all_divisors()
+            common = np.gcd(left, right)
+            total = self._dividends() * self.of(right // common) + other._dividends() * self.of(
+                left // common
+            )
+            return total._over(left)._over(right // common)
         total, failed = _distilled(np.concatenate([self.limbs, other.limbs]))
         return (
             total._replaced(failed, self[failed].objects() + other[failed].objects())
@@ -139,6 +174,8 @@ class Numbers:
 
     def __mul__(self, other: "Numbers") -> "Numbers":
         """A factor of one entry is broadcast."""
+        if self.divisors is not None or other.divisors is not None:
+            return (self._dividends() * other._dividends())._over(self.divisors)._over(other.divisors)
         for factor, scale in ((self, other), (other, self)):
             if (scaled := factor._scaled(scale)) is not None:
                 return scaled
@@ -170,26 +207,30 @@ class Numbers:
 
     def reciprocal(self) -> "Numbers":
         """No entry may be zero."""
-        if len(self.limbs) == 1 and self.others is None:
-            if (np.abs(self.limbs) == 1).all():
-                return self
-            distinct, places = np.unique(self.limbs[0], return_inverse=True)
-            return self.of_objects(1 / self.of(distinct).objects())[places]
-        return self.of_objects(1 / self.objects())
+        if len(self.limbs) > 1 or self.divisors is not None or not self._is_moderate():
+            return self.of_objects(1 / self.objects())
+        mantissas, exponents = np.frexp(self.limbs[0])
+        whole = np.ldexp(np.abs(mantissas), 53).astype(np.int64)
+        even = whole & -whole
+        dividends = np.ldexp(np.sign(mantissas) / even, 53 - exponents)
+        return Numbers(dividends[None], None, _unless_ones(whole // even))
 
     def matrix_product(self, other: "Numbers", inner: int) -> "Numbers | None":
-        """Multiply dense matrices in C order (Ozaki's scheme). Return None unless all limbs are moderate."""
-        for numbers in (self, other):
-            sizes = np.abs(numbers.limbs)
-            if not ((sizes == 0) | ((sizes > 1 / MODERATE) & (sizes < MODERATE))).all():
-                return None
+        """Multiply dense matrices in C order (Ozaki's scheme).
+
+        Return None unless all limbs are moderate, and each matrix has one divisor.
+        """
+        divisors = [np.unique(x.divisors[x.is_nonzero()]) for x in (self, other) if x.divisors is not None]
+        if not (self._is_moderate() and other._is_moderate()) or any(len(each) != 1 for each in divisors):
+            return None
         lefts = [part for limb in self.limbs for part in slices(limb.reshape(-1, inner))]
         rights = [part.T for limb in other.limbs for part in slices(limb.reshape(inner, -1).T)]
         if not 0 < len(lefts) * len(rights) <= MOST_SLICE_PRODUCTS:
             return None
         products = np.array([(left @ right).ravel() for left in lefts for right in rights])
         size = products.shape[1]
-        return self.of(products)._sums(np.tile(np.arange(size), len(products)), size)
+        sums = self.of(products)._sums(np.tile(np.arange(size), len(products)), size)
+        return reduce(Numbers._over, divisors, sums)
 
     def placed(self, places: Array, size: int) -> "Numbers":
         """Return the vector that has these entries at distinct places, and zeros elsewhere."""
@@ -198,7 +239,11 @@ class Numbers:
         if self.others is not None:
             others = np.empty(size, object)
             others[places] = self.others
-        return Numbers(limbs, others)
+        if self.divisors is None:
+            return Numbers(limbs, others)
+        divisors = np.ones(size, np.int64)
+        divisors[places] = self.divisors
+        return Numbers(limbs, others, divisors)
 
     def sums(self, starts: Array) -> "Numbers":
         """Add up the runs of entries that begin at `starts`."""
@@ -213,6 +258,15 @@ class Numbers:
         return self.concatenate([self, sums])[sources]
 
     def _sums(self, groups: Array, size: int) -> "Numbers":
+        if self.divisors is not None:
+            common, is_mixed = np.ones(size, np.int64), np.zeros(size, bool)
+            common[groups] = self.divisors
+            is_mixed[groups[self.divisors != common[groups]]] = True
+            common[is_mixed] = 1
+            places = np.union1d(self.unusual, np.flatnonzero(is_mixed[groups]))
+            return (
+                self._dividends()._replaced(places, self[places].objects())._sums(groups, size)._over(common)
+            )
         usual = np.abs(self.limbs[0]) <= LARGEST_SUMMED
         floats = self.limbs[:, usual]
         levels = _exact_levels(floats.ravel(), np.tile(groups[usual], len(floats)), size)
@@ -224,6 +278,27 @@ class Numbers:
         np.add.at(entries, np.searchsorted(failed, groups[~usual]), self[~usual].objects())
         return sums._replaced(failed, entries)
 
+    def _is_moderate(self) -> bool:
+        sizes = np.abs(self.limbs)
+        return bool(((sizes == 0) | ((sizes > 1 / MODERATE) & (sizes < MODERATE))).all())
+
+    def _dividends(self) -> "Numbers":
+        return Numbers(self.limbs, self.others)
+
+    def _all_divisors(self) -> Array:
+        return np.ones(len(self), np.int64) if self.divisors is None else self.divisors
+
+    def _over(self, divisors: Array | None) -> "Numbers":
+        """Divide by odd integers, or by one."""
+        if divisors is None:
+            return self
+        own, divisors = self._all_divisors(), np.broadcast_to(divisors, len(self))
+        places = np.flatnonzero((own.astype(float) * divisors >= DIVISOR_LIMIT) | np.isnan(self.limbs[0]))
+        quotients = Numbers(self.limbs, None, _unless_ones(own * divisors))  # `places` has those that wrap
+        if not len(places):
+            return quotients
+        return quotients._replaced(places, self[places].objects() / divisors[places].astype(object))
+
     def _replaced(self, places: Array, entries: Array) -> Self:
         """Put objects at some places, which take in all that limbs do not hold."""
         if not len(places):
@@ -232,7 +307,9 @@ class Numbers:
         limbs[:, places] = 0.0
         limbs[0, places] = np.where(entries == ZERO, 0.0, np.nan)
         others[places] = entries
-        return type(self)(limbs, others)
+        divisors = self._all_divisors().copy()
+        divisors[places] = 1
+        return type(self)(limbs, others, _unless_ones(divisors))
 
 
 def rational(value: Any) -> Any:
@@ -251,6 +328,10 @@ def number(value: Any) -> Numbers:
 @cache
 def _without_objects(name: str) -> dict[str, Array]:
     return stored(name, np.zeros(0), np.zeros(0, np.intp), ExactBall(objects(())))
+
+
+def _unless_ones(divisors: Array) -> Array | None:
+    return None if (divisors == 1).all() else divisors
 
 
 def _rational_sums(limbs: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Quadratic forms: as written where they are a cost, and through an exact factor inside a constraint."""
+"""Quadratic forms: as written where they are a cost, and through a factor inside a constraint."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,16 +11,16 @@ from harness.arithmetic.elimination import Rows, pivots
 from harness.arithmetic.exact import ExactBall, objects
 from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine, Complex
-from harness.cvx.draft import Curvature, Draft, NotConvexError
+from harness.cvx.draft import Curvature, Draft, NotConvexError, Quadratic
 from harness.cvx.numbers import Numbers, slices
 from harness.errors import InputError
 from harness.forms.cones import is_semidefinite
-from harness.forms.storage import stored_vector
 from harness.proof.floating import FloatBall
 
 PLAINLY_INDEFINITE = 1e-6  # a negative eigenvalue this large, at a unit diagonal, is no rounding error
 LARGEST_DENSE = 3000
 NARROW = 1e-13  # a triangular factor that is known less well than this gives way to a dense one
+TOO_LARGE = f"it has more than {LARGEST_DENSE:,} rows"
 INDEFINITE = "it is not positive semidefinite as stored, if only by rounding"
 
 
@@ -46,6 +46,17 @@ def quad_form(draft: Draft, atom: Any, vector: Complex, matrix: Complex) -> Affi
             draft.require(Curvature.AFFINE, x)
         draft.require_magnitude(x)
     return draft.quadratic(x, form) if sign > 0 else -draft.quadratic(x, form)
+
+
+def add_perspective(draft: Draft, step: Quadratic, scale: Affine) -> None:
+    """z'Pz <= t becomes |Fz|^2 <= t s."""
+    vectors = step.vectors.homogenized(scale)
+    try:
+        vectors = vectors if step.matrix is None else vectors @ factor(step.matrix).T
+    except UnprovedError as error:
+        raise no_factor(error) from None
+    bound = Affine.variables(step.owners[0], step.owners.shape)
+    draft.rotated(bound, scale, vectors, bound)
 
 
 def _is_plainly_indefinite(row: Array, col: Array, floats: Array, order: int) -> bool:
@@ -77,20 +88,41 @@ def factor(matrix: Affine) -> Affine:
         return replace(matrix, values=Numbers.of_objects(ExactBall(matrix.values.objects()).sqrt().entries))
     used = np.unique(row)
     places = used.searchsorted(row) * len(used) + used.searchsorted(col)
-    try:
-        root = _dense_factor(replace(matrix, shape=(len(used), len(used)), row=places))
-    except UnprovedError as error:
-        raise InputError(
-            f"the matrix of a `quad_form` that is not a plain term of the objective needs a factor, "
-            f"but {error}; write sum_squares(F @ x) with the factor F that it came from"
-        ) from None
+    root = _dense_factor(replace(matrix, shape=(len(used), len(used)), row=places))
     row, col = np.divmod(root.row, len(used))
     return replace(root, shape=matrix.shape, row=used[row] * matrix.shape[1] + used[col])
 
 
+def near_factor(matrix: Affine) -> tuple[Affine, Ball]:
+    """Return Cholesky's factor F with pivoting, as far as the pivots are plainly positive, and P - F'F."""
+    from scipy.linalg import lapack
+
+    order = matrix.shape[0]
+    if order > LARGEST_DENSE:
+        raise UnprovedError(TOO_LARGE)
+    scaled, scales = _balanced(matrix)
+    triangle, columns, rank, _ = lapack.dpstrf(scaled.nearest().reshape(order, order))
+    root = np.triu(triangle[:rank])[:, np.argsort(columns)]
+    return Affine.of(root) * Affine.of(1 / scales), _defect(scaled, root) / scales / scales[:, None]
+
+
+def no_factor(reason: object) -> InputError:
+    return InputError(
+        f"the matrix of a `quad_form` that is not a plain term of the objective needs a factor, "
+        f"but {reason}; write sum_squares(F @ x) with the factor F that it came from"
+    )
+
+
+def _balanced(matrix: Affine) -> tuple[Numbers, Array]:
+    """Return the entries of SPS, whose diagonal is about 1, and the powers of two on the diagonal of S."""
+    order, entries = matrix.shape[0], matrix.constants()
+    scales = np.ldexp(1.0, -np.frexp(entries[np.arange(order) * (order + 1)].nearest())[1] // 2)
+    return entries * Numbers.of(scales.repeat(order)) * Numbers.of(np.tile(scales, order)), scales
+
+
 def _dense_factor(matrix: Affine) -> Affine:
     if matrix.shape[0] > LARGEST_DENSE:
-        raise UnprovedError(f"it has more than {LARGEST_DENSE:,} rows")
+        raise UnprovedError(TOO_LARGE)
     if (root := _near_cholesky(matrix)) is not None:
         return root
     if _has_negative_direction(matrix):
@@ -108,9 +140,7 @@ def _near_cholesky(matrix: Affine) -> Affine | None:
     so |G| <= (e + |G|^2) / sqrt 2 all the way from E = 0. Column j of (I + G)R is within e |R_j| of R_j.
     If e <= 1, column j of the dense factor (I + E)^(1/2) R is within |E R_j| <= |D_j| / sqrt l of R_j.
     """
-    order, entries = matrix.shape[0], matrix.constants()
-    scales = np.ldexp(1.0, -np.frexp(entries[np.arange(order) * (order + 1)].nearest())[1] // 2)
-    scaled = entries * Numbers.of(scales.repeat(order)) * Numbers.of(np.tile(scales, order))
+    order, (scaled, scales) = matrix.shape[0], _balanced(matrix)
     try:
         root, defect = _refined_cholesky(scaled, order)
     except np.linalg.LinAlgError:
@@ -121,35 +151,40 @@ def _near_cholesky(matrix: Affine) -> Affine | None:
         return None
     error = float((defect.norm() / level).upper)
     if error <= NARROW:
-        envelope = np.logical_or.accumulate(
-            entries.is_nonzero().reshape(order, order)
-        )  # a factor fills no more
+        envelope = np.logical_or.accumulate(scaled.is_nonzero().reshape(order, order))  # no more is filled
         squares, kept = gram.diagonal() * error * error, np.triu(envelope)
     elif error <= 1:
         squares, kept = (defect * defect).sum(axis=0) / level, np.ones(matrix.shape, bool)
     else:
         return None
     enclosure = (root.widened(np.broadcast_to(squares.sqrt().upper, matrix.shape)) / scales)[kept]
-    values = Numbers.within(enclosure.mid, abs(enclosure - enclosure.mid).upper)
+    values = Numbers.within(enclosure)
     return Affine.constant(values.placed(np.flatnonzero(kept), matrix.size), matrix.shape)
 
 
 def _refined_cholesky(matrix: Numbers, order: int) -> tuple[Ball, Ball]:
     """Enclose a triangular R that is better than float64 can hold, and P - R'R.
 
-    R is H + L + C, where H + L is the float64 factor, H has so few bits that H'H is exact, and C is one step
-    of Newton's method. The other products are small, and so are their rounding errors.
+    R is the float64 factor plus one step of Newton's method.
     """
     from scipy.linalg import solve_triangular
 
     first = np.linalg.cholesky(matrix.nearest().reshape(order, order), upper=True)
-    high = next(slices(first.T)).T
-    rest = (matrix - Numbers.of(high.T @ high)).stored("rest")
-    defect = stored_vector("rest", rest, FloatBall, order * order).reshape(order, order)
-    defect = defect - _growth(FloatBall.exact(high), FloatBall.exact(first - high))
+    defect = _defect(matrix, first)
     relative = solve_triangular(first, solve_triangular(first, defect.mid, "T").T, "T")
     step = FloatBall.exact(np.triu((np.triu(relative) - np.diag(relative.diagonal() / 2)) @ first))
     return step + first, defect - _growth(FloatBall.exact(first), step)
+
+
+def _defect(matrix: Numbers, root: Array) -> Ball:
+    """Enclose P - R'R, where no column of R is far from length 1 unless it is zero.
+
+    R is H + L, where H has so few bits that H'H is exact. The other products are small, and so are their
+    rounding errors.
+    """
+    high, order = next(slices(root.T)).T, root.shape[1]
+    defect = (matrix - Numbers.of(high.T @ high)).enclosed().reshape(order, order)
+    return defect - _growth(FloatBall.exact(high), FloatBall.exact(root - high))
 
 
 def _growth(root: Ball, step: Ball) -> Ball:

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from harness.arithmetic.ball import Ball
 from harness.arrays import Array
 from harness.cvx import epigraphs
 from harness.cvx.affine import Affine, Complex, Shape
 from harness.cvx.atoms import Rule
 from harness.cvx.draft import Cone, Curvature, Draft
-from harness.cvx.numbers import rational
+from harness.cvx.numbers import Numbers, rational
 from harness.errors import InputError
+from harness.proof.floating import FloatBall
 
 ROUNDING = (
     2.0**-40
@@ -55,10 +57,43 @@ def hermitian_argument(draft: Draft, expression: Any, value: Complex) -> Complex
     return hermitian
 
 
+def _spectrum(matrix: Complex) -> Ball:
+    """Enclose the eigenvalues of a constant Hermitian matrix, the largest first.
+
+    For A = QDQ' + R, those of QDQ' are those of D, each times a factor within |Q'Q - I| of 1 (Ostrowski), and
+    R moves them by at most |R| (Weyl).
+    """
+    embedded = matrix.embedded()
+    entries = embedded.constants().enclosed().reshape(*embedded.shape)
+    values, vectors = np.linalg.eigh(entries.mid)
+    basis = FloatBall.exact(vectors)
+    drift, rest = basis.T @ basis - np.eye(len(values)), entries - (basis * values) @ basis.T
+    return FloatBall.exact(values).widened(drift.norm() * np.abs(values) + rest.norm())[:: -len(matrix.parts)]
+
+
+def _singular_values(matrix: Complex) -> Ball:
+    """They are the upper eigenvalues of [0 A; A* 0]."""
+    height, width = matrix.real.shape
+    places = np.pad(matrix.real.places, ((0, width), (height, 0)))
+    return _spectrum(matrix.map(lambda part: part.taken(places) * 2.0).hermitian())[: min(height, width)]
+
+
+def _is_known(matrix: Complex) -> bool:
+    """An atom of one constant matrix is a constant, which may be a factor or have either sign."""
+    return matrix.is_constant and len(matrix.real.shape) == 2
+
+
+def _total(values: Ball) -> Affine:
+    return Affine.constant(Numbers.within(values.sum().reshape(1)), ())
+
+
 def largest_eigenvalues(draft: Draft, matrix: Complex, count: Any) -> Affine:
     """Their sum is the least of  count t + tr Z  with Z and Z + tI - A semidefinite."""
     if count >= matrix.real.shape[-1]:
         return matrix.real.diagonal().sum()
+    if _is_known(matrix):
+        whole, values = int(count.floor()), _spectrum(matrix)
+        return Affine.total([_total(values[:whole]), _total(values[whole : whole + 1]) * (count - whole)])
     real = matrix.embedded()
     level = draft.above(real.shape[:-2], 0)
     slack = scaled_identity(level, real.shape[-1]) - real
@@ -76,6 +111,8 @@ def lambda_sum_largest(draft: Draft, atom: Any, value: Complex) -> Affine:
 
 
 def sigma_max(draft: Draft, atom: Any, value: Complex) -> Affine:
+    if _is_known(value):
+        return _total(_singular_values(value)[:1])
     matrix, bound = affine_matrix(draft, value).embedded(), draft.above(())
     left, right = (scaled_identity(bound, order) for order in matrix.shape)
     draft.semidefinite(Affine.blocks([left, matrix], [matrix.T, right]), bound)
@@ -83,6 +120,8 @@ def sigma_max(draft: Draft, atom: Any, value: Complex) -> Affine:
 
 
 def nuclear_norm(draft: Draft, atom: Any, value: Complex) -> Affine:
+    if _is_known(value):
+        return _total(_singular_values(value))
     matrix = affine_matrix(draft, value).embedded()
     left, right = (symmetric_above(draft, (order, order)) for order in matrix.shape)
     whole = Affine.blocks([left, matrix], [matrix.T, right])
@@ -93,6 +132,8 @@ def nuclear_norm(draft: Draft, atom: Any, value: Complex) -> Affine:
 def log_det(draft: Draft, atom: Any, value: Complex) -> Affine:
     """det A is the largest product of the diagonal D of a triangular L with  L D^-1 L' <= A."""
     hermitian = affine_matrix(draft, value).hermitian()
+    if _is_known(hermitian) and ((values := _spectrum(hermitian)).lower > 0).all():
+        return _total(values.log())
     matrix = hermitian.embedded()
     places = np.tril(triangle_places(matrix.shape))
     entries = draft.variables((int(places.max()),))
@@ -120,8 +161,10 @@ def matrix_fraction(draft: Draft, atom: Any, vectors: Complex, matrix: Complex) 
 
 
 def trace_of_inverse(draft: Draft, atom: Any, value: Complex) -> Affine:
-    identity = Complex(Affine.of(np.eye(value.real.shape[0])))
-    return _fraction(draft, identity, affine_matrix(draft, value).hermitian())
+    hermitian = affine_matrix(draft, value).hermitian()
+    if _is_known(hermitian) and ((values := _spectrum(hermitian)).lower > 0).all():
+        return _total(1.0 / values)
+    return _fraction(draft, Complex(Affine.of(np.eye(value.real.shape[0]))), hermitian)
 
 
 def von_neumann_entropy(draft: Draft, atom: Any, value: Complex) -> Affine:

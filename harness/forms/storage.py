@@ -102,7 +102,10 @@ def _hessian(arrays: Arrays, ball: type[Ball], order: int) -> SparseBall | None:
 
 
 def stored_vector(name: str, arrays: Arrays, ball: type[Ball], size: int) -> Ball:
-    """Read what `stored` wrote, and add the columns of NAME.tails to the entries at NAME.longer."""
+    """Read what `stored` wrote, and add the columns of NAME.tails to the entries at NAME.longer.
+
+    An entry at NAME.divided has a column of NAME.quotients instead: a divisor, and floats to be added up.
+    """
     floats, radii, tails = (arrays[name + part] for part in ("", ".radius", ".tails"))
     rational, enclosed, longer = (
         _whole(name, arrays[f"{name}.{part}"], 0, size) for part in ("rational", "enclosed", "longer")
@@ -113,6 +116,12 @@ def stored_vector(name: str, arrays: Arrays, ball: type[Ball], size: int) -> Bal
     text_fits = text.dtype == np.uint8 and len(text.tobytes().split()) == len(rational)
     _require(are_floats and fit and text_fits and f"{name}.denominator" not in arrays, name)
     vector = restored(name, arrays, ball)
+    if f"{name}.divided" in arrays:
+        divided, quotients = _whole(name, arrays[f"{name}.divided"], 0, size), arrays[f"{name}.quotients"]
+        are_floats = quotients.dtype == np.float64 and bool(np.isfinite(quotients).all())
+        fit = quotients.shape[1:] == divided.shape and len(quotients) > 1
+        _require(are_floats and fit and (quotients[0] >= 1).all(), name)
+        vector = vector.replaced(divided, ball.exact(quotients[1:]).sum(axis=0) / quotients[0])
     return vector.replaced(longer, vector[longer] + ball.exact(tails).sum(axis=0)) if len(longer) else vector
 
 

@@ -27,6 +27,7 @@ def variables():
 
     values = {
         "t": (1.7, {}),
+        "s": (0.6, {"nonneg": True}),
         "x": (normal(4), {}),
         "p": (rng.uniform(0.5, 2, 4), {}),
         "n": (rng.uniform(0.5, 1, 4), {"nonneg": True}),
@@ -215,12 +216,19 @@ CURVED = _cases("""
     cp.matrix_frac(x[:3], cp.Constant(GRAM))
     cp.von_neumann_entr(0.25 * S)
     cp.abs(t) + indicator([t >= 1.6])
+    cp.perspective(cp.sum_squares(x - 1) + cp.quad_form(x[:3] + 2, GRAM) + cp.norm1(x) - 30, s)
+    cp.perspective(cp.log(t + 1) + cp.sqrt(t) - 2, s) - cp.square(t)
+    cp.norm(cp.cumsum(cp.hstack([n] * 20)) / 80 + cp.abs(t))
+    cp.norm(A, 2) * cp.norm(x) + cp.norm(K[:2], "nuc") * cp.abs(t) + cp.geo_mean(a, [1, 2, 0, 1]) * t
+    cp.square(t) + cp.log_det(HERMITIAN) - cp.lambda_sum_largest(GRAM, 1.5) - cp.tr_inv(GRAM)
 """)
 
 UNSOLVED = _cases("""
     cp.quad_form(cp.abs(x[:3]), np.abs(GRAM))
     cp.kl_div(P, p) + cp.rel_entr(p, cp.sqrt(P))
     cp.von_neumann_entr(0.1 * H)
+    partial_optimize(cp.Problem(cp.Minimize(cp.norm(x - p) + cp.sum(p)), [p >= 1]), [p], solver="CLARABEL")
+    partial_optimize(cp.Problem(cp.Maximize(a @ n), [n <= p]), [n], solver="CLARABEL")
 """)  # CVXPY has their values, but fails to compile them
 
 CONSTRAINTS = _cases("""

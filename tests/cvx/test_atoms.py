@@ -13,9 +13,14 @@ from tests.cvx.support import solved
 pytestmark = pytest.mark.filterwarnings("ignore")  # CVXPY's, about deprecated atoms and its approximations
 
 
+def valued(node):
+    """The inner variables of a partial optimum have no value."""
+    return [each for each in node.variables() if each.value is not None]
+
+
 def distance(node):
     """Hold each variable near its value."""
-    return sum(cp.sum_squares(cp.vec(each - each.value, order="F")) for each in node.variables())
+    return sum(cp.sum_squares(cp.vec(each - each.value, order="F")) for each in valued(node))
 
 
 def weighted(expression):
@@ -26,7 +31,7 @@ def weighted(expression):
 @pytest.mark.parametrize("case", AFFINE + CURVED + UNSOLVED)
 def test_an_atom_has_its_value_at_a_point_also_inside_a_constraint(case):
     total, bound = weighted(built(case)), cp.Variable()
-    held = [each == each.value for each in total.variables()]
+    held = [each == each.value for each in valued(total)]
     assert solved(cp.Problem(cp.Minimize(bound), [total <= bound, *held])).value == pytest.approx(
         total.value, rel=2e-6, abs=2e-6
     )
@@ -69,7 +74,7 @@ def descendants(kind):
 
 
 def classes_in(node):
-    return {type(node).__name__}.union(*map(classes_in, node.args))
+    return {type(node).__name__}.union(*map(classes_in, getattr(node, "args", ())))
 
 
 def test_every_class_of_cvxpy_is_either_tested_or_refused_by_name():
@@ -82,7 +87,9 @@ def test_every_class_of_cvxpy_is_either_tested_or_refused_by_name():
     )
     supported, refused = {*compiler.ATOMS, *constraints.RULES}, {*compiler.NOT_DCP, *compiler.UNTREATED}
     assert supported | refused == known and not supported & refused
-    assert supported <= set().union(*(classes_in(built(case)) for case in AFFINE + CURVED + CONSTRAINTS))
+    assert supported <= set().union(
+        *(classes_in(built(case)) for case in AFFINE + CURVED + UNSOLVED + CONSTRAINTS)
+    )
 
 
 @pytest.mark.parametrize(
@@ -90,11 +97,9 @@ def test_every_class_of_cvxpy_is_either_tested_or_refused_by_name():
     [
         ("cp.ceil(t)", "ceil", NotConvexError),
         ("cp.prod(p)", "Prod", NotConvexError),
-        ("cp.perspective(cp.square(t), cp.Variable(nonneg=True))", "PerspectiveAtom", InputError),
         ("cp.quantum_rel_entr(S, S)", "quantum_rel_entr", InputError),
         ("cp.von_neumann_entr(S, (2, 2))", "quad_approx", InputError),
         ("cp.suppfunc(p, [p <= 1])(x)", "SuppFuncAtom", InputError),
-        ("partial_optimize(cp.Problem(cp.Minimize(cp.norm(x - p))), [p], [x])", "PartialProblem", InputError),
         ("type('abs', (cp.abs,), {'__module__': 'mine'})(t)", "abs", InputError),
         ("cp.FiniteSet(t, [1, 2])", "FiniteSet", NotConvexError),
         ("cp.RelEntrConeQuad(p, n, x, 2, 2)", "RelEntrConeQuad", InputError),

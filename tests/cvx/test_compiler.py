@@ -8,8 +8,10 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from cvxpy.atoms.affine.wraps import nonneg_wrap
+from cvxpy.transforms.partial_optimize import partial_optimize
 from scipy import sparse
 
+import harness
 from benchmarks.gallery import MODELS
 from harness.cvx import NotConvexError, capture
 from harness.errors import InputError
@@ -94,6 +96,8 @@ def test_a_parameter_counts_with_its_present_value():
         ("cp.huber(t, cp.Parameter(name='M', nonneg=True)) <= 1", "the parameter `M` has no value"),
         ("cp.Variable(name='k', integer=True) <= 1", "the variable `k` is integer"),
         ("cp.Variable(2, name='k', boolean=[(0,)]) <= 1", "the variable `k` is boolean"),
+        ("cp.real(cp.Variable((2, 2), name='h', hermitian=True, bounds=[0, 1])) <= 1", "`h` is complex"),
+        ("cp.perspective(cp.exp(cp.Variable(bounds=[1, 2])), s) <= 1", "write them as constraints"),
         ("x / np.array([1, 0, 1, 1]) <= 1", "divides by zero"),
         ("cp.max(x[:0]) <= 1", "its argument is empty"),
         ("cp.sum_largest(x, np.nan) <= 1", "is nan, and must be finite"),
@@ -122,10 +126,12 @@ def test_bad_input_is_named_with_its_place(case, message):
         "cp.square(cp.sqrt(t))",
         "cp.exp(-cp.abs(t))",
         "cp.norm(cp.log(p))",
-        "cp.sum(cp.abs(x) - cp.abs(x)[::-1] * np.array([0, 0, 0, 1.5]))",
+        "cp.sum(cp.abs(x) - cp.multiply(cp.abs(x)[::-1], [0, 0, 0, 1.5]))",
         "cp.lambda_max(cp.abs(S))",
         "-cp.entr(cp.sqrt(t))",
         "cp.xexp(t)",
+        "cp.perspective(cp.log(t), s)",
+        "partial_optimize(cp.Problem(cp.Maximize(t), [t <= x]), [t])",
         "cp.dotsort(cp.abs(x), [1, -1])",
         "cp.quad_form(cp.abs(x[:2]), np.array([[1, -0.5], [-0.5, 1]]))",
         "cp.quad_form(x[:2], np.array([[1, 2], [2, 1]]), assume_PSD=True)",
@@ -272,6 +278,55 @@ def test_a_problem_without_variables_or_with_empty_ones_has_its_value():
         cp.sum(empty) + cp.norm(empty) + cp.norm_inf(empty) + cp.sum_squares(empty) + np.ones(0) @ empty + 2
     )
     assert solved(cp.Problem(cp.Minimize(cost), [empty >= 1])).value == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("function", "limit"),
+    [
+        (lambda x: cp.abs(x - 1) + 5, 2),
+        (cp.huber, 4),
+        (lambda x: -cp.log(x) + 3 * x, 6),
+        (lambda x: cp.exp(-x) + cp.inv_pos(cp.sqrt(x)), 0),
+    ],
+)
+def test_a_perspective_at_zero_is_its_limit(function, limit):
+    x, s = cp.Variable(), cp.Variable(nonneg=True)
+    problem = cp.Problem(cp.Minimize(cp.perspective(function(x), s)), [x == 2, s == 0])
+    assert solved(problem).value == pytest.approx(limit, abs=1e-3)
+
+
+def test_a_perspective_leaves_alone_an_expression_that_it_shares():
+    x, s = cp.Variable(), cp.Variable(nonneg=True)
+    shared = cp.square(x - 1)
+    problem = cp.Problem(cp.Minimize(shared + cp.perspective(shared, s) + shared), [x == 6, s == 2])
+    assert solved(problem).value == pytest.approx(25 + 2 * 4 + 25)
+
+
+def test_each_partial_optimum_has_inner_variables_of_its_own():
+    x, y, inner = cp.Variable(), cp.Variable(), cp.Variable()
+    distance = partial_optimize(cp.Problem(cp.Minimize(cp.abs(x - inner)), [cp.abs(inner) <= 1]), [inner])
+    problem = cp.Problem(cp.Minimize(distance + distance.tree_copy({id(x): y})), [x == 3, y == -4])
+    assert solved(problem).value == pytest.approx(2 + 3)
+
+
+def test_partial_optima_nest():
+    x, y, z = cp.Variable(), cp.Variable(), cp.Variable()
+    inner = partial_optimize(cp.Problem(cp.Minimize(cp.square(y - z)), [z <= 0]), [z])
+    for which in ({"opt_vars": [y]}, {"dont_opt_vars": [x]}):
+        outer = partial_optimize(cp.Problem(cp.Minimize(cp.square(x - y) + inner)), **which)
+        assert solved(cp.Problem(cp.Minimize(outer), [x == 4, y == 9, z == 9])).value == pytest.approx(8)
+
+
+def test_a_partial_optimum_that_is_not_attained_gets_no_false_bound():
+    x, y = cp.Variable(), cp.Variable()
+    zero = partial_optimize(cp.Problem(cp.Minimize(cp.quad_over_lin(x, y))), [y])
+    checked = harness.check(cp.Problem(cp.Minimize(x), [zero <= 0, x >= -1]))
+    assert checked.verdict != "infeasible" and (checked.lower is None or not checked.lower > -1)
+
+
+def test_a_complex_variable_keeps_its_structure_with_a_note():
+    x = cp.Variable((2, 2), name="D", complex=True, diag=True)
+    assert "`D` keeps the structure" in capture(cp.Problem(cp.Minimize(cp.norm1(x)))).data.notes[0]
 
 
 def test_a_deep_tree_is_evaluated():

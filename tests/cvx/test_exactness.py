@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from flint import arb, ctx
 
+import harness
 from harness.arithmetic.exact import ExactBall
 from harness.cvx import capture
 from harness.cvx.affine import Affine
@@ -150,9 +151,9 @@ def test_a_factor_gives_the_form_narrowly_even_in_its_flattest_directions(spread
         assert enclosure.contains(arb(truth)) and enclosure.rad() < 1e-13 * arb(truth).sqrt()
 
 
-def test_a_large_covariance_of_too_few_samples_is_refused_without_elimination():
+def test_a_covariance_of_too_few_samples_is_refused_on_unbounded_variables():
     samples, x = np.random.default_rng(0).standard_normal((200, 100)), cp.Variable(200)
-    with pytest.raises(InputError, match="not positive semidefinite"):
+    with pytest.raises(InputError, match=r"not positive semidefinite.*give them bounds"):
         capture(cp.Problem(cp.Minimize(x[0]), [cp.quad_form(x, samples @ samples.T) <= 1]))
 
 
@@ -162,6 +163,44 @@ def test_a_matrix_that_is_indefinite_by_rounding_is_a_cost_as_written_and_has_no
     assert (fractions(hessian.dense()) == 2 * exactly(matrix)).all()
     with pytest.raises(InputError, match=r"^constraints\[0\]: .*not positive semidefinite.*sum_squares"):
         capture(cp.Problem(cp.Minimize(x[0]), [cp.quad_form(x, matrix, assume_PSD=True) <= 1]))
+
+
+@pytest.mark.parametrize("reach", [1.0, 2.0**20, 2.0**30])
+def test_the_bracket_allows_for_what_rounding_takes_from_a_quadratic_form(reach):
+    """At (-r, r) the form is -r^2 / 2^46, and nowhere in the box is it less."""
+    matrix, x, t = np.array([[1, 1], [1, 1 - 2.0**-46]]), cp.Variable(2), cp.Variable()
+    constraints = [cp.quad_form(x, matrix, assume_PSD=True) <= t, cp.abs(x) <= reach]
+    shift = exact_program(cp.Problem(cp.Minimize(t), constraints)).terms[-1].shift
+    (_, high), least = (end[0] + end[1] for end in (shift.lower, shift.upper)), reach**2 / 2**46
+    assert least <= high <= 1.1 * least + 1e-15
+
+
+@pytest.mark.parametrize("limits", [lambda w: w >= 0, lambda w: cp.norm1(w) <= 1.6])
+def test_a_risk_limit_on_a_covariance_of_too_few_samples_is_tight(limits):
+    rng, w = np.random.default_rng(0), cp.Variable(30)
+    returns, gains = rng.standard_normal((12, 30)), rng.random(30)
+    deviations = (returns - returns.mean(axis=0)) / np.sqrt(11)
+    ours, truth = (
+        cp.Problem(cp.Maximize(gains @ w), [risk <= 0.05, cp.sum(w) == 1, limits(w)])
+        for risk in (cp.quad_form(w, np.cov(returns.T)), cp.sum_squares(deviations @ w))
+    )
+    checked = harness.check(ours)
+    assert checked.verdict == "tight" and checked.lower == pytest.approx(truth.solve("CLARABEL"), rel=1e-6)
+
+
+def test_atoms_of_a_constant_matrix_are_enclosed():
+    """The eigenvalues are 1, 3 and 5."""
+    matrix, x = np.array([[2.0, 1j, 0], [-1j, 2, 0], [0, 0, 5]]), cp.Variable()
+    for atom, truth in [
+        (cp.lambda_min(matrix), 1),
+        (cp.lambda_sum_largest(matrix, 2.5), 8.5),
+        (cp.sigma_max(matrix[:2]), 3),
+        (cp.normNuc(-matrix), 9),
+        (cp.exp(cp.log_det(matrix)), 15),
+        (15 * cp.tr_inv(matrix), 23),
+    ]:
+        cost = exact_program(cp.Problem(cp.Maximize(atom * x))).cost
+        assert truth - 1e-11 < cost.lower[0] <= truth <= cost.upper[0] < truth + 1e-11
 
 
 def test_a_product_that_is_formed_in_chunks_is_exact():

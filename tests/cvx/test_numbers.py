@@ -49,7 +49,7 @@ def test_a_chain_of_operations_is_exact(seed):
     rng = np.random.default_rng(seed)
     floats = draw(rng, 24)
     ours, truth = Numbers.of(floats), exactly(floats)
-    for operation in rng.integers(6, size=6):
+    for operation in rng.integers(7, size=7):
         floats = draw(rng, 24)
         other, order = Numbers.of(floats), rng.permutation(24)
         if operation == 0:
@@ -61,6 +61,9 @@ def test_a_chain_of_operations_is_exact(seed):
         elif operation == 3:
             floats[floats == 0] = 3.0
             ours, truth = ours * Numbers.of(floats).reciprocal(), truth / exactly(floats)
+        elif operation == 6:
+            counts = rng.choice([3, 7, -10, 600], rng.choice([1, 24]))
+            ours, truth = ours * Numbers.of(counts).reciprocal(), truth / exactly(counts)
         elif operation == 4:
             ours, truth = (ours + other) - ours[order], truth + exactly(floats) - truth[order]
         else:
@@ -87,6 +90,19 @@ def test_what_cancels_is_zero_whatever_the_sizes():
 def test_sums_of_products_of_ordinary_data_need_no_rationals():
     a, b = map(Numbers.of, np.random.default_rng(0).standard_normal((2, 1000)))
     assert (a * b).sums(np.arange(0, 1000, 100)).others is None
+
+
+def test_quotients_of_ordinary_data_need_no_rationals():
+    left, right = np.random.default_rng(0).standard_normal((2, 36))
+    a, b = (Numbers.of(x) * Numbers.of(d).reciprocal() for x, d in ((left, 7), (right, 30)))
+    left, right = exactly(left) / 7, exactly(right) / 30
+    for ours, truth in [
+        (a * b - a, left * right - left),
+        (a.sums(np.arange(0, 36, 6)), left.reshape(6, 6).sum(axis=1)),
+        (a.matrix_product(b, 6), (left.reshape(6, 6) @ right.reshape(6, 6)).ravel()),
+    ]:
+        assert ours.others is None and (values(ours) == truth).all()
+    assert Numbers.concatenate([a, b]).matrix_product(b, 6) is None
 
 
 def test_an_interval_has_no_sign_if_it_holds_zero_and_vanishes_times_zero():

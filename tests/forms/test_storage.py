@@ -18,7 +18,14 @@ from harness.proof.floating import FloatBall
 @pytest.fixture(scope="module")
 def data():
     x, matrix = cp.Variable(3, bounds=[0, None]), cp.Variable((2, 2), PSD=True)
-    cost = x[0] / 3 + cp.sqrt(2) * x[1] + 0.1 * (0.7 * x[2]) + cp.quad_form(x, np.eye(3) + 0.5) + 1
+    cost = (
+        x[0] / 3
+        + cp.inv_pos(3) * matrix[0, 0]
+        + cp.sqrt(2) * x[1]
+        + 0.1 * (0.7 * x[2])
+        + cp.quad_form(x, np.eye(3) + 0.5)
+        + 1
+    )
     constraints = [cp.sum(x) == 2, cp.norm(x) <= cp.trace(matrix), cp.exp(x[0]) + x[1] ** 1.3 <= 9]
     return capture(cp.Problem(cp.Maximize(-cost), constraints)).data
 
@@ -42,10 +49,14 @@ def test_a_program_is_the_same_in_every_arithmetic_after_it_was_saved(data, ball
         ("cost", lambda values: values[:-1]),
         ("cost", lambda values: values * np.nan),
         ("cost", lambda values: values + 1j),
-        ("cost.rational", lambda places: places - 1),
+        ("cost.rational", lambda places: places - 99),
         ("cost.rational", lambda places: places + 99),
         ("cost.rational", lambda places: places[:0]),
         ("cost.text", lambda text: np.frombuffer(b"1/0", np.uint8)),
+        ("cost.divided", lambda places: places + 99),
+        ("cost.quotients", lambda columns: columns[:1]),
+        ("cost.quotients", lambda columns: columns * 0),
+        ("cost.quotients", lambda columns: columns + np.inf),
         ("cost.radius", lambda radii: radii[:0]),
         ("cost.radius", lambda radii: radii * np.inf),
         ("cost.tails", lambda tails: tails.ravel()),
