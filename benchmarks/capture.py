@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from statistics import geometric_mean
 from typing import Any
 
+import cvxpy as cp
+import numpy as np
+
 from benchmarks.gallery import MODELS
 from benchmarks.measure import Figure
 from harness.cvx import capture
@@ -23,18 +26,26 @@ LARGE = {
 def figures(quick: bool) -> Iterator[Figure]:
     size, repeats = (3, 1) if quick else (20, 3)
     warnings.simplefilter("ignore")  # CVXPY's, about its approximations
-    _times("portfolio", 3, 1)  # the imports
-    ours, theirs = zip(*(_times(name, size, repeats) for name in MODELS), strict=True)
+    _times(MODELS["portfolio"], 3, 1)  # the imports
+    ours, theirs = zip(*(_times(build, size, repeats) for build in MODELS.values()), strict=True)
     what = f"Capturing the gallery's {len(MODELS)} models at size {size}, geometric mean"
     yield Figure(what, geometric_mean(ours), PEER, geometric_mean(theirs), goal=1.0)
     for name, size in {} if quick else LARGE.items():
-        seconds, peer_seconds = _times(name, size, repeats)
+        seconds, peer_seconds = _times(MODELS[name], size, repeats)
         yield Figure(f"Capturing {name} at size {size}", seconds, PEER, peer_seconds)
+    seconds, peer_seconds = _times(_divided_residual, 10 * size, repeats)
+    yield Figure(f"Capturing (A @ x - b) / 7, A {30 * size} x {10 * size}", seconds, PEER, peer_seconds)
 
 
-def _times(name: str, size: int, repeats: int) -> tuple[float, float]:
+def _divided_residual(size: int) -> Any:
+    rng, x = np.random.default_rng(0), cp.Variable(size)
+    residual = rng.standard_normal((3 * size, size)) @ x - rng.standard_normal(3 * size)
+    return cp.Problem(cp.Minimize(cp.sum_squares(residual / 7)))
+
+
+def _times(build: Callable[[int], Any], size: int, repeats: int) -> tuple[float, float]:
     def timed(work: Callable[[Any], object]) -> float:
-        problem = MODELS[name](size)  # a fresh one, since CVXPY keeps what it compiled
+        problem = build(size)  # a fresh one, since CVXPY keeps what it compiled
         started = time.process_time()
         work(problem)
         return time.process_time() - started
