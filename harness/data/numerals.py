@@ -60,15 +60,23 @@ PATTERNS = {
     Cell.GARBLED: f"[(<>~=\u2264\u2265 ]*{ANY_NUMERAL}[-)*;,]?|{DIGITS}(?:[;\t ]+{DIGITS})+;?"
     f"|\\(?{DIGITS} ?[-+] ?{DIGITS}[ij]\\)?",
 }
-ANY_KIND = "|".join(f"(?P<{cell.name}>{pattern})" for cell, pattern in PATTERNS.items())
+ANY_KIND = re.compile("|".join(f"(?P<{cell.name}>{pattern})" for cell, pattern in PATTERNS.items()))
 WORDS_WITH_VALUES = {"true": 1.0, "false": 0.0, f"{SIGN}inf(?:inity)?": np.inf}
 PLAINER = {f"[,{SPACERS}{CURRENCY}]": "", f"[{MINUS}]": "-", "[dD]": "e", "^([^eE]*)%": r"\1e-2"}
 
 
 def kind_of(text: str) -> Cell:
     """Classify one cell, under either decimal mark."""
-    found = re.fullmatch(ANY_KIND, text) if len(text) <= LONGEST_NUMERAL else None
+    found = ANY_KIND.fullmatch(text) if len(text) <= LONGEST_NUMERAL else None
     return Cell[str(found.lastgroup)] if found else Cell.TEXT
+
+
+def plain_number(text: str) -> float:
+    """Return the value of a number with either decimal mark and no other marks, and else NaN."""
+    try:
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return np.nan
 
 
 def as_texts(cells: Iterable[str]) -> Texts:
@@ -109,10 +117,13 @@ def decimal_mark(blocks: Iterable[Texts], *, comma_is_likely: bool = False) -> M
 def parse_columns(columns: Sequence[Texts], mark: Mark) -> tuple[Array, dict[int, Array]]:
     """Return the correctly rounded values, NaN for none, and the cells' kinds where not all are plain."""
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     values, others = np.empty((len(columns[0]), len(columns)), order="F"), {}
     for position, written in enumerate(columns):
         column = written if mark == "." else pa.chunked_array(map(_with_marks_swapped, written.chunks))
+        if re.search("^ | $", column[-1].as_py()):
+            column = pc.ascii_trim(column, " ")  # as after ", "; Arrow's cast allows no spaces
         try:
             column[-1:].cast("float64")  # Arrow is slow to give up on a whole column of words
             np.concatenate(
@@ -133,7 +144,9 @@ def _with_marks_swapped(chunk: Any) -> Any:
 
     nulls, offsets, letters = chunk.buffers()
     codes = np.frombuffer(letters or b"", np.uint8)
-    swapped = pa.py_buffer(codes ^ ((codes | MARK_BIT) == ord(".")) * MARK_BIT)
+    flips = ((codes | MARK_BIT) == ord(".")).view(np.uint8)
+    flips *= MARK_BIT
+    swapped = pa.py_buffer(np.bitwise_xor(codes, flips, out=flips))
     return pa.Array.from_buffers(chunk.type, len(chunk), [nulls, offsets, swapped], offset=chunk.offset)
 
 

@@ -14,6 +14,7 @@ from harness.arrays import Array
 from harness.data.dataset import Dataset
 from harness.data.graphs import from_edges, from_networkx
 from harness.data.memory import require_bytes
+from harness.data.numerals import plain_number
 from harness.data.readers.streams import OBJECT_EXPANSION, Row, text_lines
 from harness.data.wording import counted, quoted
 from harness.errors import InputError
@@ -23,6 +24,7 @@ SAMPLED_LINES = 50
 NODE_BYTES = 200  # a name as a Python string, and a row of the matrix
 COLUMNS = ("source", "target", "weight")
 WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
+COUNTS = re.compile(r"(\d+)( \1)? \d+")
 WEIGHT_ATTRIBUTE = re.compile(r"""['"]weight['"]:\s*(?:np\.\w+\()?([^,})]+)""")  # as networkx writes it
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 END_TITLES = re.compile(
@@ -36,7 +38,7 @@ GML_GRAPH = re.compile(r'("[^"]*")|\bgraph\s*\[')
 
 def read_edgelist(path: Path, *, header: bool | None = None, encoding: str | None = None) -> Dataset:
     """Lines of `node node` or `node node weight`. An edge that is listed again counts once."""
-    lines = [unicodedata.normalize("NFC", line) for line in text_lines(path, encoding, OBJECT_EXPANSION)]
+    lines = unicodedata.normalize("NFC", text_lines(path, encoding, OBJECT_EXPANSION).read()).split("\n")
     rows = _split(lines)
     if not rows:
         raise InputError("it lists no edges")
@@ -109,12 +111,14 @@ def _fields(line: str, delimiter: str) -> list[str]:
     if line.endswith("}") and "{" in line:
         weight = WEIGHT_ATTRIBUTE.search(line)
         return [*_fields(line.partition("{")[0], delimiter), weight[1] if weight else "1"]
+    bare = line.partition(" # ")[0]
     if '"' in line:
         fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    elif delimiter != " " and delimiter in bare:
+        fields = bare.split(delimiter)
     else:
-        line = line.partition(" # ")[0]
-        fields = line.split(delimiter) if delimiter != " " and delimiter in line else line.split()
-    fields = [field.strip() for field in fields]
+        return bare.split()
+    fields = list(map(str.strip, fields))
     while fields and not fields[-1]:
         fields.pop()
     return fields
@@ -123,12 +127,7 @@ def _fields(line: str, delimiter: str) -> list[str]:
 def _announces_counts(rows: list[Row], header: bool | None) -> bool:
     """Whether the first line is `nodes edges`, as in Gset, or `nodes nodes edges`, as in Matrix Market."""
     (number, first), edges = rows[0], [cells for _, cells in rows[1:]]
-    if (
-        not edges
-        or len(first) < 2
-        or first[1:-1] not in ([], first[:1])
-        or not all(map(str.isdecimal, first))
-    ):
+    if not edges or not COUNTS.fullmatch(" ".join(first)):
         return False
     adds_up = int(first[-1]) in (len(edges), len(edges) / 2)
     if {len(first), len(edges[0])} == {2, 3}:
@@ -152,17 +151,10 @@ def _is_header(rows: list[Row]) -> bool:
     titles = set(filter(END_TITLES.fullmatch, first))
     if len(titles) > 1 and titles.isdisjoint(cell for cells in rest for cell in cells):
         return True
-    if not rest or not np.isnan(list(map(_number, first))).all():
+    if not rest or not np.isnan(list(map(plain_number, first))).all():
         return False
     are_weighted = all(len(cells) == 3 for cells in rest)
-    return are_weighted or not any(math.isnan(_number(cell)) for cells in rest for cell in cells)
-
-
-def _number(field: str) -> float:
-    try:
-        return float(field.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return math.nan
+    return are_weighted or not any(math.isnan(plain_number(cell)) for cells in rest for cell in cells)
 
 
 def _graph(rows: list[Row], *notes: str, count: int | None = None, is_bipartite: bool = False) -> Dataset:
@@ -189,24 +181,26 @@ def _weight(row: Row, first: Row) -> float:
         raise InputError(f"line {number} is {quoted(' '.join(cells))}, not `node node` or `node node weight`")
     if len(cells) != len(first.cells):
         raise InputError(f"only one of lines {first.number} and {number} has a weight; give all or none")
-    written = cells[2] if len(cells) == 3 else "1"
-    if "," in written and GROUPED.fullmatch(written):
+    if len(cells) == 2:
+        return 1.0
+    if "," in (written := cells[2]) and GROUPED.fullmatch(written):
         raise InputError(
             f"line {number}: the comma in {quoted(written)} is ambiguous; use a point or nothing"
         )
-    if not math.isfinite(weight := _number(written)):
+    if not math.isfinite(weight := plain_number(written)):
         raise InputError(f"line {number}: the weight {quoted(written)} is not a finite number")
     return weight
 
 
 def _numbered(ends: list[str], count: int | None, is_bipartite: bool) -> tuple[Array, list[str]]:
     """Return each edge's nodes by position, and the names: sorted if all are whole numbers."""
-    position = {name: index for index, name in enumerate(dict.fromkeys(ends))}
+    position: dict[str, int] = {}
+    edges = np.array([position.setdefault(end, len(position)) for end in ends]).reshape(-1, 2)
     if not all(map(WHOLE_NUMBER.fullmatch, position)):
         if is_bipartite:
             raise InputError("under `% bip` the nodes must be numbers; remove that line if they are names")
-        return np.array([position[end] for end in ends]).reshape(-1, 2), list(position)
-    numbers = np.array(list(map(int, ends)), dtype=np.int64).reshape(-1, 2)
+        return edges, list(position)
+    numbers = np.array(list(map(int, position)), dtype=np.int64)[edges]
     if is_bipartite:
         numbers[:, 1] += numbers[:, 0].max() + 1 - numbers[:, 1].min()
     nodes = np.unique(numbers)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -32,24 +32,28 @@ CELL_BYTES = 100  # a cell as a Python string, in an Arrow array and as a number
 SAMPLE_CELLS = 20_000
 FEWEST_SAMPLED, MOST_SAMPLED = 8, 100  # of the rows that decide a table's outline
 SUMMARY = re.compile(r"(?i)(grand |sub)?(totals?|totale|sums?|summe|gesamt|somme|means?|average|avg)\W*")
+MISSPLIT = r'(?s)\s+".*|.*[\n\r\x00].*'  # Arrow ignores a quote after a space, and counts rows, not lines
 LEAST_SUMMED = 6  # in a shorter table a row may be the sum of the others by chance
 SUM_ROUNDING = 1e-6
 
 
+class Bulk(NamedTuple):
+    """The many rows after a long table's start, split at once: their numbers, and their cells by column."""
+
+    numbers: Array
+    columns: Sequence[Texts]
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The rows that are not blank. `rest` holds, column by column, any that follow them line after line."""
+    """The rows that are not blank: all of them, or those before and after the `bulk`."""
 
     rows: list[Row]
     unit: str
     notes: Sequence[str]
     delimiter: str = ""
     comments: Sequence[Row] = ()
-    rest: Sequence[Texts] = ()
-
-
-def sample_size(width: int) -> int:
-    return int(np.clip(SAMPLE_CELLS // max(1, width), FEWEST_SAMPLED, MOST_SAMPLED))
+    bulk: Bulk | None = None
 
 
 def tabulate(grid: Grid, header: Header, row_names: RowNames, decimal: Decimal, footer: Footer) -> Table:
@@ -57,10 +61,14 @@ def tabulate(grid: Grid, header: Header, row_names: RowNames, decimal: Decimal, 
     rows = grid.rows
     if len(rows) <= (footer or 0):
         raise InputError("there are no rows of data")
-    sample = rows[: sample_size(max(len(row.cells) for row in rows))]
+    sampled = np.clip(SAMPLE_CELLS // max(len(row.cells) for row in rows), FEWEST_SAMPLED, MOST_SAMPLED)
+    sample = rows[:sampled]
+    if grid.bulk and (len(sample) < sampled or sample[-1].number > grid.bulk.numbers[0]):
+        raise ValueError("too few rows show the table's outline")
     width = usual_width(sample)
     named, start = find_outline(sample, width, header)
-    stop = _end_of_data(rows, start, width) if footer is None and not grid.rest else len(rows) - (footer or 0)
+    has_end = not grid.bulk or grid.bulk.numbers[0] < rows[-1].number
+    stop = _end_of_data(rows, start, width) if footer is None and has_end else len(rows) - (footer or 0)
     body = rows[start:stop]
     columns, numbers = _columns(grid, body, width)
     opening = as_texts(cell for row in body[:MOST_SAMPLED] for cell in row.cells)
@@ -77,8 +85,8 @@ def tabulate(grid: Grid, header: Header, row_names: RowNames, decimal: Decimal, 
     notes += [f"no value below {listed(gaps)}"] * bool(gaps)
     kept = [at for at in range(width) if (names and names[at]) or not _is_blank(columns[at])] or [0]
     values, kinds = numerals.parse_columns([columns[at] for at in kept], mark)
-    if grid.rest:
-        _require_regular(grid.rest[0], [grid.rest[kept[at]] for at in kinds])
+    if grid.bulk:
+        _require_regular(grid.bulk.columns[0], [grid.bulk.columns[kept[at]] for at in kinds])
     table = Table(
         Dataset(values, column_names=tuple(names[at] for at in kept if names), notes=tuple(notes)),
         texts=lambda position: pc.utf8_trim_whitespace(columns[kept[position]]).to_numpy().tolist(),
@@ -107,24 +115,27 @@ def _columns(grid: Grid, body: list[Row], width: int) -> tuple[list[Texts], Arra
     if not body:
         raise InputError("there are no rows of data")
     for number, cells in body:
-        if len(cells) < width or any(cells[width:]) or len(grid.rest) not in (0, width):
+        if len(cells) < width or any(cells[width:]):
             cure = "correct it, or check the `delimiter`" + " and `skip`" * (number == body[0].number)
             cure += "; a name with a space needs quotes" * (grid.delimiter == " " and len(cells) > width)
             found = counted(len(cells), "cell")
             raise InputError(f"{grid.unit} {number} has {found}, but most have {width}; {cure}")
     columns = list(map(as_texts, zip(*(cells[:width] for _, cells in body), strict=True)))
-    for at, rest in enumerate(grid.rest):
-        columns[at] = pa.chunked_array(columns[at].chunks + rest.chunks)
-    require_room(len(columns[0]), width)
-    following = np.arange(len(columns[0]) - len(body)) + body[-1].number + 1
-    return columns, np.append([row.number for row in body], following)
+    numbers = np.array([row.number for row in body])
+    if grid.bulk:
+        at = int(np.searchsorted(numbers, grid.bulk.numbers[0]))
+        numbers = np.insert(numbers, at, grid.bulk.numbers)
+        pairs = zip(columns, grid.bulk.columns, strict=True)  # a ValueError if their widths differ
+        columns = [pa.chunked_array(own[:at].chunks + bulk.chunks + own[at:].chunks) for own, bulk in pairs]
+    require_room(len(numbers), width)
+    return columns, numbers
 
 
 def _require_regular(first: Texts, worded: list[Texts]) -> None:
     """Raise ValueError if Arrow has split a comment, a blank row, or quotes that it reads in its own way."""
     cells = pa.chunked_array([chunk for column in worded for chunk in column.chunks], pa.string())
     cells.validate(full=True)  # as UTF-8
-    if worded and (matching(first, r"\s*([#%`].*)?").any() or matching(cells, r'(?s).*["\n\r\x00].*').any()):
+    if worded and (matching(first, r"\s*([#%`].*)?").any() or matching(cells, MISSPLIT).any()):
         raise ValueError("not every line is a row of data")
 
 

@@ -26,8 +26,9 @@ GREY_MODES = ("L", "I", "F")  # Pillow's base types: 8-bit, integer and floating
 MATLAB_WITH_TAGS, MATLAB_WITH_HDF5 = 1, 2
 MATLAB_HEADER_BYTES = 128
 MATLAB_COMPRESSED = 15
-INTEGER = rb"[-+]?+\d++"
-REAL = rb"[-+]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+|(?i:nan|infinity|inf))"
+ZEROED = bytes.maketrans(b"123456789", b"000000000")
+INTEGER = rb"[-+]?0+"
+REAL = rb"[-+]?((0+(\.0*)?|\.0+)([eE][-+]?0+)?|(?i:nan|infinity|inf))"
 ENTRY_FIELDS = {"pattern": [], "integer": ["integer"], "complex": ["real", "imaginary"]}
 
 
@@ -159,13 +160,20 @@ def read_matrix_market(path: Path) -> Array | Sparse:
 
 
 def _require_entries(contents: bytes, fields: list[str], field: str) -> None:
-    """SciPy ignores the rest of a line after a stray character: it reads 1,5 as 1, and 2D3 as 2."""
-    entry = rb"[ \t]++".join(REAL if name in ("value", "real", "imaginary") else INTEGER for name in fields)
-    sound = re.match(rb"(?:\s*+%%.*+\n)*+\s*+.*+(?:\s++%b[ \t\r]*+(?![^\n]))*+\s*+" % entry, contents)
-    if sound and sound.end() < len(contents):
-        line = contents.count(b"\n", 0, sound.end()) + 1
-        cure = "write numbers such as 1.5e3, under a banner that says `real`"
-        raise InputError(f"line {line} is not `{' '.join(fields)}`, as `{field}` entries are; {cure}")
+    """SciPy ignores the rest of a line after a stray character: it reads 1,5 as 1, and 2D3 as 2.
+
+    With every digit made 0, few of the lines differ, and only those are checked.
+    """
+    entry = rb"[ \t]+".join(REAL if name in ("value", "real", "imaginary") else INTEGER for name in fields)
+    lines = io.BytesIO(contents.translate(ZEROED))
+    sizes = next(at for at, line in enumerate(lines, 1) if line.strip()[:1] not in b"%")
+    start = lines.tell()
+    for line in dict.fromkeys(lines):
+        if line.strip() and not re.fullmatch(entry, line.strip()):
+            lines.seek(start)
+            number = next(at for at, other in enumerate(lines, sizes + 1) if other == line)
+            cure = "write numbers such as 1.5e3, under a banner that says `real`"
+            raise InputError(f"line {number} is not `{' '.join(fields)}`, as `{field}` entries are; {cure}")
 
 
 def read_libsvm(path: Path) -> Dataset:

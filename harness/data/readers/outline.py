@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from harness.data.numerals import NUMERIC, Cell, kind_of
+from harness.data.numerals import NUMERIC, Cell, kind_of, plain_number
 from harness.data.readers.streams import Row
 from harness.errors import InputError
 
@@ -130,10 +130,8 @@ def _numbers_are_names(rows: Sequence[Cells], numeric: list[int]) -> bool:
 
 def _values(cells: Cells) -> list[float]:
     """Return the cells' values if all are plain numbers, with either decimal mark."""
-    try:
-        return [float(cell.replace(",", ".")) for cell in cells]
-    except ValueError:
-        return []
+    values = list(map(plain_number, cells))
+    return [] if any(map(math.isnan, values)) else values
 
 
 def _is_in_order(values: list[float]) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Annotated, Any
@@ -20,7 +20,7 @@ from harness.data.dataset import Dataset
 from harness.data.memory import require_bytes
 from harness.data.numerals import NUMERIC, SPREADSHEET_ERROR, Cell, kind_of
 from harness.data.readers import grid
-from harness.data.readers.streams import OBJECT_EXPANSION, Row, decoded, opened, text_lines
+from harness.data.readers.streams import OBJECT_EXPANSION, Row, decoded, is_compressed, opened, text_lines
 from harness.data.tables import Content, Table, as_table
 from harness.data.wording import counted, quoted
 from harness.errors import InputError
@@ -40,11 +40,23 @@ EXCEL_HINT = re.compile(r'"?sep=(.)"?\n?')
 BLANK = re.compile(r'(?!""$)[\s,;|"\x1a]*')  # a lone "" is how an empty cell of one column is written
 COMMENT_MARK = re.compile(r"^\s*(#+(?![,;|\t])|%+\s)")
 OPEN_QUOTE = re.compile(r'(^|[,;|\s])"[^"]*$')
+PADDING = re.compile(r"^ |  |\t| $")
 SNIFFED_LETTERS = 2000  # of each line
 SNIFFED_LINES = 50
 OPENING_BYTES, OPENING_LINES = 2**19, 200  # the start of a long file ends at either, and shows its outline
-LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES = 2**20, 2**27
+LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES = 2**21, 2**27
 BLOCK_ROWS = 1000  # however long the lines are, since Arrow pays for each column of each block
+LINE_BYTES, LINE_COPIES = 150, 5  # a numbered line as Python objects, and its text as it passes to Arrow
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file's lines that are not blank, with the comments apart."""
+
+    lines: list[Line]
+    comments: list[Line]
+    delimiter: str
+    notes: list[str]
 
 
 def read_text(
@@ -61,51 +73,73 @@ def read_text(
 ) -> Table:
     """A table as text. Each key that is left out is inferred from the file, or asked for."""
 
-    def read(contents: bytes, rest: IO[bytes] | None = None) -> Table:
-        text, remarks = decoded(contents, encoding), list[Line]()
-        lines = _significant(islice(enumerate(text, 1), skip, None), comments is not False, remarks)
-        opening = list(islice(lines, SNIFFED_LINES))
-        hint = EXCEL_HINT.fullmatch(opening[0][1]) if opening and opening[0][0] == 1 else None
-        stated = DELIMITER_NAMES.get(delimiter or "", delimiter) or (hint and hint[1])
-        between = stated or _likeliest_delimiter([line for _, line in opening], decimal)
-        rows = list(_rows(chain(opening[bool(hint) :], lines), between))
-        notes = [] if text.encoding.startswith(("utf", "ascii")) else [f"read as {text.encoding}"]
-        notes += [f"{counted(len(remarks), 'comment line')} skipped"] * bool(remarks)
-        bare = [Row(number, _split(COMMENT_MARK.sub("", line), between)) for number, line in remarks]
-        columns = _split_by_arrow(rest, contents, rows, between, encoding or "utf8") if rest else ()
-        found = grid.Grid(rows, "line", notes, between, bare, columns)
+    def read(text: Text, bulk: grid.Bulk | None = None) -> Table:
+        rows = list(_rows(iter(text.lines), text.delimiter))
+        bare = [Row(at, _split(COMMENT_MARK.sub("", line), text.delimiter)) for at, line in text.comments]
+        found = grid.Grid(rows, "line", text.notes, text.delimiter, bare, bulk)
         table = grid.tabulate(found, header, row_names, decimal, footer)
         if comments is None and table.content(0) is not Content.NUMBERS:
-            _require_true_comments(remarks, table.data.cols, between)
+            _require_true_comments(text.comments, table.data.cols, text.delimiter)
         return table
 
-    with opened(path) as stream:
+    def scan(contents: bytes) -> Text:
+        breaks = contents.count(b"\n") or contents.count(b"\r")
+        require_bytes(LINE_BYTES * breaks + LINE_COPIES * len(contents), "reading so many lines one by one")
+        return _scanned(decoded(contents, encoding), skip, comments is not False, delimiter, decimal)
+
+    # Three ways, the quickest first. Only the last refuses a file, since it sees every line.
+    with opened(path) as stream, suppress(ValueError):
         lines = stream.readlines(OPENING_BYTES) + list(islice(stream, 2 * grid.FEWEST_SAMPLED))
-        start = b"".join(lines[:OPENING_LINES])
-        if stream.read(1) and not footer:
-            stream.seek(len(start))
-            with suppress(ValueError):  # a file that is irregular or faulty is read again, line by line
-                return read(start, stream)
+        start = lines[:OPENING_LINES]
+        if stream.read(1) and not footer:  # Arrow splits all that follows the start, unseen
+            rest = stream if is_compressed(path) else pa.OSFile(str(path))  # Arrow's own file is quicker
+            rest.seek(sum(map(len, start)))
+            text = scan(b"".join(start))
+            if text.lines and text.lines[-1][0] == len(start):  # else Arrow's rows would be misnumbered
+                columns = _without_blank_end(_split_by_arrow(rest, text, encoding or "utf8")).columns
+                return read(text, grid.Bulk(len(start) + 1 + np.arange(len(columns[0])), columns))
     with opened(path) as stream:  # anew, since Arrow reads ahead in a thread of its own
-        return read(stream.read())
+        text = scan(stream.read())
+    ending = grid.MOST_SAMPLED + (footer or 0)
+    with suppress(ValueError):
+        if middle := text.lines[OPENING_LINES:-ending]:  # Arrow splits these, free of comments and footnotes
+            ends = replace(text, lines=text.lines[:OPENING_LINES] + text.lines[-ending:])
+            columns = _split_by_arrow(io.BytesIO("".join(line for _, line in middle).encode()), ends).columns
+            return read(ends, grid.Bulk(np.array([number for number, _ in middle]), columns))
+    return read(text)
 
 
-def _split_by_arrow(rest: IO[bytes], start: bytes, rows: list[Row], delimiter: str, encoding: str) -> Any:
-    """Return the columns of the lines after the `start`, whose `rows` these are, if each line is a row."""
-    names = list(map(str, range(len(rows[-1].cells) if rows else 0)))
-    if len(rows) < grid.sample_size(len(names)) or rows[-1].number != start.count(b"\n"):
-        raise ValueError("the start does not end in rows of data")
-    if delimiter == WHITESPACE and re.search(rb"(?m)^ |  |\t| \r?$", start):
+def _scanned(
+    file: io.TextIOWrapper, skip: int, has_comments: bool, delimiter: Delimiter, decimal: grid.Decimal
+) -> Text:
+    comments: list[Line] = []
+    lines = list(_significant(islice(enumerate(file, 1), skip, None), has_comments, comments))
+    hint = EXCEL_HINT.fullmatch(lines[0][1]) if lines and lines[0][0] == 1 else None
+    stated = DELIMITER_NAMES.get(delimiter or "", delimiter) or (hint and hint[1])
+    delimiter = stated or _likeliest_delimiter([line for _, line in lines[:SNIFFED_LINES]], decimal)
+    notes = [] if file.encoding.startswith(("utf", "ascii")) else [f"read as {file.encoding}"]
+    notes += [f"{counted(len(comments), 'comment line')} skipped"] * bool(comments)
+    return Text(lines[bool(hint) :], comments, delimiter, notes)
+
+
+def _split_by_arrow(rest: IO[bytes], text: Text, encoding: str = "utf8") -> Any:
+    """Return a table of lines like those of the `text`. Raise ValueError unless all are as wide."""
+    _, typical = text.lines[len(text.lines) // 2]
+    names = list(map(str, range(len(_split(typical, text.delimiter)))))
+    if text.delimiter == WHITESPACE and any(PADDING.search(line) for _, line in text.lines):
         rest = io.BytesIO(b"".join(b" ".join(line.split()) + b"\n" for line in rest.read().splitlines()))
-    block = int(np.clip(BLOCK_ROWS * len(start) // len(rows), LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES))
-    table = pa.csv.read_csv(
+    block = int(np.clip(BLOCK_ROWS * len(typical), LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES))
+    return pa.csv.read_csv(
         rest,
         pa.csv.ReadOptions(use_threads=False, block_size=block, column_names=names, encoding=encoding),
-        pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+        pa.csv.ParseOptions(delimiter=text.delimiter, ignore_empty_lines=False),
         pa.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
     )
+
+
+def _without_blank_end(table: Any) -> Any:
     ending = [any(row.values()) or len(row) == 1 for row in table[-grid.FEWEST_SAMPLED :].to_pylist()]
-    return table[: len(table) - ending[::-1].index(True)].columns  # without blank lines at the end
+    return table[: len(table) - ending[::-1].index(True)]
 
 
 def _significant(lines: Iterable[Line], has_comments: bool, comments: list[Line]) -> Iterator[Line]:
@@ -116,7 +150,7 @@ def _significant(lines: Iterable[Line], has_comments: bool, comments: list[Line]
             comments.append((number, line))
         elif is_quoted or not BLANK.fullmatch(line):
             yield number, line
-            if line.count('"') % 2:
+            if '"' in line and line.count('"') % 2:
                 is_quoted = not is_quoted and bool(OPEN_QUOTE.search(line.replace('""', "")))
 
 

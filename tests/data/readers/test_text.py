@@ -313,7 +313,14 @@ def long_lines(**keys):
 
 
 @pytest.mark.parametrize(
-    "keys", [{}, {"sep": ";", "decimal": ","}, {"sep": " ", "index": False}, {"quoting": csv.QUOTE_ALL}]
+    "keys",
+    [
+        {},
+        {"float_format": " %.17e"},
+        {"sep": ";", "decimal": ","},
+        {"sep": " ", "index": False},
+        {"quoting": csv.QUOTE_ALL},
+    ],
 )
 def test_only_the_start_of_a_regular_file_is_split_line_by_line(saved, split_rows, keys):
     data = saved("\r\n".join(["# Größe", *long_lines(**keys)]).encode("cp1252"))
@@ -323,6 +330,19 @@ def test_only_the_start_of_a_regular_file_is_split_line_by_line(saved, split_row
 def test_aligned_columns_and_last_blank_lines_are_regular_too(saved, split_rows):
     data = saved("".join(f"{a:26} {b:26} {c:<26}\n" for a, b, c in LONG) + "\n\n")
     assert np.array_equal(data.matrix, LONG) and len(split_rows) <= 200
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("footer", [None, 2])
+def test_the_middle_of_an_irregular_file_is_split_at_once(saved, split_rows, encoding, footer):
+    lines = [*long_lines(), "", "Source: Köln", "2024 edition,,,"]
+    lines[250:250] = ["# a,b,c,d", "", ",,,", "% checked"]
+    data = saved("\n".join(lines).encode(encoding), footer=footer)
+    assert np.array_equal(data.matrix, LONG) and data.row_names[260] == "r260"
+    assert 260 not in [row.number for row in split_rows]
+    lines[260] = "z,1,x,3"
+    with pytest.raises(InputError, match="line 261, column `b`"):
+        saved("\n".join(lines).encode(encoding), footer=footer)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be"])
