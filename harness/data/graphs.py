@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from harness.arrays import Array, Sparse
+from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout
 from harness.data.wording import counted, quoted
 from harness.errors import InputError
 
-ASYMMETRY = 1e-12  # of the largest weight: what rounding may leave in a computed kernel
+ASYMMETRY = 1e-12  # relative: what rounding may leave in a computed kernel, or in NumPy's corrcoef
+COARSE_ASYMMETRY = "asymmetry"  # in `extras`: the same for a square matrix given in a type such as float32
 
 
-def is_symmetric(matrix: Array | Sparse) -> bool:
-    """Whether a square matrix is symmetric but for rounding."""
-    return bool(abs(matrix - matrix.T).max() <= ASYMMETRY * abs(matrix).max())
+def is_symmetric(data: Dataset) -> bool:
+    """Whether a square matrix is symmetric but for rounding, relative to its largest entry."""
+    tolerance = data.extras.get(COARSE_ASYMMETRY, ASYMMETRY)
+    return bool(abs(data.matrix - data.matrix.T).max() <= tolerance * abs(data.matrix).max())
 
 
 def as_graph(data: Dataset, cure: str = "") -> Dataset:
@@ -27,13 +29,16 @@ def as_graph(data: Dataset, cure: str = "") -> Dataset:
 
     if data.means is not None or data.scales is not None:
         raise InputError("a graph's weights cannot be centred or standardised", key="preprocess")
-    if data.layout is Layout.PROGRAM or data.rows != data.cols or not is_symmetric(data.matrix):
+    if data.layout is Layout.PROGRAM or data.rows != data.cols or not is_symmetric(data):
         message = f"{data.name} is not a symmetric square matrix; give the weights of an undirected graph"
         raise InputError(message + cure, key="data")
     matrix = csr_array(data.matrix)
-    matrix = csr_array(matrix.maximum(matrix.T))
+    notes = [] if data.layout is Layout.GRAPH else ["taken as the weights of a graph's edges"]
+    if (matrix != matrix.T).nnz:
+        matrix = matrix / 2 + matrix.T / 2
+        notes.append("the weights and their transpose differ by rounding, and were averaged")
+    matrix = csr_array(matrix, copy=True)
     matrix.eliminate_zeros()
-    notes = () if data.layout is Layout.GRAPH else ("taken as the weights of a graph's edges",)
     return replace(data, matrix=matrix, layout=Layout.GRAPH, notes=(*data.notes, *notes))
 
 

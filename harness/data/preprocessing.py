@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.data.dataset import Dataset, Layout
 from harness.data.description import Common
+from harness.data.graphs import ASYMMETRY, COARSE_ASYMMETRY
 from harness.data.moments import deviations, plain_means, ranges, refined_means
 from harness.data.selection import select_columns, without_missing
 from harness.data.source import Preprocess
@@ -15,7 +16,6 @@ from harness.data.tables import Table, as_table
 from harness.data.wording import columns_titled
 from harness.errors import InputError
 
-LEAST_ASYMMETRY = 1e-12  # relative to sqrt(F_ii F_jj): NumPy's corrcoef is not exactly symmetric
 ASYMMETRY_ROUNDINGS = 16  # in a type coarser than float64, F may be asymmetric by so many epsilons
 
 
@@ -36,8 +36,11 @@ def prepared(value: Any, keys: Common, labels: Any, preprocess: Preprocess) -> D
     if "labels" in data.extras:
         codes = np.unique(data.extras["labels"], return_inverse=True)[1].astype(np.int64)
         data = replace(data, extras={**data.extras, "labels": codes})
+    asymmetry = max(ASYMMETRY, ASYMMETRY_ROUNDINGS * table.epsilon)
     if data.layout is Layout.GRAM:
-        return _symmetric(data, max(LEAST_ASYMMETRY, ASYMMETRY_ROUNDINGS * table.epsilon))
+        return _symmetric(data, asymmetry)
+    if data.rows == data.cols and asymmetry > ASYMMETRY:  # a problem may yet take it as a graph
+        data = replace(data, extras={**data.extras, COARSE_ASYMMETRY: np.array([asymmetry])})
     if preprocess is Preprocess.NONE:
         return data
     if data.layout is not Layout.TABLE:
@@ -78,7 +81,7 @@ def _scaled(data: Dataset, factor: float) -> Dataset:
 
 
 def _symmetric(data: Dataset, tolerance: float) -> Dataset:
-    """Return F, averaged with F' if they differ by rounding alone; refuse any larger difference."""
+    """Return F, averaged with F' if they differ by rounding alone, relative to sqrt(F_ii F_jj)."""
     rows, cols = (data.matrix != data.matrix.T).nonzero()
     if not len(rows):
         return data

@@ -23,15 +23,18 @@ MOST_CHOICES = 30
 SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|level_\d|__index_level_\d__|\.\.\.\d")
 INDEX_REREAD_BY_R = re.compile(r"X(\.\d+)?")
 THING = "(subject|patient|participant|respondent|customer|user|student|sample|case|record|serial|obs)"
+NUMBERED = f"({THING}|row|item|employee|account|invoice|order|s[lr]?)"
 IDENTIFIER = re.compile(
-    rf"(?i:(.*[ _.])?id|id[ _.].*|idx|index|identifier|#|nr\.?|row[ ._]?names?|{THING}"
-    rf"|({THING}|row|item|s)[ _.]*(code[ _.])?(id|no|nr|number|#)\.?)|No\.?|.*[a-z]I[Dd]"
+    rf"(?i:(.*[\W_])?id([\W_].*|\d)?|idx|index|identifier|#|nr\.?|row[ ._]?names?|{THING}"
+    rf"|{NUMBERED}[ _.]*(code[ _.])?(id|key|no|nr|number|#)\.?)|No\.?|.*[a-z]I[Dd]"
 )
+CODE = re.compile(r"(?i).*(id|key|code|[\W_]no\.?|nr|number|nummer|zip|fips|phone)")  # or a count, or `acid`
 COUNTER = re.compile(r"(?i)row|line|no|num|number|item|entry|point|node|observation")
 DATE = re.compile(r"(?i)(.*[ _])?(date|datum)([ _].*)?")
 COMPLEX = re.compile(r".*[0-9.][ij]\)?")
 SERIAL_DATES = (20_000, 70_000)  # a spreadsheet's numbers for the days from 1954 to 2091
 LEAST_COUNTER = 5  # a shorter run 0, 1, 2, ... is no sign of an index
+LEAST_DISTINCT = 10  # fewer whole numbers often differ by chance
 LEAST_SERIAL_NUMBER = 10_000
 
 
@@ -173,9 +176,24 @@ def _measurements(table: Table, positions: list[int], notes: list[str]) -> list[
     if not kept:
         cause = "; ".join(["there is no column of numbers", *asides])
         raise InputError(cause if len(matrix) > 1 else "there is no row of numbers", "data")
-    counters = [column_title(names, at) for at in kept if _is_counting(matrix[:, at])]
-    notes += asides + [f"column {title} counts the rows, and is used as data" for title in counters[:1]]
+    counters = [at for at in kept if _is_counting(matrix[:, at])][:1]
+    notes += asides
+    notes += [f"column {column_title(names, at)} counts the rows, and is used as data" for at in counters]
+    if doubtful := [at for at in kept if at not in counters and _may_identify(table.data, at)]:
+        notes.append(f"{columns_titled(names, doubtful)} used as data, though possibly identifiers")
     return kept
+
+
+def _may_identify(data: Dataset, position: int) -> bool:
+    """Whole numbers may be identifiers if named like codes, or if distinct and first, rising or a count."""
+    column = data.matrix[:, position]
+    if data.cols == 1 or not (column[0].is_integer() and _is_whole(column)):
+        return False
+    if data.column_names and CODE.fullmatch(data.column_names[position]):
+        return True
+    is_rising, fills_range = (column[1:] > column[:-1]).all(), column.max() == column.min() + data.rows - 1
+    is_suspect = bool(position == 0 or is_rising or fills_range)
+    return is_suspect and len(np.unique(column)) == data.rows >= LEAST_DISTINCT
 
 
 def _require_numbers(table: Table, positions: list[int], notes: list[str]) -> None:

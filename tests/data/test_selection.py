@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -25,6 +26,10 @@ def frame(name, column, position=0):
         ("userid", SERIALS),
         ("Subject", [1, 1, 2, 2, 3, 3]),
         ("S.No", COUNT),
+        ("Patient-ID", SERIALS),
+        ("SK_ID_CURR", SERIALS),
+        ("InvoiceNo", SERIALS),
+        ("customer_key", SERIALS),
         ("row", COUNT),
         ("...1", COUNT),
     ],
@@ -61,3 +66,26 @@ def test_a_nameless_column_that_may_number_the_rows_needs_the_key(saved, column)
 
 def test_a_named_measurement_that_counts_the_rows_is_used_and_pointed_out():
     assert "column `day` counts the rows, and is used as data" in adopted(frame("day", COUNT, 1)).notes
+
+
+SHUFFLED = np.random.default_rng(0).permutation(12)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "position", "is_doubtful"),
+    [
+        ("ZIP Code", SHUFFLED // 2 + 10001, 1, True),
+        ("SEQN", SHUFFLED**3, 0, True),
+        ("n", SHUFFLED + 1, 1, True),
+        ("n", np.arange(12) ** 2, 1, True),
+        ("income", SHUFFLED**3, 1, False),
+        ("age", SHUFFLED // 2, 0, False),
+        ("acid", SHUFFLED / 8, 0, False),
+    ],
+)
+def test_whole_numbers_that_may_be_identifiers_are_used_and_pointed_out(name, column, position, is_doubtful):
+    points = pd.DataFrame({"a": SHUFFLED + 0.5})
+    points.insert(position, name, column)
+    data = adopted(points)
+    assert data.cols == 2
+    assert (f"column `{name}` used as data, though possibly identifiers" in data.notes) == is_doubtful

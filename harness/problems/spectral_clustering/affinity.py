@@ -53,7 +53,7 @@ def _looks_like_graph(data: Dataset) -> bool:
         return False
     if not isinstance(matrix, np.ndarray):
         return True
-    return bool(is_symmetric(matrix) or (matrix.min() >= 0 and not matrix.diagonal().any()))
+    return bool(is_symmetric(data) or (matrix.min() >= 0 and not matrix.diagonal().any()))
 
 
 def _has_edge_titles(data: Dataset) -> bool:
