@@ -26,6 +26,8 @@ FORMAT, VERSION = "tightness-run", 1
 MANIFEST = ".tightness-files.json"
 PRIVATE = ".store"
 LOCK, STAGED, COMMITTED = f"{PRIVATE}/lock", f"{PRIVATE}/staged", f"{PRIVATE}/committed"
+DATABASE = f"{PRIVATE}/results.sqlite"
+LAST_MANIFEST = f"{PRIVATE}/{MANIFEST}"  # `git checkout` changes the manifest, but not the files it ignores
 OUTGOING = ".outgoing.json"  # in a commit: the old files that are still to be removed
 MOST_NAMED = 12  # files of one directory, in a refusal
 SETTLE_SECONDS = 60  # how long a reader waits for a commit that is under way
@@ -74,8 +76,10 @@ class Folder:
         staying = {name: old for name, old in self.ours.items() if not name.startswith(outdated)} | self._kept
         outgoing = {name: old for name, old in self.ours.items() if name in staged or name not in staying}
         self._make_room(staged, outgoing)
-        listed = dict(sorted({**staying, **staged}.items()))
-        self.write({OUTGOING: document({"files": outgoing}), MANIFEST: document({"files": listed}, indent=1)})
+        manifest = document({"files": dict(sorted({**staying, **staged}.items()))}, indent=1)
+        self.write({OUTGOING: document({"files": outgoing}), MANIFEST: manifest})
+        if (self.path / DATABASE).exists():  # a folder without a store is left without PRIVATE
+            self.write({LAST_MANIFEST: manifest})
         self.staging.rename(self.path / COMMITTED)
         self._recover()
 
@@ -85,7 +89,9 @@ class Folder:
             listed = _read_hashes(self.path / MANIFEST)
         else:
             listed = {name: self._hash(name) for name in recognised(self.path)}
-        self.ours = {name: old for name, old in listed.items() if ".." not in name}
+        last = _read_hashes(self.path / LAST_MANIFEST) if (self.path / LAST_MANIFEST).exists() else {}
+        unchanged = {name: old for name, old in last.items() if listed.get(name) != old == self._hash(name)}
+        self.ours = {name: old for name, old in {**listed, **unchanged}.items() if ".." not in name}
         names = {name for name in (*outputs, *self.ours) if name.startswith(outputs)}
         directories = {name for name in names if name.endswith("/") and (self.path / name).is_dir()}
         self.require_free(name.rstrip("/") for name in names - directories)
@@ -98,7 +104,7 @@ class Folder:
             return
         self.ours = outgoing = _read_hashes(committed / OUTGOING) if (committed / OUTGOING).exists() else {}
         incoming = _files_below(committed) - {OUTGOING}
-        self._make_room(incoming - {MANIFEST}, outgoing)
+        self._make_room(incoming - {MANIFEST, LAST_MANIFEST}, outgoing)
         for name in sorted(outgoing, key=lambda name: name != VERDICTS):
             if self._is_ours(name):
                 os.unlink(f"{self.path}/{name}")

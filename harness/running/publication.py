@@ -17,7 +17,7 @@ from harness.proof.writing import write_certificate
 from harness.results import SOLVE_COLUMNS, VERDICT_COLUMNS, Panel, Results, RunInfo, save, tabulate
 from harness.results.folder import Folder, Hashes, claimed
 from harness.results.layout import CERTIFICATES, RESOLVED, ROWS, RUN, SOLUTION
-from harness.running.store import DATABASE, remove_store
+from harness.running.store import remove_store
 from harness.suite.instance import Instance, Suite
 
 ROOT = re.compile(r"(?:(?<![\w./~)\]}])|(?<=://))/(?=[^\s/]+/)")  # the first slash of an absolute path
@@ -108,7 +108,7 @@ def publish(instance: Instance, data: Dataset, solves: Solves, path: Path, other
         )
         publication.finish(describe(software(solver.name for solver in instance.solvers)))
         folder.commit(RUN)
-        remove_store(path / DATABASE)  # it holds the data of the suite that was replaced
+        remove_store(folder)  # it holds the data of the suite that was replaced
 
 
 def without_folders(text: str) -> str:

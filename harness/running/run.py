@@ -21,7 +21,7 @@ from harness.running.keys import StoreKeys
 from harness.running.preparation import prepare_all
 from harness.running.publication import Publication
 from harness.running.solving import Solving
-from harness.running.store import DATABASE, Store, open_store
+from harness.running.store import Store, open_store
 from harness.suite.instance import Suite
 from harness.suite.loading import load_suite
 
@@ -101,7 +101,7 @@ def _stage(
             progress.begin("waiting for a worker of the cluster", 0)
             installed, environment = remote.survey(installed)
             keys = StoreKeys(installed, suite.plugins)
-        store.move(folder.path / DATABASE)  # only now is the run known to be valid
+        store.move(folder)  # only now is the run known to be valid
         publication = Publication(suite, folder)
         Solving(suite, queue, store, keys, publication, progress).solve_all(prepared)
     publication.finish(environment)

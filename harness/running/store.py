@@ -7,9 +7,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.results.folder import PRIVATE, Folder, require_version
+from harness.results.folder import DATABASE, LAST_MANIFEST, Folder, require_version
 
-DATABASE = f"{PRIVATE}/results.sqlite"
 VERSION = 1
 CHUNK_BYTES = 1 << 26  # SQLite refuses a value of a gigabyte
 HASH_BYTES = 32  # each chunk starts with the hash of the whole value
@@ -55,11 +54,11 @@ class Store:
             self._database.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
         self._used.add(key)
 
-    def move(self, path: Path) -> None:
-        """Take the place of the store at `path`, unless this is that store."""
-        if self._path != path:
+    def move(self, folder: Folder) -> None:
+        """Take the place of the folder's store, unless this is that store."""
+        if self._path != (path := folder.path / DATABASE):
             self.close()
-            remove_store(path)
+            remove_store(folder)
             self._path = self._path.rename(path)
             self._database = _connect(path)
 
@@ -91,9 +90,9 @@ def open_store(folder: Folder, code: str, *, fresh: bool = False) -> Iterator[St
         raise InputError(f"{path}: damaged ({error}); start anew with --fresh") from error
 
 
-def remove_store(path: Path) -> None:
-    for suffix in ("", "-wal", "-journal"):
-        path.with_name(path.name + suffix).unlink(missing_ok=True)
+def remove_store(folder: Folder) -> None:
+    for name in (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-journal", LAST_MANIFEST):
+        (folder.path / name).unlink(missing_ok=True)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

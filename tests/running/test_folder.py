@@ -10,10 +10,9 @@ import pytest
 
 import harness
 from harness.report.comparison import compare
-from harness.results.folder import MANIFEST
+from harness.results.folder import DATABASE, MANIFEST
 from harness.results.layout import LEDGERS, recognised
 from harness.running.publication import without_folders
-from harness.running.store import DATABASE
 from tests.running.suites import FAULTS, case, faulty, files_of, suite
 
 PROJECT = Path(__file__).parents[2]
@@ -104,6 +103,16 @@ def test_bad_data_stops_the_run_before_any_solve_and_loses_nothing(run, calls, t
     assert files_of(tmp_path / "out") == before
     run(suite())
     assert len(calls()) == 1
+
+
+def test_a_checkout_of_the_tables_and_the_manifest_leaves_the_ignored_files_ours(run, tmp_path):
+    out = run(suite("native")).folder
+    committed = {name: text for name, text in files_of(out).items() if not name.startswith("certificates/")}
+    run(suite("native", tolerance=1e-5, cases=[case(repeats=2)]))
+    for name, text in committed.items():
+        (out / name).write_bytes(text)
+    run(suite("native"))
+    assert files_of(out).keys() == files_of(run(suite("native"), out=tmp_path / "clean").folder).keys()
 
 
 def test_a_refused_first_run_leaves_only_what_was_there(run, tmp_path):

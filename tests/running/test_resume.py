@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import harness
 from harness.execution import environment, pool
-from harness.running.store import DATABASE
+from harness.results.folder import DATABASE
 from tests.running.suites import (
     FAULTS,
     case,
