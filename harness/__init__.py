@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.api import check, run
+    from harness.checking.check import check
     from harness.results import Results, load
+    from harness.running.run import run
 
 __all__ = ["InputError", "Results", "check", "load", "run"]
 
-_HOMES = {"check": "api", "run": "api", "load": "results", "Results": "results"}
+_HOMES = {"check": "checking.check", "run": "running.run", "load": "results", "Results": "results"}
 
 
 def __dir__() -> list[str]:

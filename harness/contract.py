@@ -16,7 +16,6 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, digest
 from harness.data.loading import load
 from harness.engine.driver import Trial, drive, every_route
-from harness.engine.judge import judge
 from harness.engine.task import Task, execute, prepare
 from harness.plugins.declarations import check_problem
 from harness.plugins.loading import culprit
@@ -25,11 +24,9 @@ from harness.problems.modelled import ModelledProblem
 from harness.problems.protocol import Problem
 from harness.problems.statement import value_of
 from harness.proof.bracket import best, end_of
-from harness.proof.evidence import Evidence, Kind, Outcome, Route, Status
+from harness.proof.evidence import Evidence, Kind, Route, Status
 from harness.suite.instance import Instance
 from harness.suite.loading import load_suite
-
-Solves = list[tuple[Task, Outcome]]
 
 
 class ContractError(AssertionError):
@@ -51,19 +48,19 @@ def check_contract(suite: str | Path | Mapping[str, Any]) -> None:
 def breaches(instance: Instance) -> Iterator[str]:
     kind = PROBLEMS[instance.problem]
     check_problem(kind)
-    (problem, stamp, solves), (_, second_stamp, second_solves) = (_solved(instance) for _ in range(2))
+    (problem, stamp, trial), (_, second_stamp, second) = (_solved(instance) for _ in range(2))
     if stamp != second_stamp:
         yield "the data differs between two loads; draw from `rng` alone"
-    elif _values(solves) != _values(second_solves):
+    elif _values(trial) != _values(second):
         yield "two runs on the same data differ; draw from `rng` alone"
     if stamp != digest(problem.data.arrays()):
         yield "solving changes the data; work on a copy"
-    judged = judge(instance, problem.data, solves)
+    judged = trial.judged()
     yield from judged.failures({Status.WRONG, Status.FAILED, Status.MEMORY})
     for row in judged.verdicts:
         if row["verdict"] == "undecided" and not np.isfinite(row["gap"]):
             yield f"`{row['relaxation']}` has no bracket: {row['message']}"
-    found = [(task.route, evidence) for task, outcome in solves for evidence in outcome.evidence]
+    found = [(task.route, evidence) for task, outcome in trial.solves for evidence in outcome.evidence]
     for route, evidence in found:
         if evidence.rigorous:
             yield from _other_arithmetic(problem, route, evidence)
@@ -71,7 +68,7 @@ def breaches(instance: Instance) -> Iterator[str]:
             yield from _damaged_points(problem, evidence, [other for _, other in found])
 
 
-def _solved(instance: Instance) -> tuple[Problem[Any], str, Solves]:
+def _solved(instance: Instance) -> tuple[Problem[Any], str, Trial]:
     layout = PROBLEMS[instance.problem].layout
     problem, routes = prepare(
         instance, load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
@@ -83,11 +80,11 @@ def _solved(instance: Instance) -> tuple[Problem[Any], str, Solves]:
         trial.record(task, execute(problem, instance, task, thorough=True))
 
     drive(trial, every_route, in_this_process)
-    return problem, stamp, trial.solves
+    return problem, stamp, trial
 
 
-def _values(solves: Solves) -> list[tuple[float, float, str]]:
-    found = [evidence for _, outcome in solves for evidence in outcome.evidence]
+def _values(trial: Trial) -> list[tuple[float, float, str]]:
+    found = [evidence for _, outcome in trial.solves for evidence in outcome.evidence]
     return [(evidence.low, evidence.high, digest(evidence.witness)) for evidence in found]
 
 

@@ -23,7 +23,7 @@ from harness.execution.progress import Progress, displayed
 from harness.execution.serial import InlineExecutor, is_tiny
 from harness.execution.supervisor import last_moment
 from harness.execution.thread import ThreadSupervisor
-from harness.plugins.loading import activate, active, blamed, is_loading, read_plugin
+from harness.plugins.loading import activated, active, blamed, is_loading, read_plugin
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.evidence import Route
@@ -58,9 +58,8 @@ def check(
     folder = None if out is None else Path(out).expanduser()
     with ExitStack() as stack:
         paths = [plugins] if isinstance(plugins, str | PathLike) else list(plugins)
-        stack.callback(activate, active())
-        if paths:
-            activate([read_plugin(Path(path)) for path in paths])
+        problem, classes = _with_name(problem)
+        stack.enter_context(activated([read_plugin(path) for path in paths], classes))
         stack.enter_context(blamed())
         progress = stack.enter_context(displayed(QUIET_SECONDS))
         progress.begin("loading")
@@ -85,6 +84,18 @@ def check(
             progress.begin("writing")
             write(checked, trial.instance, trial.data, trial.solves, folder)
         return replace(checked, folder=folder)
+
+
+def _with_name(problem: Any) -> tuple[Any, list[type]]:
+    """Return a class's name in its place, and what must be activated for that name to be known."""
+    if not isinstance(problem, type):
+        return problem, []
+    from harness.plugins.declarations import adopted
+
+    if problem.__module__.startswith("harness.") and getattr(problem, "name", "") in PROBLEMS.built_in:
+        return vars(problem)["name"], []
+    kind = adopted(problem)
+    return kind.name, [kind]
 
 
 def _prepared(asked: Request) -> tuple[Problem[Any], list[Route]]:

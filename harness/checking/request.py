@@ -18,7 +18,6 @@ from harness.data.loading import adopt, load
 from harness.data.memory import memory_limit
 from harness.data.wording import listed
 from harness.errors import InputError, unknown
-from harness.plugins.loading import activate, active
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.suite.document import Place, plain
@@ -47,7 +46,6 @@ def problem_named(name: object) -> type[Problem[Any]]:
         raise InputError(
             'name the problem first and the data second, as in `check("pca", A, k=2)`', "problem"
         )
-    activate(active())
     return PROBLEMS[spelled("problem", name, PROBLEMS.names(), Place())]
 
 
@@ -58,28 +56,16 @@ def case_fields() -> dict[str, FieldInfo]:
 
 
 def request(problem: Any, data: Any, keys: Mapping[str, Any], *, illustrated: bool = False) -> Request:
-    """The instance has every rung of the ladder unless `relaxation` is given. A class becomes active."""
+    """The instance has every rung of the ladder unless `relaxation` is given."""
     keys = {key: value for key, value in keys.items() if value is not None}
     variables: Mapping[int, str] = {}
     if isinstance(problem, getattr(sys.modules.get("cvxpy"), "Problem", ())):
         instance, loaded, variables = _modelled(problem, data, keys)
     else:
-        instance, loaded = _loaded(problem_named(_name_of(problem)), data, keys)
+        instance, loaded = _loaded(problem_named(problem), data, keys)
     threads = instance.threads if "threads" in keys else None
     instance = replace(instance, illustrated=illustrated)
     return Request(instance, loaded, "relaxation" in keys, "solvers" in keys, threads, variables)
-
-
-def _name_of(problem: Any) -> Any:
-    if not isinstance(problem, type):
-        return problem
-    from harness.plugins.declarations import adopted
-
-    if problem.__module__.startswith("harness.") and getattr(problem, "name", "") in PROBLEMS.built_in:
-        return vars(problem)["name"]
-    kind = adopted(problem)
-    activate([*active(), kind])
-    return kind.name
 
 
 def _modelled(model: Any, data: Any, keys: dict[str, Any]) -> tuple[Instance, Dataset, Mapping[int, str]]:

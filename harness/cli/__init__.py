@@ -1,5 +1,7 @@
 """The command line. Each command lives in its own module and imports its work late."""
 
+import atexit
+import gc
 import sys
 from difflib import get_close_matches
 from importlib import import_module
@@ -13,6 +15,7 @@ from harness.errors import InputError, unknown
 COMMANDS = ("run", "check", "report", "compare", "verify", "search", "list")
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
+YOUNG_OBJECTS = 20_000  # between collections; at Python's 700, imports spend a tenth of their time in them
 
 
 def _is_mistyped_command(args: list[str]) -> bool:
@@ -70,6 +73,8 @@ def _forgiving(stream: TextIO) -> TextIO:
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # no last collection of all that was imported
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
         sys.exit(tightness.main(prog_name="tightness", standalone_mode=False))

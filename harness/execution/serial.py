@@ -11,22 +11,26 @@ from functools import cache, partial
 from pickle import PicklingError
 from typing import Any
 
-from harness.data.dataset import Dataset
+from harness.data.dataset import Dataset, Layout
 from harness.engine.driver import Trial
 from harness.engine.task import Abandoned, Task, build, execute, located, warm_up
 from harness.errors import InputError
 from harness.execution.codec import decode_data, encode_data
 from harness.execution.jobs import Prepare, Solve, outcome_of
 from harness.execution.messages import Interrupted, Payload, Reply, Setup
-from harness.execution.placement import may_begin_inline, may_solve_inline
 from harness.execution.pool import WorkerPool
 from harness.execution.thread import ThreadSupervisor
+from harness.forms.conic import ConicProgram
+from harness.forms.semidefinite import Semidefinite
 from harness.plugins.loading import active
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.proof.evidence import Outcome, Role, Status
+from harness.solvers import SOLVERS
 from harness.suite.instance import Instance
 
+MOST_DENSE_ORDER = 2000  # of a matrix that LAPACK factors in about a second
+ENDS_ITS_PROCESS = {"sdpa"}  # on bad numbers
 TINY = 150  # rows and columns, at which a thread would cost as much as our own code
 TINY_LP = 8000  # rows, columns and nonzeros, which HiGHS solves in milliseconds
 QUICK_SOLVERS = {"pca": "native", "lp": "highs"}  # others may iterate for long, even on tiny data
@@ -76,7 +80,7 @@ class InlineExecutor:
         """Import what the first tasks will need here, outside the limits. They report any failure."""
         for task in trial.tasks:
             is_first = task.solver in (None, trial.instance.solvers[0]) and not task.route.library
-            if is_first and may_begin_inline(task, trial.data):
+            if is_first and _may_begin_inline(task, trial.data):
                 with suppress(Exception):
                     warm_up(trial.instance, task)
         self.problem, self._threads = problem, threads
@@ -97,7 +101,7 @@ class InlineExecutor:
             _shared_workers(os.getpid()).dismiss_idle()
 
     def _solved(self, trial: Trial, task: Task) -> Outcome:
-        if may_begin_inline(task, trial.data):
+        if _may_begin_inline(task, trial.data):
             reply = None
             with suppress(_TooLarge):
                 if _is_trivial(task, trial):
@@ -123,7 +127,7 @@ class InlineExecutor:
 
         def require_small(form: Any, solver: str) -> None:
             memory_mb = instance.limits.memory_mb - self._supervisor.gained_mb()
-            if not may_solve_inline(form, solver, trial.deadline - time.monotonic(), memory_mb):
+            if not _may_solve_inline(form, solver, trial.deadline - time.monotonic(), memory_mb):
                 raise _TooLarge
 
         work = partial(execute, self.problem, instance, task, checkpoint, scored=instance.illustrated)
@@ -149,3 +153,21 @@ def _is_trivial(task: Task, trial: Trial) -> bool:
     is_quick = task.solver is None or task.solver.name == QUICK_SOLVERS.get(trial.instance.problem)
     is_ours = not task.route.library and task.route.role is not Role.EXACT
     return is_tiny(trial.instance, trial.data) and is_quick and is_ours
+
+
+def _may_begin_inline(task: Task, data: Dataset) -> bool:
+    """Our routes factor the Gram matrix of the data's shorter side; of other projects' we know nothing."""
+    if task.solver and (task.solver.name not in SOLVERS.built_in or task.solver.name in ENDS_ITS_PROCESS):
+        return False
+    if task.solver and data.layout is Layout.PROGRAM:
+        return True
+    return (max if task.route.library else min)(data.rows, data.cols) <= MOST_DENSE_ORDER
+
+
+def _may_solve_inline(form: Any, solver: str, seconds_left: float, memory_mb: float) -> bool:
+    """A solver refuses at once a form that it does not take."""
+    if solver == "native" or not isinstance(form, ConicProgram):
+        return not isinstance(form, Semidefinite) or form.order <= MOST_DENSE_ORDER
+    from harness.execution.effort import may_solve_inline
+
+    return may_solve_inline(form, solver, seconds_left, memory_mb)

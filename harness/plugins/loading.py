@@ -7,6 +7,7 @@ import hashlib
 import inspect
 import linecache
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from dataclasses import dataclass
 from functools import cache, wraps
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import decode_source
+from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -43,6 +45,7 @@ class Registration:
 _active: list[Plugin | type] = []
 _registered: list[Registration] = []
 _files: set[str] = set()  # whose lines are a plug-in's
+_borrowing = threading.RLock()
 _loading = ContextVar("loading", default=False)
 
 
@@ -60,7 +63,7 @@ def place(file: str, line: int | None) -> str:
     return f"{Path(file).name}:{line}"
 
 
-def read_plugin(path: str | Path) -> Plugin:
+def read_plugin(path: str | PathLike[str]) -> Plugin:
     """Read a plug-in file without running it."""
     try:
         return Plugin(str(Path(path).absolute()), decode_source(Path(path).read_bytes()))
@@ -85,10 +88,31 @@ def activate(plugins: Sequence[Plugin | type]) -> None:
     for entry in (_of_class(plugin) for plugin in plugins if isinstance(plugin, type)):
         wanted[entry.registry.what, entry.name] = entry
     for entry in _registered:
-        entry.registry.added.pop(entry.name, None)
+        if (entry.registry.what, entry.name) not in wanted:
+            entry.registry.added.pop(entry.name, None)
     for entry in wanted.values():
         entry.registry.add(entry.name, entry.value)
     _active[:], _registered[:] = plugins, wanted.values()
+
+
+@contextmanager
+def activated(files: Sequence[Plugin], classes: Sequence[type]) -> Iterator[None]:
+    """Add classes for the block, and put any files in the place of the active plug-ins.
+
+    The registries belong to the whole process, so threads that change them take turns.
+    """
+    if not (files or classes):
+        if len(_registered) < len(_installed()):  # nothing has been activated yet
+            activate(active())
+        yield
+        return
+    with _borrowing:
+        before = active()
+        try:
+            activate([*(files or before), *classes])
+            yield
+        finally:
+            activate(before)
 
 
 def active() -> tuple[Plugin | type, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.data.description import Common
 from harness.errors import InputError
-from harness.plugins.loading import activate, active, read_plugin
+from harness.plugins.loading import activate, read_plugin
 from harness.problems.protocol import Problem
 from harness.suite import syntax
 from harness.suite.case import Case, solver_choices, without_absolute_paths
@@ -51,7 +51,6 @@ def single_instance(
     no source. `real_data` says that PCA should centre it.
     """
     place = Place()
-    activate(active())
     name, kind = (problem, None) if isinstance(problem, str) else (problem.name, problem)
     values = plain({**keys, "problem": name}, place)
     suite = (

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import harness
-from harness.execution import placement, serial, supervisor, thread
+from harness.execution import serial, supervisor, thread
 from harness.forms.solution import Claim
 from harness.problems.pca.problem import Pca
 from harness.proof.evidence import Kind
@@ -104,7 +104,7 @@ def test_a_solver_that_holds_the_interpreter_or_ends_it_does_so_in_a_worker(shor
 
 def test_a_large_program_goes_to_a_worker_that_the_next_check_uses_again(monkeypatch):
     inline = harness.check("kmeans", LINE, k=2)
-    monkeypatch.setattr(placement, "MOST_DENSE_ORDER", 3)
+    monkeypatch.setattr(serial, "MOST_DENSE_ORDER", 3)
     monkeypatch.setattr(serial, "KEEP_WORKER_BELOW_SECONDS", 1000)
     supervised = harness.check("kmeans", LINE, k=2)
     assert (supervised.verdict, supervised.lower) == (inline.verdict, inline.lower)

@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
 import numpy as np
@@ -14,7 +15,7 @@ from click.testing import CliRunner
 import harness
 from harness import plugin
 from harness.cli import tightness
-from harness.execution import placement
+from harness.execution import serial
 from harness.plugins.loading import activate
 from harness.problems import PROBLEMS
 
@@ -55,9 +56,9 @@ def defined(text=SCRIPT):
     return cell["Longest"]
 
 
-@pytest.mark.parametrize("order", [placement.MOST_DENSE_ORDER, 0], ids=["inline", "worker"])
+@pytest.mark.parametrize("order", [serial.MOST_DENSE_ORDER, 0], ids=["inline", "worker"])
 def test_a_class_needs_no_file_and_may_be_redefined(order, monkeypatch):
-    monkeypatch.setattr(placement, "MOST_DENSE_ORDER", order)
+    monkeypatch.setattr(serial, "MOST_DENSE_ORDER", order)
     for text, optimum in ((SCRIPT, 18), (SCRIPT.replace("factor * 1", "factor * 5"), 90)):
         checked = harness.check(defined(text), MATRIX, factor=2)
         assert (checked.problem, checked.verdict, checked.proof) == ("Longest", "tight", "rigorous")
@@ -71,7 +72,7 @@ def test_a_mistake_in_a_class_names_its_line_and_no_folder():
 
 
 def test_a_class_that_cannot_be_sent_to_a_worker_says_why(monkeypatch):
-    monkeypatch.setattr(placement, "MOST_DENSE_ORDER", 0)
+    monkeypatch.setattr(serial, "MOST_DENSE_ORDER", 0)
     kind = defined()
     kind.lock = threading.Lock()
     assert "cannot be sent to a worker" in str(harness.check(kind, MATRIX))
@@ -136,3 +137,12 @@ def test_other_checks_do_not_import_cvxpy():
         "import harness, sys; harness.check('pca', [[1, 2], [3, 5]], k=1); sys.exit('cvxpy' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_threads_that_check_classes_of_one_name_get_their_own():
+    kinds = [defined(SCRIPT.replace("factor * 1", f"factor * {factor}")) for factor in range(1, 9)]
+    with ThreadPoolExecutor(4) as threads:
+        own = [threads.submit(harness.check, kind, MATRIX, preprocess="none") for kind in kinds]
+        assert harness.check("pca", MATRIX, k=1).verdict == "tight"
+    assert [each.result().lower for each in own] == pytest.approx(9 * np.arange(1, 9))
+    assert "Longest" not in PROBLEMS

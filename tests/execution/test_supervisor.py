@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import harness
-from harness.execution import jobs, supervisor, worker
+from harness.execution import jobs, process, supervisor, worker
 from tests.running.suites import case, faulty, has_ended, sdp_rows, start, suite, wait_for, written
 
 
@@ -70,6 +70,14 @@ def test_a_timeout_while_suspended_is_tried_again_and_the_solvers_own_is_kept(ru
     assert list(first.status) == ["timeout", "timeout"] and "suspended" in first.message["suspend"]
     assert list(second.status) == ["solved", "timeout"]
     assert [fault for fault, _ in calls()] == ["suspend", "none", "suspend"]
+
+
+def test_a_timeout_of_a_worker_that_waited_for_a_core_is_tried_again(run, calls, monkeypatch):
+    content = suite(faulty(sleep=0.3), limits={"seconds": 0.2})
+    monkeypatch.setattr(process.Process, "activity", lambda _: (1.0, False))  # runnable, and never run
+    for _ in range(2):
+        assert "overloaded" in sdp_rows(run(content)).message.item()
+    assert len(calls()) == 2
 
 
 def test_no_process_is_left_after_a_run(run):

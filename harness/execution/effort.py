@@ -1,4 +1,4 @@
-"""Which work may be done in the caller's process, where a call into C cannot be ended.
+"""Which programs an outside solver may be given in the caller's process, where a call into C cannot be ended.
 
 A solver can stop only between two factorisations of its linear system. So one factorisation, at its worst,
 has to fit well into the time and the memory that are left.
@@ -9,17 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from harness.data.dataset import Dataset, Layout
 from harness.data.memory import MEGABYTE
-from harness.engine.task import Task
 from harness.forms.cones import Limits, PositiveSemidefinite, VectorProgram
 from harness.forms.conic import ConicProgram
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.terms import Linear
-from harness.solvers import SOLVERS
 
-MOST_DENSE_ORDER = 2000  # of a matrix that LAPACK factors in about a second
-ENDS_ITS_PROCESS = {"sdpa"}  # on bad numbers
 FIRST_ORDER = {"scs", "osqp"}
 STOPPABLE = {"clarabel", "highs", "scs"}  # called directly, they release the interpreter and hear Ctrl-C
 LEAST_SECONDS = 0.6  # a call this short is allowed to any solver, whatever the limit
@@ -52,18 +47,9 @@ class Effort:
         return bool(is_quick and size <= MEMORY_SHARE * memory_mb * MEGABYTE)
 
 
-def may_begin_inline(task: Task, data: Dataset) -> bool:
-    """Our routes factor the Gram matrix of the data's shorter side; of other projects' we know nothing."""
-    if task.solver and (task.solver.name not in SOLVERS.built_in or task.solver.name in ENDS_ITS_PROCESS):
-        return False
-    if task.solver and data.layout is Layout.PROGRAM:
-        return True
-    return (max if task.route.library else min)(data.rows, data.cols) <= MOST_DENSE_ORDER
-
-
-def may_solve_inline(form: Any, solver: str, seconds_left: float, memory_mb: float) -> bool:
-    if solver == "native" or not isinstance(form, ConicProgram):  # any other form is refused at once
-        return not isinstance(form, Semidefinite) or form.order <= MOST_DENSE_ORDER
+def may_solve_inline(
+    form: ConicProgram[Any, Any], solver: str, seconds_left: float, memory_mb: float
+) -> bool:
     can_stop = solver == "scs" or (solver in STOPPABLE and type(form) is ConicProgram)
     seconds = float(np.clip(can_stop * TIME_SHARE * seconds_left, LEAST_SECONDS, MOST_SECONDS))
     if isinstance(form, Semidefinite):

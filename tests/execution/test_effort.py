@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from harness.arithmetic.sparse import SparseBall
-from harness.execution.placement import may_solve_inline
+from harness.execution.effort import may_solve_inline
 from harness.forms.cones import Constraint, Limits
 from harness.forms.conic import ConicProgram
 from harness.forms.semidefinite import Semidefinite
