@@ -13,10 +13,10 @@ from benchmarks.processes import ONE_THREAD, SAMPLE_SECONDS, TIGHTNESS
 
 SECONDS, MEMORY_MB = 3, 1000
 MOST_SECONDS = 5.0
-CHECKS = (
+CHECKS = (  # an rbf kernel of more rows is refused before any solving
     "lp --generator random_lp --rows 1000 --cols 2000",
     "qp --generator random_qp --rows 1500 --cols 3000 --density 0.005",
-    "svm --generator gaussian_mixture --rows 5000 --cols 20 --kernel rbf",
+    "svm --generator gaussian_mixture --rows 3000 --cols 20 --kernel rbf",
     "pca --generator gaussian --rows 400 --cols 200 -k 5 --solvers clarabel",
     "kmeans --generator gaussian --rows 3000 --cols 5 -k 4",
 )

@@ -24,7 +24,7 @@ from harness.execution.memory import LARGE_MB, release
 from harness.execution.messages import Interrupted, Reply
 from harness.execution.supervisor import POLL_SECONDS, last_moment, overrun
 from harness.proof.evidence import Status
-from harness.solvers.protocol import STOP
+from harness.solvers.protocol import STOP, Stop
 from harness.suite.instance import Limits
 
 FINISHING_SECONDS = 1.0  # after Ctrl-C, for a solver to stop and for its iterate to be proved
@@ -84,13 +84,13 @@ class _WorkThread(threading.Thread):
         super().__init__(target=copy_context().run, args=(self._perform, work), daemon=True)
         self.value: Any = None
         self.errors: list[BaseException] = []
-        self.finished, self._asked_to_stop = threading.Event(), threading.Event()
+        self.finished, self._stopping = threading.Event(), Stop()
 
     def end(self, patience: float) -> None:
         """Ask the solver to stop; after `patience` seconds, or a second Ctrl-C, abandon the work."""
-        if self.finished.is_set() or self._asked_to_stop.is_set():
+        if self.finished.is_set() or self._stopping.requested:
             return
-        self._asked_to_stop.set()
+        self._stopping.requested = True
         with suppress(KeyboardInterrupt):
             self.finished.wait(patience)
         if self.is_alive() and not self.finished.is_set():
@@ -102,10 +102,10 @@ class _WorkThread(threading.Thread):
     def _perform(self, work: Callable[[Callable[[Any], None]], Any]) -> None:
         with suppress(Abandoned):  # which may arrive just after the work has ended
             try:
-                STOP.set(self._asked_to_stop)
+                STOP.set(self._stopping)
                 self._keep(work(self._keep))
             except BaseException as error:
-                if not self._asked_to_stop.is_set():
+                if not self._stopping.requested:
                     self.errors.append(error)
             self.finished.set()
 

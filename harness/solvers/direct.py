@@ -1,6 +1,7 @@
 """Programs in a vector, handed to Clarabel, SCS and OSQP in their own forms."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -159,7 +160,8 @@ def solve_clarabel(program: VectorProgram, options: dict[str, Any], start: Solut
     data = _upper_triangle(program), -program.cost.mid, form.matrix, form.rhs
     solver = clarabel.DefaultSolver(*data, cones, settings)
     if (stop := STOP.get()) is not None:
-        solver.set_termination_callback(lambda _: stop.is_set())
+        # Not a lambda: an exception sent to this thread would arrive in it, and be printed and lost.
+        solver.set_termination_callback(partial(getattr, stop, "requested"))
     found = solver.solve()
     claim = CLARABEL_CLAIMS.get(str(found.status), Claim.GAVE_UP)
     return form.solution(claim, found.x, found.z, found.obj_val, found.iterations)

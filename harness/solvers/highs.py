@@ -86,7 +86,7 @@ def _solve(program: VectorProgram, options: Mapping[str, Any]) -> Solution:
     matrix = _pass_model(highs, program)
     if (stop := STOP.get()) is not None:
         for interrupt in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt):
-            interrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+            interrupt.subscribe(lambda event: event.interrupt(stop.requested))
     highs.run()
     claim, info = CLAIMS.get(highs.getModelStatus().name, Claim.GAVE_UP), highs.getInfo()
     counts = info.simplex_iteration_count, info.ipm_iteration_count, info.qp_iteration_count

@@ -4,18 +4,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from threading import Event
 from typing import Any
 
 from harness.forms.solution import Solution
 
 DEFAULT_ACCURACY = 1e-8
-# In the caller's own process no solver can be killed. It is asked to return its iterate by this event.
-STOP: ContextVar[Event | None] = ContextVar("stop", default=None)
+
+
+@dataclass
+class Stop:
+    """In the caller's own process no solver can be killed. This asks it to return its iterate."""
+
+    requested: bool = False
+
+
+STOP: ContextVar[Stop | None] = ContextVar("stop", default=None)
 
 
 def is_stopped() -> bool:
-    return (stop := STOP.get()) is not None and stop.is_set()
+    return (stop := STOP.get()) is not None and stop.requested
 
 
 @dataclass(frozen=True)

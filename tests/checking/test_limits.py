@@ -17,7 +17,7 @@ from harness.forms.solution import Claim
 from harness.problems.pca.problem import Pca
 from harness.proof.evidence import Kind
 from harness.solvers import SOLVERS
-from harness.solvers.protocol import STOP
+from harness.solvers.protocol import is_stopped
 from tests.running.suites import FAULTS, faulty, has_ended, start, wait_for
 
 DIAGONAL = np.diag([3.0, 2.0, 1.0])
@@ -94,6 +94,11 @@ def test_hunger_for_memory_is_stopped_and_the_memory_comes_back():
     assert psutil.Process().memory_info().rss - before < 60 * 2**20
 
 
+def test_a_kernel_that_cannot_fit_is_refused_before_it_is_made():
+    with pytest.raises(harness.InputError, match="5,000 rows needs 2,289 MB, but `memory_mb` is 1000"):
+        harness.check("svm", generator="gaussian_mixture", rows=5000, cols=20, kernel="rbf", memory_mb=1000)
+
+
 def test_a_solver_that_holds_the_interpreter_or_ends_it_does_so_in_a_worker(short_grace):
     keys = {"plugins": FAULTS, "solvers": [faulty("exit"), faulty(), faulty("hang")], "seconds": 2}
     before = set(psutil.Process().children(recursive=True))
@@ -141,7 +146,7 @@ def test_ctrl_c_stops_the_solver_at_its_iterate(solver, problem, keys, ctrl_c, m
 
     def interrupted(*arguments):
         ctrl_c()
-        STOP.get().wait()
+        wait_for(is_stopped)
         solutions.append(solve(*arguments))
         return solutions[-1]
 

@@ -56,7 +56,8 @@ def test_activation_leaves_exactly_the_named_plugins():
 def test_a_generator_and_a_solver_work_in_workers_and_an_edit_is_never_served_stale(load):
     for power, optima in ((1, [9, 36]), (2, [9, 144])):
         Path("mine.py").write_text(EXTRAS.replace("gap * ", f"gap**{power} * "))
-        verdicts = harness.run(load(SUITE).path, out="out", jobs=1, report=False).verdicts
+        load(SUITE)
+        verdicts = harness.run("s.yaml", out="out", jobs=1, report=False).verdicts
         assert list(verdicts.verdict) == ["tight", "tight"]
         assert list(verdicts.lower) == pytest.approx(optima)
     assert list(verdicts.data_gap) == [1, 2]

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from harness.arrays import Array, Arrays
+from harness.data.memory import require_bytes
 from harness.forms.approximate import usable
 from harness.forms.solution import Claim
 from harness.problems.conic.kkt import multipliers_of, score
@@ -22,6 +23,7 @@ from harness.proof.evidence import Kind, Role, Route, Verdict
 SVC = Route("svc", Role.HEURISTIC, method="libsvm", library="sklearn.svm")
 SVC_STEPS_PER_ROW = 1000  # LIBSVM has no time limit, and can take hours on unscaled features
 SVC_WORK = 10**10  # a step costs about rows * (10 + columns) operations
+MATRICES_IN_AN_RBF_KERNEL = 12  # held at once while its entries are enclosed
 
 
 class SvmParameters(Parameters):
@@ -40,6 +42,12 @@ class Svm(SvmStatement, LagrangianProblem[SvmParameters]):
     default_solvers = ("clarabel", "scs")
     expect = Verdict.TIGHT
     imports = ("scipy.linalg",)
+
+    def validate(self) -> None:
+        super().validate()
+        if self.parameters.kernel == "rbf":
+            rows = self.data.rows
+            require_bytes(MATRICES_IN_AN_RBF_KERNEL * 8 * rows**2, f"the rbf kernel of {rows:,} rows")
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:
         return [*super().routes(relaxations), SVC]
