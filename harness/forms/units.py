@@ -19,7 +19,7 @@ SWEEPS = 6
 BOUND_WEIGHT = 1e-4  # a variable's own limits are often loose: they decide only what the rows leave open
 USUAL_SPREAD = 4.0  # binary digits; an entry further from the fit counts for less
 REFITS, FIT_STEPS = 2, 200
-WIDEST_EXPONENT = 300
+WIDEST_EXPONENT = 1000
 LEAST_OPTIMUM = 2.0**-20  # a smaller share of the objective's terms may be an optimum of zero
 MILD = 2.0**9  # solvers equilibrate this much well enough themselves
 

@@ -20,6 +20,7 @@ from harness.arrays import Array, Arrays, Sparse
 MOST_DENSE = 4000  # equations in a stage whose Gram matrix is dense
 MOST_PRODUCTS = 20_000_000  # in a sparse Gram matrix or its factor
 SPARSE_COST = 400  # of one such product, in operations of a dense factorisation
+NOT_IMPLIED = "an equation nearly follows from the others, but not exactly"
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,4 +148,4 @@ def _require_implied(equations: Equations, start: Array, plan: Plan) -> None:
     residual = remainder @ ExactBall.exact(start) + difference @ equations.shift
     moving = remainder.values[plan.unknown_stage[remainder.col] >= 0]
     if not (moving.is_zero().all() and residual.is_zero().all()):
-        raise UnprovedError("an equation nearly follows from the others, but not exactly")
+        raise UnprovedError(NOT_IMPLIED)

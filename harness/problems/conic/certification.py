@@ -7,7 +7,7 @@ word counts for as little there as anywhere.
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.exact import as_text, from_text
-from harness.arrays import Array, Arrays
+from harness.arrays import Array, Arrays, Sparse
 from harness.forms.approximate import Stack, estimate, usable
 from harness.forms.cones import Limits, VectorProgram
 from harness.forms.region import Region, curved, without_objective
@@ -24,10 +24,14 @@ from harness.forms.units import Units
 from harness.problems.conic.kkt import score
 from harness.problems.session import Session
 from harness.proof.bracket import Tolerance
-from harness.proof.candidates.interior import deepest, with_margins
+from harness.proof.candidates.balancing import balanced, balancing, cancellation
+from harness.proof.candidates.interior import deepest, idle_rows, with_margins, without_rows
 from harness.proof.candidates.members import Face, Landscape, rational_witnesses
+from harness.proof.candidates.planning import exact_combinations
 from harness.proof.conic import RAY, Prover, Rule
 from harness.proof.convexity import implied_limits, is_definite
+from harness.proof.correction import NOT_IMPLIED, Plan
+from harness.proof.member import held_equations
 from harness.proof.tree import Kind
 
 Candidate = tuple[Rule, Arrays]
@@ -37,6 +41,7 @@ MARGINS = (1e-3, 1e-5, 1e-7)  # of an interior point, in natural units
 TOTAL_MARGIN = 200  # with more rows than this, the margins shrink in proportion, to leave a feasible set
 CLEARANCE = 10.0  # of a margin over the error that its solve is expected to make
 PATIENCE, LEAST_PATIENCE = 8.0, 2.0  # the further solves may take this many times the first, or these seconds
+BALANCINGS = 2
 SNAPS = 3  # rounds of making violated linear rows equations
 THRESHOLDS = (1e-7, 1e-5)  # a row this near its limit, in natural units, is tried as an equation
 MOST_ROUNDED = 2000  # entries of a vector that is rounded to simple fractions
@@ -104,9 +109,10 @@ class Certification:
         self, session: Session, prover: Prover, feasible: Kind = Kind.POINT, unbounded: Kind = Kind.UNBOUNDED
     ) -> None:
         self._session, self._feasible, self._unbounded = session, feasible, unbounded
-        self.program = prover.rounded()
+        self._prover, self.program = prover, prover.rounded()
         self._stack = Stack(self.program.terms, self.program.domain)
-        self._patience = math.inf
+        self._patience, self._amplification = math.inf, 1.0
+        self._weights: dict[tuple[Kind, bytes], Arrays | None] = {}
 
     @cached_property
     def units(self) -> Units:
@@ -148,28 +154,46 @@ class Certification:
                 units = self._units_near(solution)
                 solution = self._consult(self.program, accuracy, units)
                 self._examine(solution, accuracy, units)
+            self._rebalance(first if solution.point is None else solution)
             for kind in (Kind.INFEASIBLE, self._unbounded):
                 if (
                     self._is_open
                     and self._session.best(self._feasible if kind is Kind.INFEASIBLE else Kind.BOUND) is None
                 ):
                     self._find_ray(kind, None)
-            if self._session.best(Kind.INFEASIBLE) and self._is_a_ray(first):
-                self._session.read(claimed=Claim.INFEASIBLE_OR_UNBOUNDED)
+            self._reread_unbounded(first)
         self._explain(solution)
 
-    def _is_a_ray(self, solution: Solution) -> bool:
+    def _rebalance(self, solution: Solution) -> None:
+        """Solve again with each cone's entries at one size. Each answer shows those sizes better."""
+        tried = None
+        for _ in range(BALANCINGS):
+            point = usable(solution.point, self.program.domain.size)
+            if point is None or not self._is_open or solution.claim is Claim.LIMIT or self._patience <= 0:
+                return
+            change = balancing(self._stack, point)
+            if change is None or (tried is not None and not (change != tried).nnz):
+                return
+            solution, tried = _Balanced(self, change).improve(), change
+
+    def _reread_unbounded(self, solution: Solution) -> None:
         """A solver says `unbounded` for an infeasible dual, which is true of some infeasible programs too."""
-        if (ray := usable(solution.ray, self.program.domain.size)) is None:
-            return False
-        landscape = Landscape(Region.rays(self.program), _fitted(self.units.variables, ray))
+        if solution.claim not in UNBOUNDED or self._session.best(Kind.INFEASIBLE) is None:
+            return
+        region, ray = Region.rays(self.program), usable(solution.ray, self.program.domain.size)
+        if ray is None and (ray := self._steepest_ray(region)) is None:
+            return
+        landscape = Landscape(region, _fitted(self.units.variables, ray))
         depths = landscape.stack.depths(landscape.stack.values(ray)) / landscape.row_units
-        return bool(self.program.cost.mid @ ray > 0 and depths.min() > -THRESHOLDS[-1])
+        if self.program.cost.mid @ ray > 0 and depths.min() > -THRESHOLDS[-1]:
+            self._session.read(claimed=Claim.INFEASIBLE_OR_UNBOUNDED)
 
     def _examine(self, solution: Solution, accuracy: float, units: Units) -> None:
         point, multipliers = usable(solution.point, self.program.domain.size), self._multipliers(solution)
         if solution.claim in INFEASIBLE:
             self._find_ray(Kind.INFEASIBLE, multipliers)
+            if self._is_open and self._lean_ray is not None:
+                self._find_ray(Kind.INFEASIBLE, self._lean_ray)
         elif solution.claim in UNBOUNDED:
             self._find_ray(self._unbounded, usable(solution.ray, self.program.domain.size))
         elif point is not None:
@@ -203,7 +227,7 @@ class Certification:
         dual_units = np.concatenate(
             [dual.landscape.units[:count], dual.landscape.row_units[: len(primal.raw)]]
         )
-        margin *= min(1.0, TOTAL_MARGIN / max(1, np.count_nonzero(self._stack.inward)))
+        margin *= min(1.0, TOTAL_MARGIN / max(1, int(np.count_nonzero(self._stack.inward))))
         violation = max(accuracy, primal.face.violation, dual.face.violation)
         if margin < 2 * violation:
             return True
@@ -261,6 +285,16 @@ class Certification:
             if self._is_open:
                 self._attempt(side, candidates, kind)
 
+    @cached_property
+    def _lean_ray(self) -> Array | None:
+        """A Farkas ray that is zero on the idle rows, if there are any."""
+        if not (idle := idle_rows(self._stack)).any():
+            return None
+        program = without_rows(self._stack, idle)
+        found = self._consult(program, ACCURACIES[0], Units.of(program))
+        multipliers = self._multipliers(found) if found.claim in INFEASIBLE else None
+        return None if multipliers is None else multipliers * ~idle
+
     def _steepest_ray(self, region: Region) -> Array | None:
         """Maximise the cost over the rays within a box."""
         lower, upper = region.domain.ends
@@ -287,9 +321,8 @@ class Certification:
         def offer(candidate: Candidate) -> bool:
             return self._submit(self._feasible, (candidate[0], {**candidate[1], "multipliers": multipliers}))
 
-        return Side(
-            Landscape(Region.primal(self.program), _fitted(self.units.variables, point)), point, offer
-        )
+        units = _fitted(self.units.variables, point)
+        return Side(Landscape(Region.primal(self.program), units, self._amplification), point, offer)
 
     def _dual(self, multipliers: Array, point: Array) -> Side:
         def offer(candidate: Candidate) -> bool:
@@ -300,7 +333,8 @@ class Certification:
         places = curved(self.program)
         natural = _fitted(self.units.objective / self.units.rows, multipliers)
         units = np.concatenate([natural, _fitted(self.units.variables, point)[places]])
-        return Side(Landscape(self._dual_region, units), np.concatenate([multipliers, point[places]]), offer)
+        landscape = Landscape(self._dual_region, units, self._amplification)
+        return Side(landscape, np.concatenate([multipliers, point[places]]), offer)
 
     @cached_property
     def _dual_region(self) -> Region:
@@ -345,7 +379,22 @@ class Certification:
         return solution
 
     def _submit(self, kind: Kind, candidate: Candidate) -> bool:
-        return self._session.submit(kind, candidate[1], candidate[0]) is not None
+        rule, witness = candidate
+        if self._session.submit(kind, witness, rule) is not None:
+            return True
+        if (
+            rule is Rule.RATIONAL
+            or kind is self._unbounded
+            or self._session.rejected.get(kind) != NOT_IMPLIED
+        ):
+            return False
+        key = kind, b"".join(witness[name].tobytes() for name in ("held", "equation_stage", "unknown_stage"))
+        if key not in self._weights:
+            region_of = {Kind.BOUND: Region.dual, Kind.INFEASIBLE: Region.farkas}.get(kind, Region.primal)
+            equations = held_equations(region_of(self._prover.exact()), witness["held"])
+            self._weights[key] = exact_combinations(equations.matrix, Plan.of(witness))
+        weights = self._weights[key]
+        return weights is not None and self._session.submit(kind, {**witness, **weights}, rule) is not None
 
     def _attempt(self, side: Side, candidates: Iterator[Candidate], kind: Kind | None = None) -> None:
         with self._recorded(
@@ -375,6 +424,43 @@ class Certification:
                 kind, "nothing near the solver's answer is strictly inside the cones"
             )
             session.rejected[kind] = f"{reason}; {ADVICE.get(kind, ADVICE[Kind.POINT])}"
+
+
+class _Balanced(Certification):
+    """Searches in a program whose cones were mapped onto themselves, for witnesses of the original."""
+
+    def __init__(self, original: Certification, change: Sparse) -> None:
+        program = balanced(original.program, change)
+        prover = replace(original._prover, rounded=lambda: program)
+        super().__init__(original._session, prover, original._feasible, original._unbounded)
+        self._original, self._restoring, self._patience = original, change.T.tocsr(), original._patience
+        self._amplification = cancellation(change)
+
+    def improve(self) -> Solution:
+        solution, units = Solution(Claim.GAVE_UP), self.units
+        for accuracy in ACCURACIES:
+            if self._is_open:
+                found = self._consult(self.program, accuracy, units)
+                if found.claim in INFEASIBLE or found.claim in UNBOUNDED or found.point is None:
+                    break
+                self._examine(solution := found, accuracy, units)
+                units = self._units_near(solution)
+        self._original._patience = self._patience
+        return solution
+
+    def _submit(self, kind: Kind, candidate: Candidate) -> bool:
+        (rule, witness), original, restoring = candidate, self._original, self._restoring
+        if kind is not Kind.BOUND:
+            multipliers = restoring @ witness["multipliers"]
+            return original._submit(kind, (rule, {**witness, "multipliers": multipliers}))
+        if rule is Rule.RATIONAL:
+            return False
+        point, units, count = witness["point"].copy(), witness["unknown_scale"].copy(), restoring.shape[0]
+        point[:count], units[:count] = restoring @ point[:count], abs(restoring) @ units[:count]
+        landscape = Landscape(original._dual_region, units)
+        held = np.roll(witness["held"], -len(point))  # a witness lists the variables first
+        face = Face(landscape, point, np.where(held, held, landscape.near_boundary(point, 0.0, curved=False)))
+        return original._submit(kind, (rule, {**witness, **face.witness(face.point)}))
 
 
 def approximate(point: Array) -> Array:

@@ -8,15 +8,13 @@ import numpy as np
 from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Arrays
 from harness.forms.approximate import usable
-from harness.forms.cones import Limits, VectorProgram
-from harness.forms.conic import ConicProgram
-from harness.forms.region import Region, without_objective
+from harness.forms.cones import Limits
+from harness.forms.region import without_objective
 from harness.forms.solution import UNBOUNDED, Claim, Solution
 from harness.problems.conic.certification import Candidate, Certification
-from harness.problems.session import Session
 from harness.proof.candidates.factorisation import BudgetError
 from harness.proof.candidates.polyhedral import Effort, FarStartError, entries_of, search_exactly
-from harness.proof.conic import Prover, Rule
+from harness.proof.conic import Rule
 from harness.proof.tree import Kind
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import Settings
@@ -30,12 +28,6 @@ CONVEXITY_ADVICE = "give the variables bounds, or write the cost as a sum of squ
 
 class ExactCertification(Certification):
     """Takes any conic program. A Farkas ray is marked `is_farkas`, for those who describe it."""
-
-    def __init__(
-        self, session: Session, prover: Prover, feasible: Kind = Kind.POINT, unbounded: Kind = Kind.UNBOUNDED
-    ) -> None:
-        super().__init__(session, prover, feasible, unbounded)
-        self._exact_prover = prover
 
     def certify(self, solution: Solution, *, exact_up_to: float = FEW_ENTRIES) -> None:
         """A program with more than `exact_up_to` entries goes to the quicker proof in balls first."""
@@ -57,8 +49,7 @@ class ExactCertification(Certification):
             super().certify(solution)
         if isinstance(obstacle, BudgetError) and not self.is_settled and solution.claim is not Claim.LIMIT:
             self.search(start, Effort.PATIENT)
-        if solution.claim in UNBOUNDED and self._session.best(Kind.INFEASIBLE) and self._has_ray(solution):
-            self._session.read(claimed=Claim.INFEASIBLE_OR_UNBOUNDED)  # it meant, truly, an infeasible dual
+        self._reread_unbounded(solution)
         return None
 
     def search(self, solution: Solution, effort: Effort) -> UnprovedError | None:
@@ -79,7 +70,7 @@ class ExactCertification(Certification):
 
         seconds = session.remaining() * (PATIENT_SHARE if effort is Effort.PATIENT else 1.0)
         try:
-            search_exactly(self._exact_prover, solution, submit, seconds, effort)
+            search_exactly(self._prover, solution, submit, seconds, effort)
         except UnprovedError as reason:
             session.rejected = {Kind.BOUND: str(reason), **earlier}
             return reason
@@ -101,20 +92,3 @@ class ExactCertification(Certification):
         if kind is Kind.INFEASIBLE:
             witness = {"is_farkas": np.array(True), **witness}
         return super()._submit(kind, (rule, witness))
-
-    def _has_ray(self, solution: Solution) -> bool:
-        """Return whether the objective rises along some direction that no constraint stops."""
-        exact = self._exact_prover.exact()
-        rays = Region.rays(exact)
-        program: VectorProgram = ConicProgram(exact.cost, rays.domain, rays.constraints)
-        prover, start = Prover(lambda: program, lambda: program), Solution(solution.claim, ray=solution.ray)
-        proved: dict[Kind, float] = {}
-
-        def submit(kind: Kind, witness: Arrays) -> float | None:
-            with suppress(UnprovedError):
-                proved[kind] = prover.evaluate(kind, Rule.RATIONAL, witness).lower.item()
-            return proved.get(kind)
-
-        with suppress(UnprovedError):
-            search_exactly(prover, start, submit, self._session.remaining())
-        return Kind.UNBOUNDED in proved

@@ -42,7 +42,7 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
         cones = [term.cone for term in program.terms]
         blocks = sum((cone.sizes**3.0).sum() for cone in cones if isinstance(cone, PositiveSemidefinite))
         is_quadratic = program.hessian is not None and all(isinstance(cone, Limits) for cone in cones)
-        is_dense = self.data.matrix.nnz > max(MANY_ENTRIES, LONG_ROW * self.data.rows)
+        is_dense = self.data.matrix.size > max(MANY_ENTRIES, LONG_ROW * self.data.rows)
         return (
             ("scs", "clarabel")
             if blocks > LARGE_BLOCK**3 or (is_quadratic and is_dense)

@@ -1,4 +1,4 @@
-"""Programs whose solutions are interior points, for a solver's answer to be mixed with."""
+"""Programs whose solutions are interior points, for a solver's answer to be mixed with or replaced by."""
 
 from dataclasses import replace
 
@@ -11,6 +11,8 @@ from harness.forms.approximate import Stack
 from harness.forms.cones import Constraint, Limits, VectorProgram
 from harness.forms.conic import ConicProgram
 from harness.proof.floating import FloatBall
+
+DEEPEST_NESTING = 16  # of the epigraphs that are taken off one after another
 
 
 def with_margins(program: VectorProgram, primal: Array, dual: Array) -> tuple[VectorProgram, Array]:
@@ -61,3 +63,37 @@ def deepest(stack: Stack, row_units: Array) -> VectorProgram:
         )
     domain = Limits.between(np.full(size + 1, -np.inf), np.append(np.full(size, np.inf), 1.0), FloatBall)
     return ConicProgram(FloatBall.exact(np.append(np.zeros(size), 1.0)), domain, tuple(terms))
+
+
+def idle_rows(stack: Stack) -> Array:
+    """Mark the terms' rows that moving one variable satisfies at no cost to the rest, such as an epigraph's.
+
+    A Farkas ray can do without them, and with them it lies on the boundary of their cones.
+    """
+    owners, size = stack.per_cone(np.arange(len(stack.shift))), stack.domain.size
+    count, inward = len(owners) - size, stack.inward * stack.is_monotone
+    leads, others = (
+        sparse.csr_array((weights, (owners, np.arange(len(owners)))), shape=(len(owners),) * 2)
+        for weights in (inward, 1.0 * (inward == 0))
+    )
+    cone, col = ((abs(leads) + others) @ abs(stack.matrix)).nonzero()
+    lead, rest = (leads @ stack.matrix)[cone, col], (others @ abs(stack.matrix))[cone, col]
+    signs = np.sign(lead) * (rest <= np.abs(lead))
+    is_limited = np.isfinite(stack.ends).any(axis=0) | ~stack.is_linear
+    idle = np.zeros(len(owners), bool)
+    for _ in range(DEEPEST_NESTING):
+        live = is_limited[cone] & ~idle[cone]
+        lifts = np.abs(np.bincount(col, signs * live, size)) == np.bincount(col, live, size)
+        idle[cone[live & lifts[col] & (cone < count)]] = True
+    return np.asarray(idle[owners][:count])
+
+
+def without_rows(stack: Stack, idle: Array) -> VectorProgram:
+    """Return the question of feasibility in which the `idle` rows are constants inside their cones."""
+    lower, upper = (np.where(np.isfinite(end), end, 0.0) for end in stack.ends)
+    terms = []
+    for term, span in zip(stack.constraints, stack.spans, strict=False):
+        inside = (lower + upper + stack.inward)[span]
+        shift = FloatBall(np.where(idle[span], inside, term.shift.mid))
+        terms.append(Constraint(term.matrix.where(~idle[span][term.matrix.row]), shift, term.cone))
+    return ConicProgram(FloatBall(np.zeros(stack.domain.size)), stack.domain, tuple(terms))

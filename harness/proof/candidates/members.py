@@ -33,10 +33,14 @@ DENOMINATORS = (1, 100, 10**5)
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
-    """A region in floating point, with a natural unit for each unknown."""
+    """A region in floating point, with a natural unit for each unknown.
+
+    The proof's rounding errors in a curved cone are `amplification` times those that its rows suggest.
+    """
 
     region: Region
     units: Array
+    amplification: float = 1.0
 
     @cached_property
     def stack(self) -> Stack:
@@ -136,7 +140,7 @@ class Face:
         for cone, span in stack.curved:
             own = np.sqrt(np.add.reduceat(room[span] ** 2, cone.starts)) * 2
             largest = np.maximum.reduceat(values[span], cone.starts)
-            room[span] = (own + NOISE * cone.sizes * largest)[cone.owners]
+            room[span] = (own + NOISE * cone.sizes * largest * self.landscape.amplification)[cone.owners]
         return np.asarray(room)
 
     @cached_property
@@ -216,13 +220,13 @@ class Face:
             lifted = (self._lifted(mixture, wanted) for mixture in mixtures)
             if (found := next((each for each in lifted if each is not None), None)) is None:
                 return
-            yield self._witness(found)
+            yield self.witness(found)
 
     @cached_property
     def _plan(self) -> Arrays:
         return asdict(self._projection.plan())
 
-    def _witness(self, point: Array) -> Arrays:
+    def witness(self, point: Array) -> Arrays:
         return {"point": point, "held": self._stated, **self._plan}
 
 

@@ -10,10 +10,12 @@ from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
+from flint import fmpq_mat
 from scipy import sparse
 
-from harness.arithmetic.exact import as_text
-from harness.arrays import Array, Sparse
+from harness.arithmetic.exact import ExactBall, as_text
+from harness.arithmetic.sparse import SparseBall
+from harness.arrays import Array, Arrays, Sparse
 from harness.proof.correction import Plan, components, prefers_dense, products
 
 PEELINGS = 4  # each can multiply the radii, so a long chain is better solved at once
@@ -24,6 +26,7 @@ WELL_POSED = 1e-8  # the least pivot in a stage that is solved ahead of the rest
 INVERSE_ITERATIONS = 4
 SPARE = 2.5  # the scaled singular values must exceed 1.25, and inverse iteration overestimates the least
 LARGEST_DENOMINATOR = 10**6
+MOST_SOURCES, MOST_EXACT_PRODUCTS = 400, 300_000  # for weights that are solved for in rational numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,13 @@ class Stage:
         block.data *= np.repeat(left, np.diff(block.indptr))
         return cls(rows, columns, left, scales[columns], block, *_factorised(block))
 
+    def dependent(self) -> Array:
+        """Mark the rows that follow from others. With large weights, such a pivot is a large damping."""
+        marks = ~(self.pivots > DEPENDENT)
+        if (self.pivots[~marks] < WELL_POSED).any():
+            marks |= _factorised(self.block, 2 * DAMPING)[0] > 1.8 * self.pivots
+        return np.asarray(marks)
+
     @cached_property
     def parts(self) -> tuple[int, Array, Array]:
         entries = self.block.tocoo()
@@ -63,7 +73,7 @@ class Stage:
         return np.asarray(self.left * SPARE * np.bincount(owners, vector**2, count)[owners] ** 0.25)
 
 
-def _factorised(block: Sparse) -> tuple[Array, Callable[[Array], Array]]:
+def _factorised(block: Sparse, damping: float = DAMPING) -> tuple[Array, Callable[[Array], Array]]:
     """Return each row's pivot in BB', and a function that solves with that matrix."""
     order = block.shape[0]
     if np.bincount(block.indices).max(initial=0) <= 1:
@@ -74,12 +84,12 @@ def _factorised(block: Sparse) -> tuple[Array, Callable[[Array], Array]]:
         full = block.toarray() if 20 * block.nnz > order * block.shape[1] else block
         gram = full @ full.T
         gram = gram if isinstance(gram, np.ndarray) else gram.toarray()
-        gram.flat[:: order + 1] += DAMPING * np.sqrt(order)
+        gram.flat[:: order + 1] += damping * np.sqrt(order)
         root = np.linalg.cholesky(gram)
         return root.diagonal() ** 2, lambda vector: cho_solve((root.T, False), vector, check_finite=False)
     import qdldl
 
-    solver = qdldl.Solver(sparse.csc_matrix(block @ block.T + DAMPING * sparse.eye_array(order)))
+    solver = qdldl.Solver(sparse.csc_matrix(block @ block.T + damping * sparse.eye_array(order)))
     _, pivots, permutation = solver.factors()
     return pivots[np.argsort(permutation)], solver.solve
 
@@ -166,7 +176,7 @@ class Projection:
     def _solve_the_rest(self) -> None:
         rows, columns = np.unique(self._row), np.unique(self._col)
         stage = Stage.of(self._matrix, rows, columns, self._scales)
-        if (dependent := ~(stage.pivots > DEPENDENT)).any():
+        if (dependent := stage.dependent()).any():
             stage = Stage.of(self._matrix, rows[~dependent], columns, self._scales)
             for row in rows[dependent].tolist():
                 self._combine(row, stage)
@@ -180,3 +190,33 @@ class Projection:
         for place in np.flatnonzero(np.abs(shares) > 1e-9 * np.abs(shares).max()):
             weight = Fraction(shares[place] * stage.left[place]).limit_denominator(LARGEST_DENOMINATOR)
             self._combinations.append((row, int(stage.rows[place]), weight))
+
+
+def exact_combinations(matrix: SparseBall, plan: Plan) -> Arrays | None:
+    """Solve for the plan's weights where they are no simple fractions, as when they are entries of the data.
+
+    They are the least-squares weights on the same sources, in the exact `matrix`.
+    """
+    is_source, is_dependent = (
+        np.isin(np.arange(matrix.shape[0]), each) for each in (plan.source, plan.dependent)
+    )
+    moving, involved = matrix.columns(plan.unknown_stage >= 0), is_source | is_dependent
+    rows, sources = moving.rows(involved).summed(), moving.rows(is_source).summed()
+    if not 0 < involved.sum() <= MOST_SOURCES or products(rows.col) > MOST_EXACT_PRODUCTS:
+        return None
+    gram = sources.times(rows.T).dense()
+    if not (isinstance(gram, ExactBall) and gram.is_rational().all()):
+        return None
+    square, targets = (
+        fmpq_mat(gram.entries[:, each[involved]].tolist()) for each in (is_source, is_dependent)
+    )
+    try:
+        weights = np.array(square.solve(targets).tolist(), dtype=object)
+    except ZeroDivisionError:
+        return None
+    source, dependent = np.nonzero(weights)
+    return {
+        "dependent": np.flatnonzero(is_dependent)[dependent],
+        "source": np.flatnonzero(is_source)[source],
+        "weights": as_text(weights[source, dependent]),
+    }

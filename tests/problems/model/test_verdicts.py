@@ -1,6 +1,8 @@
 """Convex CVXPY models whose answers are known exactly."""
 
 import math
+from dataclasses import replace
+from decimal import Decimal
 from fractions import Fraction
 
 import cvxpy as cp
@@ -10,6 +12,8 @@ import pytest
 import harness
 from benchmarks.gallery import MODELS
 from harness.cvx import capture
+from harness.forms.solution import Claim, Solution
+from harness.solvers import SOLVERS as REGISTERED
 from tests.support import solve_case, verified
 
 SOLVERS = pytest.mark.parametrize("solver", ["clarabel", "scs"])
@@ -134,6 +138,8 @@ def rays():
         ("infeasible", cp.Problem(cp.Maximize(cp.sum(cp.entr(x))), [cp.sum(x) == -1])),
         ("infeasible", cp.Problem(cp.Minimize(0), [cp.diag(matrix) == 1, matrix[0, 1] == 1.5])),
         ("infeasible", cp.Problem(cp.Minimize(x[2]), [cp.exp(x[0]) <= x[1], x[1] <= x[0]])),
+        ("infeasible", cp.Problem(cp.Minimize(cp.sum(cp.pos(x) ** 1.5)), [ball, x[0] >= 2])),
+        ("infeasible", cp.Problem(cp.Minimize(cp.sum(cp.exp(x**2))), [cp.norm(x - 9) <= 1, cp.abs(x) <= 2])),
         ("unbounded", cp.Problem(cp.Minimize(cp.norm(x) - 2 * x[0]))),
         ("unbounded", cp.Problem(cp.Maximize(cp.trace(matrix)), [matrix[0, 1] == 1])),
         ("unbounded", cp.Problem(cp.Maximize(matrix[1, 1]), [matrix[0, 0] == 1])),
@@ -230,3 +236,63 @@ def test_every_verdict_is_described_under_either_rule(is_curved, tmp_path):
     ]:
         checked = harness.check(cp.Problem(objective, shape + more), out=tmp_path / expected)
         assert checked.verdict == expected and set(checked.solution) == names
+
+
+def lopsided():
+    x = cp.Variable(2)
+    return [
+        (cp.Maximize(cp.sum(cp.log(x))), [cp.sum(x) <= 2e6], 2 * Decimal(10**6).ln()),
+        (cp.Maximize(cp.sum(cp.entr(x))), [cp.sum(x) == 2e6], -2 * 10**6 * Decimal(10**6).ln()),
+        (cp.Minimize(cp.sum(cp.exp(x))), [x >= 20], 2 * Decimal(20).exp()),
+        (cp.Maximize(cp.sum(cp.sqrt(x))), [cp.sum(x) <= 2.0**-19], 2.0**-9),
+        (cp.Minimize(cp.sum(x**1.5)), [cp.sum(x) >= 2.0**-19], 2.0**-29),
+        (cp.Minimize(1e150 * cp.norm(x)), [x >= [3, 4]], 5 * Fraction(1e150)),
+    ]
+
+
+@pytest.mark.parametrize(("objective", "constraints", "optimum"), lopsided())
+def test_a_cone_whose_entries_differ_in_size_is_tight(objective, constraints, optimum, tmp_path):
+    problem = cp.Problem(objective, constraints)
+    found = judged(problem)
+    (row,) = found.verdicts
+    assert row["verdict"] == "tight" and row["lower"] <= optimum <= row["upper"]
+    verified(found, capture(problem).data, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_equations_that_depend_on_each_other_through_the_data_are_proved(seed, tmp_path):
+    """Adding one vector to every class's weights changes nothing, so the dual's equations are dependent."""
+    rng = np.random.default_rng(seed)
+    scores, labels = rng.normal(size=(30, 2)) @ cp.Variable((2, 3)), np.eye(3)[rng.integers(3, size=30)]
+    loss = cp.sum(cp.log_sum_exp(scores, axis=1)) - cp.sum(cp.multiply(labels, scores))
+    problem = cp.Problem(cp.Minimize(loss))
+    found = judged(problem)
+    assert found.verdicts[0]["verdict"] == "tight"
+    verified(found, capture(problem).data, tmp_path)
+
+
+def scaled_by(factor):
+    def lie(good):
+        return replace(good, point=good.point * factor, multipliers=[y * factor for y in good.multipliers])
+
+    return lie
+
+
+LIES = {
+    "halves": scaled_by(0.5),
+    "negates": scaled_by(-1.0),
+    "overflows": scaled_by(1e300),
+    "gives NaN": scaled_by(np.nan),
+    "says infeasible": lambda good: Solution(Claim.INFEASIBLE, multipliers=good.multipliers),
+    "says unbounded": lambda good: Solution(Claim.UNBOUNDED, ray=good.point),
+}
+
+
+@pytest.mark.parametrize("lie", LIES)
+def test_a_lying_solver_moves_no_end_past_the_optimum(lie, monkeypatch):
+    honest, x = type(REGISTERED["clarabel"]).solve, cp.Variable(2)
+    monkeypatch.setattr(type(REGISTERED["clarabel"]), "solve", lambda *given: LIES[lie](honest(*given)))
+    found = judged(cp.Problem(cp.Minimize(cp.norm(x)), [x[0] >= 3, cp.log(x[1] - 3) >= 0]))
+    (row,) = found.verdicts
+    assert row["verdict"] in ("tight", "undecided") and row["lower"] <= 5 <= row["upper"]
+    assert found.solves[0]["status"] in ("wrong", "inaccurate", "failed")
