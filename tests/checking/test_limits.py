@@ -145,8 +145,9 @@ def test_ctrl_c_stops_the_solver_at_its_iterate(solver, problem, keys, ctrl_c, m
     solve, solutions = SOLVERS[solver].solve, []
 
     def interrupted(*arguments):
-        ctrl_c()
-        wait_for(is_stopped)
+        if not solutions:  # the proof may ask for advice afterwards
+            ctrl_c()
+            wait_for(is_stopped)
         solutions.append(solve(*arguments))
         return solutions[-1]
 
@@ -154,7 +155,7 @@ def test_ctrl_c_stops_the_solver_at_its_iterate(solver, problem, keys, ctrl_c, m
     monkeypatch.setattr(serial, "TINY_LP", 0)
     monkeypatch.setitem(vars(SOLVERS[solver]), "solve", interrupted)
     checked = harness.check(problem, solvers=solver, **keys)
-    assert checked.interrupted and [solution.claim for solution in solutions] == [Claim.LIMIT]
+    assert checked.interrupted and solutions[0].claim is Claim.LIMIT
     assert checked.lower <= whole.upper and whole.lower <= checked.upper
     assert solver != "native" or np.isfinite([checked.lower, checked.upper]).all()
 
