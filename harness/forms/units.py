@@ -36,6 +36,7 @@ class Units:
     objective: float
 
     @classmethod
+    @np.errstate(over="ignore")  # an infinite unit is clipped
     def of(cls, program: VectorProgram) -> Self:
         """Where the program's own units are far off, start from a fit that does not depend on them."""
         stack = Stack(program.terms, program.domain)
@@ -87,6 +88,7 @@ class Units:
     def is_one(self) -> bool:
         return bool(self.objective == 1 and (self.variables == 1).all() and (self.rows == 1).all())
 
+    @np.errstate(over="ignore")
     def scaled(self, program: VectorProgram) -> VectorProgram:
         if self.is_one:
             return program
@@ -102,6 +104,7 @@ class Units:
         domain = _scaled_limits(program.domain, self.variables)
         return ConicProgram(cost, domain, tuple(terms), program.constant / self.objective, hessian)
 
+    @np.errstate(over="ignore")
     def unscaled(self, solution: Solution) -> Solution:
         """Return a solution of the scaled program in the original units."""
         units, multipliers = np.concatenate([self.rows, self.variables]), []

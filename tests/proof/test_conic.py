@@ -15,7 +15,7 @@ from harness.arithmetic.sparse import SparseBall
 from harness.forms.cones import Constraint, Exponential, Limits, PositiveSemidefinite, Power, SecondOrder
 from harness.forms.conic import ConicProgram
 from harness.proof.conic import RAY, Prover
-from harness.proof.convexity import implied_limits
+from harness.proof.convexity import implied_limits, is_convex, tangent_gap
 from harness.proof.floating import FloatBall
 from harness.proof.tree import Kind
 
@@ -254,6 +254,9 @@ def test_a_stationary_point_of_an_indefinite_cost_bounds_nothing(ball, name):
     zeros = [0] * len(hessian)
     for shift in (0.0, 1e-6, -2.0, math.nan):
         assert proved(ball, Kind.BOUND, zeros, shift, cost=zeros, hessian=hessian) is None
+        assert (
+            proved(ball, Kind.BOUND, near(zeros, 2 * len(zeros)), shift, cost=zeros, hessian=hessian) is None
+        )
 
 
 @pytest.mark.parametrize("order", [2, 30])
@@ -269,6 +272,16 @@ def test_a_convexity_shift_is_charged_at_the_farthest_limit(ball):
         assert 9 <= proved(ball, Kind.BOUND, witness, 1.001, **parts)[1] <= 9.01
         assert proved(ball, Kind.BOUND, witness, 0.999, **parts) is None
     assert proved(ball, Kind.BOUND, [0], -0.5, cost=[0], box=[(-1, 1)], hessian=[[1]]) is None
+
+
+def test_a_convexity_shift_needs_limits(ball):
+    with pytest.raises(UnprovedError, match="bounded"):
+        tangent_gap(program(ball, [0], [(0, INF)], hessian=[[1]]), ball.exact(np.zeros(1)), 0.5)
+
+
+def test_a_curvature_that_may_be_negative_is_not_convex(ball):
+    rounded, exact = (SparseBall.diagonal(each.exact(np.ones(1)).widened(2.0)) for each in (ball, ExactBall))
+    assert not is_convex(rounded, 0.0, lambda: exact)
 
 
 def test_implied_limits_are_those_of_the_rows_and_no_narrower(ball):

@@ -58,6 +58,11 @@ def test_an_unknown_moves_in_its_own_scale_and_only_for_its_own_equations(ball):
 
 
 @BALLS
+def test_a_residual_counts_in_the_scale_of_its_equation(ball):
+    assert holds(solved(ball, [[2**-10]], [1], [0], plan([0], [0], 2.0**11)), [1024])
+
+
+@BALLS
 @pytest.mark.parametrize("order", [3, 120], ids=["dense", "sparse"])
 def test_a_chain_of_equations_is_solved_only_under_scales_that_expand(ball, order):
     """The singular values are between 1 and 3."""
