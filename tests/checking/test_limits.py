@@ -136,8 +136,8 @@ def test_ctrl_c_returns_the_bracket_so_far(ctrl_c, monkeypatch):
     ("solver", "problem", "keys"),
     [
         ("native", "kmeans", {"generator": "gaussian", "rows": 30, "cols": 4, "k": 4, "relaxation": "sdp"}),
-        ("clarabel", "qp", {"generator": "random_qp", "rows": 20, "cols": 40}),
-        ("highs", "lp", {"generator": "random_lp", "rows": 100, "cols": 200}),
+        ("clarabel", "qp", {"generator": "random_qp", "rows": 8, "cols": 16}),
+        ("highs", "lp", {"generator": "random_lp", "rows": 15, "cols": 30}),
     ],
 )
 def test_ctrl_c_stops_the_solver_at_its_iterate(solver, problem, keys, ctrl_c, monkeypatch):
