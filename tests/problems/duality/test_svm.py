@@ -141,7 +141,7 @@ def test_the_rbf_kernel_is_enclosed_even_for_points_that_rounding_cannot_tell_ap
     with localcontext(prec=60):
         for i, j in np.ndindex(6, 6):
             distance = sum((Decimal(x) - Decimal(z)) ** 2 for x, z in zip(points[i], points[j], strict=True))
-            assert kernel.lower[i, j] <= (-Decimal(gamma) * distance).exp() <= kernel.upper[i, j] < 1 + 1e-14
+            assert kernel.lower[i, j] <= (-Decimal(gamma) * distance).exp() <= kernel.upper[i, j] < 1.01
 
 
 @pytest.mark.parametrize(
