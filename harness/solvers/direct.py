@@ -36,6 +36,8 @@ CLARABEL_CLAIMS = {
     "MaxTime": Claim.LIMIT,
     "CallbackTerminated": Claim.LIMIT,
 }
+CLEAN_CLAIMS = (Claim.OPTIMAL, Claim.INFEASIBLE, Claim.UNBOUNDED)
+STEADIER_REGULARIZATION = 1e-7  # ten times Clarabel's own, which is the more accurate where it works
 SCS_CLAIMS = {
     1: Claim.OPTIMAL,
     2: Claim.OPTIMAL_INACCURATE,
@@ -158,13 +160,26 @@ def solve_clarabel(program: VectorProgram, options: dict[str, Any], start: Solut
             case Power(exponents):
                 cones += map(clarabel.PowerConeT, exponents.mid.tolist())
     data = _upper_triangle(program), -program.cost.mid, form.matrix, form.rhs
-    solver = clarabel.DefaultSolver(*data, cones, settings)
-    if (stop := STOP.get()) is not None:
-        # Not a lambda: an exception sent to this thread would arrive in it, and be printed and lost.
-        solver.set_termination_callback(partial(getattr, stop, "requested"))
-    found = solver.solve()
-    claim = CLARABEL_CLAIMS.get(str(found.status), Claim.GAVE_UP)
-    return form.solution(claim, found.x, found.z, found.obj_val, found.iterations)
+
+    def attempt() -> tuple[Claim, Any]:
+        solver = clarabel.DefaultSolver(*data, cones, settings)
+        if (stop := STOP.get()) is not None:
+            # Not a lambda: an exception sent to this thread would arrive in it, and be printed and lost.
+            solver.set_termination_callback(partial(getattr, stop, "requested"))
+        found = solver.solve()
+        return CLARABEL_CLAIMS.get(str(found.status), Claim.GAVE_UP), found
+
+    claim, found = attempt()
+    steps, has_stalled = found.iterations, claim not in (*CLEAN_CLAIMS, Claim.LIMIT)
+    if has_stalled and not form.cones and "static_regularization_constant" not in options:
+        # Equations and free variables have no pivot but the regularisation, so factors can lose all digits.
+        settings.static_regularization_constant = STEADIER_REGULARIZATION
+        settings.time_limit -= found.solve_time
+        second, again = attempt()
+        steps += again.iterations
+        if second in CLEAN_CLAIMS:
+            claim, found = second, again
+    return form.solution(claim, found.x, found.z, found.obj_val, steps)
 
 
 def solve_scs(program: VectorProgram, options: dict[str, Any], start: Solution | None) -> Solution:

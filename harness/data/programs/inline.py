@@ -23,8 +23,16 @@ SENSES = ("minimize", "maximize")
 KEYS = (*SENSES, "subject_to")
 MOST_BITS = 20_000  # of one coefficient
 SYMBOLS = {"^": "**", "\N{SUPERSCRIPT TWO}": "**2", "≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-"}
-COEFFICIENT = re.compile(r"(?<![\w.])((?>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?))\s*(?=[^\W\d]|\()")
-AMBIGUOUS_DIVISOR = re.compile(r"/\s*(?>[\d.]+(?:[eE][-+]?\d+)?)[^\W\d]")
+NUMBER = r"(?<![\w.])(?>(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?P<exponent>[eE][-+]?\d[\d_]*)?)"
+COEFFICIENT = re.compile(rf"({NUMBER})\s*(?=[^\W\d]|\()")
+MISLEADING = {
+    re.compile(rf"/\s*{NUMBER}[^\W\d]"): "`1/2x` could mean two things; write `x/2` or `1/2*x`",
+    re.compile("#"): "a formula has no comments; delete the `#` and its remark",
+    re.compile("\N{SUPERSCRIPT TWO}[\\d.\N{SUPERSCRIPT TWO}]|\N{SUPERSCRIPT LATIN SMALL LETTER N}"): (
+        "its superscript is unclear; write the power with `^`"
+    ),
+}
+NOT_NUMBERS = ("inf", "infinity", "nan")
 LONE_EQUALS = re.compile(r"(?<![<>=!])=(?![<>=])")
 
 
@@ -44,6 +52,7 @@ def inline_program(written: Mapping[str, Any]) -> Dataset:
     terms = [objective, *(row[0] for row in rows)]
     variables = list(dict.fromkeys(name for each in terms for monomial in each for name in monomial))
     _require_plain_names(variables)
+    _require_plain_exponents([written[senses[0]], *(text for _, text in named)], set(variables))
     column = {name: position for position, name in enumerate(variables)}
     matrix = {
         (position, column[name]): coefficient
@@ -86,6 +95,18 @@ def _require_plain_names(variables: list[str]) -> None:
                 )
 
 
+def _require_plain_exponents(formulas: list[Any], variables: set[str]) -> None:
+    """Beside a variable `e1`, the number `2e1` may mean 2 * e1; and beside `e`, so may `2e+1` mean a sum."""
+    for formula in formulas:
+        for number in re.finditer(NUMBER, formula if isinstance(formula, str) else ""):
+            if (name := re.split("[-+]", number["exponent"] or "")[0]) in variables:
+                raise InputError(
+                    f"in `program`, `{number[0]}` may be a number or a multiple of `{name}`; write "
+                    f"`*{name}` for the variable, or rename it",
+                    "program",
+                )
+
+
 def _named(constraints: Any) -> Iterator[tuple[str, Any]]:
     """A constraint without a name is known by its text."""
     for entry in constraints if isinstance(constraints, list | tuple) else [constraints]:
@@ -98,8 +119,9 @@ def _read(text: Any, meaning: Callable[[ast.expr], T]) -> T:
         raise InputError(f"in `program`: {text!r:.60} is not a formula", "program")
     plain = COEFFICIENT.sub(r"\1*", " ".join(str(text).translate(str.maketrans(SYMBOLS)).split()))
     try:
-        if AMBIGUOUS_DIVISOR.search(str(text)):
-            raise ValueError("`1/2x` could mean two things; write `x/2` or `1/2*x`")
+        for pattern, fault in MISLEADING.items():
+            if pattern.search(str(text)):
+                raise ValueError(fault)
         return meaning(_parsed(LONE_EQUALS.sub("==", plain)))
     except SyntaxError:
         reason = "it cannot be parsed; write it like `2x + y/3 >= 1`, with `*` between two variables"
@@ -157,6 +179,8 @@ def _constraint(node: ast.expr) -> tuple[Polynomial, fmpq | None, fmpq | None]:
 
 def _polynomial(node: ast.expr) -> Polynomial:
     match node:
+        case ast.Name(name) if name.lower() in NOT_NUMBERS:
+            raise ValueError(f"`{name}` is neither a number nor a variable; leave out an infinite limit")
         case ast.Name(name):
             return {(name,): ONE}
         case ast.Constant(value) if isinstance(value, fmpq):

@@ -21,8 +21,7 @@ from harness.data.program_numbers import NUMBERS, PARTS, numbers_of
 from harness.data.programs.decimals import decimal, is_in_range, stored_numbers
 from harness.errors import InputError
 
-Limits = tuple[Any, Any]
-FREE: Limits = (-np.inf, np.inf)
+FREE = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +31,12 @@ class Entries:
     row: Array
     col: Array
     values: Array
+
+    @classmethod
+    def of(cls, matrix: Sparse) -> "Entries":
+        """Take a matrix in CSR."""
+        row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        return cls(row, matrix.indices.astype(np.intp), matrix.data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,93 +141,6 @@ class Draft:
         )
 
 
-def program(
-    cost: Any,
-    matrix: Any = None,
-    row_limits: Limits = FREE,
-    bounds: Limits = FREE,
-    *,
-    hessian: Any = None,
-    constant: float = 0.0,
-    variables: Sequence[str] = (),
-    constraints: Sequence[str] = (),
-    maximize: bool = False,
-) -> Dataset:
-    """Return a program from arrays, dense or sparse. Limits are (lower, upper): numbers or vectors."""
-    cost = np.asarray(cost, dtype=float).ravel()
-    cols = len(cost)
-    if not cols:
-        raise InputError("the program has no variables", "data")
-    matrix = _matrix("the constraint matrix", (0, cols) if matrix is None else matrix, cols)
-    square = _matrix("Q", (cols, cols) if hessian is None else hessian, cols)
-    if square.shape[0] != cols:
-        raise InputError(f"Q has {square.shape[0]} rows, but there are {cols} variables", "data")
-    if not (np.isfinite(cost).all() and np.isfinite(constant)):
-        raise InputError("the objective has a coefficient that is not finite", "data")
-    rows = matrix.shape[0]
-    variables = tuple(variables) or tuple(f"x{number + 1}" for number in range(cols))
-    constraints = tuple(constraints) or tuple(f"row {number + 1}" for number in range(rows))
-    if (len(constraints), len(variables)) != matrix.shape:
-        raise InputError(f"the names do not match the {rows} constraints and {cols} variables", "data")
-    lower, upper = (
-        np.concatenate([_limits(row_limits[side], rows, infinity), _limits(bounds[side], cols, infinity)])
-        for side, infinity in enumerate(FREE)
-    )
-    lows, highs = (Ends(np.where(np.isfinite(ends), ends, 0.0), np.isfinite(ends)) for ends in (lower, upper))
-    parts = _entries(matrix), cost, np.array([float(constant)]), _entries(square), lows, highs
-    draft = Draft(*parts, variables, constraints, bool(maximize))
-    if (square != square.T).nnz:
-        return _symmetrized(draft).dataset()
-    return replace(draft, hessian=_entries(sparse.tril(square, format="csr"))).dataset()
-
-
-def _matrix(name: str, given: Any, cols: int) -> Sparse:
-    matrix = sparse.csr_array(given, dtype=float, copy=True)
-    if matrix.ndim != 2 or matrix.shape[1] != cols:
-        raise InputError(f"{name} has the shape {matrix.shape}, but there are {cols} variables", "data")
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    if not np.isfinite(matrix.data).all():
-        raise InputError(f"{name} has an entry that is not finite", "data")
-    return matrix
-
-
-def _entries(matrix: Sparse) -> Entries:
-    row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    return Entries(row, matrix.indices.astype(np.intp), matrix.data)
-
-
-def _limits(given: Any, count: int, absent: float) -> Array:
-    limits = np.asarray(absent if given is None else given, dtype=float)
-    if limits.shape not in ((), (count,)):
-        raise InputError(f"there are {limits.size} limits where {count} belong", "data")
-    if (np.isnan(limits) | (limits == -absent)).any():
-        raise InputError(f"a limit is NaN or {-absent}; write {absent} where there is none", "data")
-    return np.broadcast_to(limits, count)
-
-
-def _symmetrized(draft: Draft) -> Draft:
-    """x'Qx sees (Q + Q') / 2 alone, whose entries float64 may not hold."""
-
-    def exact(floats: Array) -> Array:
-        return ExactBall.exact(floats).entries
-
-    given, cols = draft.hessian, len(draft.variables)
-    below = np.maximum(given.row, given.col) * cols + np.minimum(given.row, given.col)
-    places, index = np.unique(below, return_inverse=True)
-    shares = np.where(given.row == given.col, 1.0, 0.5)
-    halves = (ExactBall.exact(given.values) * shares).accumulate(index, len(places))
-    return replace(
-        draft,
-        matrix=replace(draft.matrix, values=exact(draft.matrix.values)),
-        hessian=Entries(*np.divmod(places, cols), halves.entries),
-        cost=exact(draft.cost),
-        constant=exact(draft.constant),
-        lower=Ends(exact(draft.lower.values), draft.lower.present),
-        upper=Ends(exact(draft.upper.values), draft.upper.present),
-    )
-
-
 def scaled_program(data: Dataset, factor: float) -> Dataset:
     """Multiply the objective and both sides of every row by `factor`, which leaves the solutions alone.
 
@@ -235,7 +153,7 @@ def scaled_program(data: Dataset, factor: float) -> Dataset:
         if not all(map(is_in_range, values)):
             raise InputError(f"`scale` is {factor:g}, which takes the data out of float64's range", "scale")
     scaled = Draft(
-        replace(_entries(data.matrix), values=numbers["matrix"].entries),
+        replace(Entries.of(data.matrix), values=numbers["matrix"].entries),
         numbers["cost"].entries,
         numbers["constant"].entries,
         Entries(extras["hessian_rows"], extras["hessian_cols"], numbers["hessian"].entries),

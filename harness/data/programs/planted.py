@@ -13,7 +13,7 @@ from scipy import sparse
 from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset
 from harness.data.memory import require_room
-from harness.data.programs.layout import program
+from harness.data.programs.given import program
 from harness.errors import InputError
 
 Planted = Literal["optimal", "degenerate", "infeasible", "unbounded"]

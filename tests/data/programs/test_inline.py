@@ -1,7 +1,9 @@
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from harness.data.programs import inline_program, program, scaled_program
 from harness.errors import InputError
@@ -48,6 +50,28 @@ def test_scale_is_exact_and_leaves_the_variables_alone():
         scaled_program(data, 1e308)
 
 
+def test_digits_may_be_grouped():
+    assert fractions_of(inline_program({"minimize": "1_0.0_1x + 1e1_0y"})).cost == [
+        Fraction(1001, 100),
+        10**10,
+    ]
+
+
+@pytest.mark.parametrize("number", [Fraction(1, 3), Decimal("0.1"), 2**53 + 1, np.int64(2**53 + 1), 0.1])
+def test_arrays_keep_numbers_that_float64_does_not_hold(number):
+    pair, value = [number, 0.5], Fraction(number.item() if isinstance(number, np.generic) else number)
+    limits = (number, None), ([None, 0], pair)
+    exact = fractions_of(program(pair, [pair], *limits, hessian=[[number, 0], [0, 1]], constant=number))
+    assert exact.cost == exact.matrix[0] == exact.upper[1:] == [value, 0.5]
+    assert (exact.lower, exact.constant, exact.hessian) == ([value, None, 0], value, [[value, 0], [0, 1]])
+
+
+@pytest.mark.parametrize("entries", [np.int8([100, 100]), np.int64([2**53, 1]), np.array([0.5, 0.25])])
+def test_a_sparse_matrix_adds_the_entries_in_one_place(entries):
+    matrix = sparse.coo_array((entries, ([0, 0], [0, 0])))
+    assert fractions_of(program([1], matrix)).matrix == [[sum(entries.tolist())]]
+
+
 def test_the_symmetric_part_of_q_is_exact():
     mean = (Fraction(0.1) + Fraction(1e-30)) / 2
     assert fractions_of(program([0, 0], hessian=[[1, 0.1], [1e-30, 1]])).hessian == [[1, mean], [mean, 1]]
@@ -88,6 +112,13 @@ def test_constraints_may_have_names(constraints):
         ({"minimize": "x*x*y"}, "degree"),
         ({"minimize": "1/x"}, "can divide"),
         ({"minimize": "1/2x^2"}, "two things"),
+        ({"minimize": "x # a cost\n + y"}, "no comments"),
+        ({"minimize": "x + 10²²"}, "superscript"),
+        ({"minimize": "x + 2²3"}, "superscript"),
+        ({"minimize": "x", "subject_to": ["x >= inf"]}, "neither a number nor a variable"),
+        ({"minimize": float("nan")}, "neither a number nor a variable"),
+        ({"minimize": "2e1 + 3e2", "subject_to": ["e1 + e2 >= 1"]}, "`2e1` may be .* a multiple of `e1`"),
+        ({"minimize": "2e+1", "subject_to": ["e >= 1"]}, "multiple of `e`"),
         ({"minimize": "x y"}, "cannot be parsed"),
         ({"minimize": "1e999x"}, "range"),
         ({"minimize": "1e-99999999999x"}, "range"),
@@ -117,6 +148,13 @@ def test_a_faulty_program_is_refused(written, message):
         ({"hessian": np.ones((1, 2))}, "Q has 1 rows"),
         ({"matrix": [[1, np.nan]]}, "not finite"),
         ({"bounds": (np.inf, None)}, "a limit is NaN or inf"),
+        ({"bounds": [(0, 1), (0, 1)]}, "one pair"),
+        ({"bounds": (0, 1, 5)}, "one pair"),
+        ({"matrix": (1, 2)}, "the shape"),
+        ({"matrix": [[1], [1, 2]]}, "real numbers"),
+        ({"matrix": np.array([[1, 1j]])}, "real numbers"),
+        ({"matrix": np.ma.array([[1, 2]], mask=[[0, 1]])}, "masked"),
+        ({"matrix": [[1, Fraction(1, 10**400)]]}, "range"),
         ({"bounds": ([0, 0, 0], None)}, "3 limits where 2 belong"),
     ],
 )

@@ -77,6 +77,17 @@ def test_a_maximisation_is_kept_unless_negated(tmp_path, sense):
     assert fractions_of(data).hessian[0][0] == -2 and not data.extras["maximize"].any()
 
 
+def test_the_sense_may_come_before_the_name(tmp_path):
+    assert read(tmp_path, "OBJSENSE\n MAX\n" + TEXT).extras["maximize"].all()
+
+
+@pytest.mark.parametrize(
+    "remark", ["**SENSE:Maximize", "* sense: maximum flow, negated", "$ *SENSE:Maximize"]
+)
+def test_no_other_comment_changes_the_sense(tmp_path, remark):
+    assert not read(tmp_path, TEXT.replace("ROWS", f"{remark}\nROWS")).extras["maximize"].any()
+
+
 def test_negate_is_refused_on_a_minimisation(tmp_path):
     with pytest.raises(InputError, match="minimises already"):
         read(tmp_path, TEXT, negate=True)
@@ -119,6 +130,13 @@ def test_integers_are_refused_unless_relaxed(tmp_path):
         ("RANGES", "RANGE", "line 13: "),
         ("QUADOBJ", "QCMATRIX demand", "line 18: it has quadratic constraints"),
         ("QUADOBJ", "QSECTION demand", "line 18: it has quadratic constraints"),
+        ("ROWS", "OBJSENSE\nROWS", "line 2: .* MAX or MIN"),
+        ("ROWS", "OBJNAME\nROWS", "line 2: OBJNAME takes one word"),
+        (" y supply 3", " *y supply 3", "line 9: .* comment or a name"),
+        ("rhs supply 5", "rhs supply 1e30", "line 12: .* no range"),
+        ("rhs supply 5", "supply 5", "line 12: RHS has a second set"),
+        ("FR bound y", "FR y", "line 17: BOUNDS has a second set"),
+        ("FR bound y", "FR bound y z", "line 17: `z` is not a number"),
         ("ROWS", "OBJNAME demand\nROWS", "line 2: .* type N"),
         ("ROWS", "OBJSENSE\n most\nROWS", "line 3: .* MAX or MIN"),
     ],
@@ -172,6 +190,8 @@ def test_a_range_is_added_exactly(tmp_path, kind, width, limits):
         ("LO bound y -2", (-2, None)),
         ("FX bound y 3", (3, 3)),
         ("MI bound y\n UP bound y -2", (None, -2)),
+        ("BV bound y\n UP bound y 1.0", (0, 1)),
+        ("UP bound y 99999999999999999999", (0, 10**20 - 1)),
         ("PL bound y", (0, None)),
         ("BV bound y", (0, 1)),
         ("LI bound y 2\n UI bound y 5", (2, 5)),

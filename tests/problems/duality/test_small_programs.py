@@ -8,7 +8,12 @@ from scipy.optimize import LinearConstraint, milp
 
 from harness.arithmetic.arb import ArbBall
 from harness.data.programs import program, random_qp, scaled_program
+from harness.forms.solution import Claim
+from harness.problems.duality.programs.dual_program import DualProgram
 from harness.problems.duality.programs.statement import QuadraticStatement
+from harness.proof.floating import FloatBall
+from harness.solvers import SOLVERS
+from harness.solvers.protocol import Settings
 from tests.problems.duality.helpers import statuses
 from tests.support import solve_case
 
@@ -49,6 +54,24 @@ def test_the_verdict_is_that_of_scipy(curved):
 def test_clarabel_solves_the_dual_of_a_dense_singular_qp():
     data = random_qp(np.random.default_rng(0), rows=100, cols=200)
     assert {row["status"] for row in solve_case("qp", data, solvers=("clarabel",)).solves} == {"solved"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "seeds"),
+    [
+        ({"rows": 60, "cols": 80}, range(10)),
+        ({"rows": 20, "cols": 30, "rank": 0, "kind": "infeasible"}, range(8)),
+    ],
+)
+def test_clarabel_is_steadied_where_its_factors_break_down(keys, seeds):
+    for seed in seeds:
+        primal = QuadraticStatement(random_qp(np.random.default_rng(seed), **keys), None, FloatBall)
+        claim = (
+            SOLVERS["clarabel"]
+            .solve(DualProgram.of(primal.program("dual", FloatBall)).program, Settings())
+            .claim
+        )
+        assert claim is (Claim.UNBOUNDED if "kind" in keys else Claim.OPTIMAL)
 
 
 def test_a_generators_factor_proves_only_its_own_square_convex():

@@ -3,20 +3,26 @@
 import math
 from typing import Any, ClassVar
 
-from harness.arrays import Arrays
-from harness.forms.cones import VectorProgram
+import numpy as np
+
+from harness.arrays import Array, Arrays
+from harness.forms.cones import Limits, VectorProgram
 from harness.forms.solution import Claim, Solution
+from harness.forms.units import Units
 from harness.problems.conic.exactly import ExactCertification
 from harness.problems.conic.kkt import score
 from harness.problems.duality.programs import findings
 from harness.problems.duality.programs.convexity import require_convex
 from harness.problems.duality.programs.dual_program import DualProgram
 from harness.problems.duality.programs.statement import LinearStatement, QuadraticStatement
-from harness.problems.duality.programs.units import solver_units
 from harness.problems.duality.routes import DUAL, LagrangianProblem
 from harness.problems.protocol import Parameters
 from harness.problems.session import Session
 from harness.solvers.protocol import NotApplicableError
+
+TYPICAL = (-10, 19)  # binary digits: where the mean of the entries, the costs and the limits is as usual
+EXTREME = 24  # and no entry or cost is further from 1
+STAND_IN = 1e6  # a bound this large often stands for infinity, and one this small for `positive`
 
 
 class QuadraticProgram(QuadraticStatement[Parameters], LagrangianProblem[Parameters]):
@@ -58,8 +64,11 @@ class LinearProgram(LinearStatement[Parameters], QuadraticProgram):
 def _solve(session: Session, primal: VectorProgram) -> Solution:
     """Solve and score the route's program, and return what that says of the primal."""
     with session.timed():
-        units = solver_units(primal, as_written=session.route != DUAL)  # the dual is our own model
-        program, unit, dual = units.scaled(primal), session.problem.sense * units.objective, None
+        as_written = session.route != DUAL and _has_usual_numbers(primal)  # the dual is our own model
+        units = None if as_written else Units.of(primal)
+        program, unit, dual = primal, float(session.problem.sense), None
+        if units is not None:
+            program, unit = units.scaled(primal), unit * units.objective
         if session.route == DUAL:
             dual = DualProgram.of(program)
             program, unit = dual.program, -unit
@@ -67,4 +76,27 @@ def _solve(session: Session, primal: VectorProgram) -> Solution:
     with session.aside():
         score(session, program, solution, unit, is_dual=dual is not None)
     solution = solution if dual is None else dual.primal_solution(solution)
-    return solution if units.is_one else units.unscaled(solution)
+    return solution if units is None else units.unscaled(solution)
+
+
+def _has_usual_numbers(program: VectorProgram) -> bool:
+    (term,) = program.terms
+    assert isinstance(term.cone, Limits)
+    rows, bounds = _limit_sizes(term.cone), _limit_sizes(program.domain)
+    telling = np.concatenate([rows, bounds[(bounds < STAND_IN) & (bounds > 1 / STAND_IN)]])
+    squares = [] if program.hessian is None else [program.hessian.values]
+    coefficients = (each.mid for each in (term.matrix.values, program.cost, *squares))
+    return all(map(_is_usual, coefficients)) and _is_usual(telling if telling.any() else bounds, np.inf)
+
+
+def _limit_sizes(limits: Limits) -> Array:
+    """Return the magnitude of the nearer limit that is not zero."""
+    lower, upper = np.abs(limits.lower.mid), np.abs(limits.upper.mid)
+    return np.where((lower > 0) & ((lower < upper) | (upper == 0)), lower, upper)
+
+
+def _is_usual(numbers: Array, extreme: float = EXTREME) -> bool:
+    digits = np.frexp(numbers[numbers != 0])[1]
+    return not len(digits) or (
+        TYPICAL[0] <= digits.sum() / len(digits) <= TYPICAL[1] and abs(digits).max() <= extreme
+    )
