@@ -59,7 +59,8 @@ class Judged:
         ]
 
     def failed_solves(self, statuses: Collection[Status]) -> list[str]:
-        return [record.summary for record in self.solve_records if record.judgement.status in statuses]
+        failed = (record for record in self.solve_records if record.judgement.status in statuses)
+        return [record.summary for record in failed if not record.is_declined_closed_form]
 
     def failures(self, fail_on: Collection[Status]) -> list[str]:
         return self.faults + self.failed_solves(fail_on)

@@ -145,6 +145,11 @@ class SolveRecord:
         solver = self.task.solver
         return solver is not None and solver.required and self.outcome.failure is Status.SKIPPED
 
+    @property
+    def is_declined_closed_form(self) -> bool:
+        """A closed form that does not apply to the data was never a solve."""
+        return self.task.route.role is Role.CLOSED_FORM and self.outcome.failure is Status.SKIPPED
+
     def row(self) -> Row:
         task, outcome, reading, sense = self.task, self.outcome, self.reading, self.identity.sense
         point, bound = self._best(Kind.POINT), self._best(Kind.BOUND, Kind.EXHAUSTIVE)

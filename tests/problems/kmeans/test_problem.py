@@ -157,3 +157,8 @@ def test_solvers_are_not_started_on_more_points_than_they_can_take():
     assert verdicts(judged) == ["tight"]
     for solver in ("native", "scs"):
         assert (row_of(judged, solver)["status"], row_of(judged, solver)["iterations"]) == ("skipped", None)
+
+
+def test_a_closed_form_that_does_not_apply_fails_no_run():
+    judged = solve_case("kmeans", [[0], [2], [3], [5]], k=2)
+    assert row_of(judged, "closed_form")["status"] == "skipped" and not judged.failures({"skipped"})
