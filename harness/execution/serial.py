@@ -102,11 +102,11 @@ class InlineExecutor:
 
     def _solved(self, trial: Trial, task: Task) -> Outcome:
         if _may_begin_inline(task, trial.data):
-            reply = None
+            reply, work = None, partial(self._execute, trial, task)
             with suppress(_TooLarge):
                 if _is_trivial(task, trial):
-                    return self._execute(trial, task)
-                reply = self._supervisor.run(partial(self._execute, trial, task), trial.deadline)
+                    return _unsupervised(work)
+                reply = self._supervisor.run(work, trial.deadline)
             if reply is None or reply.failure is Status.MEMORY:
                 self.problem = build(trial.instance, trial.data)  # without what the attempt has cached
                 self._supervisor.tidy(trial.deadline)
@@ -120,9 +120,7 @@ class InlineExecutor:
         except PicklingError as error:
             return Outcome(failure=Status.FAILED, message=str(error))
 
-    def _execute(
-        self, trial: Trial, task: Task, checkpoint: Callable[[Outcome], None] | None = None
-    ) -> Outcome:
+    def _execute(self, trial: Trial, task: Task, checkpoint: Callable[[Outcome], None]) -> Outcome:
         instance = trial.instance
 
         def require_small(form: Any, solver: str) -> None:
@@ -132,6 +130,14 @@ class InlineExecutor:
 
         work = partial(execute, self.problem, instance, task, checkpoint, scored=instance.illustrated)
         return work(deadline=trial.deadline, before_solve=require_small)
+
+
+def _unsupervised(work: Callable[[Callable[[Outcome], None]], Outcome]) -> Outcome:
+    checkpoints, started = [Outcome()], time.monotonic()
+    try:
+        return work(checkpoints.append)
+    except KeyboardInterrupt:
+        raise Interrupted(checkpoints[-1], time.monotonic() - started) from None
 
 
 @cache

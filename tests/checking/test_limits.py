@@ -160,6 +160,16 @@ def test_ctrl_c_stops_the_solver_at_its_iterate(solver, problem, keys, ctrl_c, m
     assert solver != "native" or np.isfinite([checked.lower, checked.upper]).all()
 
 
+def test_ctrl_c_keeps_what_a_tiny_check_has_found(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Pca, "prove_bound", interrupt)
+    checked = check("pca")
+    assert checked.interrupted and checked.solves.status.iloc[-1] == "timeout"
+    assert checked.solves.lower.iloc[-1] == pytest.approx(9)
+
+
 def test_abandoned_work_does_not_leave_the_callers_warnings_ignored(short_grace):
     lock, filters = threading.Lock(), list(warnings.filters)
 
