@@ -11,14 +11,14 @@ import psutil
 from benchmarks.measure import Figure
 from benchmarks.processes import ONE_THREAD, SAMPLE_SECONDS, TIGHTNESS
 
-SECONDS, MEMORY_MB = 3, 1000
-MOST_SECONDS = 5.0
-CHECKS = (  # an rbf kernel of more rows is refused before any solving
-    "lp --generator random_lp --rows 1000 --cols 2000",
-    "qp --generator random_qp --rows 1500 --cols 3000 --density 0.005",
-    "svm --generator gaussian_mixture --rows 3000 --cols 20 --kernel rbf",
-    "pca --generator gaussian --rows 400 --cols 200 -k 5 --solvers clarabel",
-    "kmeans --generator gaussian --rows 3000 --cols 5 -k 4",
+SECONDS, MOST_SECONDS = 3, 5.0
+CHECKS = (  # in 1,000 MB, an rbf kernel of 5,000 rows is refused before any solving
+    "lp --generator random_lp --rows 1000 --cols 2000 --memory-mb 1000",
+    "qp --generator random_qp --rows 1500 --cols 3000 --density 0.005 --memory-mb 1000",
+    "svm --generator gaussian_mixture --rows 3000 --cols 20 --kernel rbf --memory-mb 1000",
+    "svm --generator gaussian_mixture --rows 5000 --cols 20 --kernel rbf",
+    "pca --generator gaussian --rows 400 --cols 200 -k 5 --solvers clarabel --memory-mb 1000",
+    "kmeans --generator gaussian --rows 3000 --cols 5 -k 4 --memory-mb 1000",
 )
 # The command, which also says when it starts to solve.
 ANNOUNCING = f"""
@@ -39,7 +39,7 @@ def figures(quick: bool) -> Iterator[Figure]:
 
 
 def _figure(line: str) -> Figure:
-    limits = f"--seconds {SECONDS} --memory-mb {MEMORY_MB}"
+    limits = f"--seconds {SECONDS}"
     command, peak = [sys.executable, "-c", ANNOUNCING, "check", *line.split(), *limits.split()], 0
     launched = time.monotonic()
     with psutil.Popen(command, env=ONE_THREAD, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:

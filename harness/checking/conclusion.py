@@ -115,9 +115,14 @@ def _remarks(row: Row, trial: Trial, *, interrupted: bool) -> list[str]:
 
 
 def _failures(row: Row, trial: Trial, asked: Request) -> tuple[str, ...]:
-    """A solver that the caller did not ask for may fail, if another has decided the question."""
-    is_made_up_for = not asked.names_solvers and row["verdict"] != Verdict.UNDECIDED
-    failures = trial.judged().failures(() if is_made_up_for and _used_reserves(trial) else Suite.fail_on)
+    """A solver that the caller did not ask for may be wrong if the question is decided all the same.
+
+    It may also fail, if another has decided it.
+    """
+    fail_on = Suite.fail_on
+    if not asked.names_solvers and row["verdict"] != Verdict.UNDECIDED:
+        fail_on = frozenset() if _used_reserves(trial) else fail_on - {Status.WRONG}
+    failures = trial.judged().failures(fail_on)
     if not any(outcome.evidence for task, outcome in trial.solves if task.route.relaxation):
         failures.append("nothing was solved: no solver gave a point or a bound")
     return tuple(failures)

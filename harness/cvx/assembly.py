@@ -272,7 +272,7 @@ def assembled(
         **_readout("variables", variables, *_to_variables(rows, used)),
         **_readout("multipliers", multipliers, *_to_multipliers(draft, rows, slots, linear, cones)),
     }
-    return Dataset(midpoints, Layout.PROGRAM, extras=extras, notes=tuple(draft.notes), name="the model")
+    return Dataset(midpoints, Layout.PROGRAM, extras=extras, notes=tuple(draft.notes))
 
 
 def _to_variables(rows: LinearRows, used: Array) -> tuple[Array, Array]:

@@ -37,9 +37,9 @@ def best(candidates: Iterable[Evidence], sense: Sense) -> Evidence | None:
 
 
 def ends(point: Evidence | None, bound: Evidence | None, sense: Sense) -> tuple[float, float]:
-    """Return the lower and upper end of a bracket; an end without evidence is infinite."""
-    feasible = -sense * math.inf if point is None else end_of(point, sense)
-    proved = sense * math.inf if bound is None else end_of(bound, sense)
+    """Return the lower and upper end of a bracket; an end without evidence is infinite, and none is -0.0."""
+    feasible = -sense * math.inf if point is None else end_of(point, sense) + 0.0
+    proved = sense * math.inf if bound is None else end_of(bound, sense) + 0.0
     return (feasible, proved) if sense is Sense.MAXIMIZE else (proved, feasible)
 
 

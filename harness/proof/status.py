@@ -98,7 +98,7 @@ def _judge_ray(reading: Reading, pool: Pool) -> Judgement:
     if proofs:
         return Judgement(Status.SOLVED)
     if reading.refutation or refutations:
-        reason = reading.refutation or f"{refutations[0].source} shows otherwise"
+        reason = reading.refutation or f"the proof from {refutations[0].source} shows otherwise"
         return Judgement(Status.WRONG, f"it claimed `{reading.claimed}`, but {reason}")
     return Judgement(Status.INACCURATE, f"it claimed `{reading.claimed}`, with no certificate that holds")
 

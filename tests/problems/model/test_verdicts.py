@@ -296,3 +296,11 @@ def test_a_lying_solver_moves_no_end_past_the_optimum(lie, monkeypatch):
     (row,) = found.verdicts
     assert row["verdict"] in ("tight", "undecided") and row["lower"] <= 5 <= row["upper"]
     assert found.solves[0]["status"] in ("wrong", "inaccurate", "failed")
+
+
+def test_a_wrong_solver_fails_a_decided_check_only_if_the_caller_named_it():
+    x, y = cp.Variable(), cp.Variable()
+    problem = cp.Problem(cp.Minimize(x), [10000001 * x - 10000000 * y == 1, 10000000 * x - 9999999 * y == 0])
+    chosen, named = harness.check(problem), harness.check(problem, solvers="clarabel")
+    assert chosen.lower == chosen.upper == named.upper == -9999999 and chosen.solves["status"][0] == "wrong"
+    assert named.failures and not chosen.failures
