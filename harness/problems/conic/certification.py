@@ -72,7 +72,9 @@ class Side:
 
     def nearby(self) -> Iterator[Candidate]:
         yield from _enclosed(self.face.witnesses())
-        yield from _enclosed(self.face.witnesses(self.face.centre()))
+        centre = self.face.centre()
+        for interior in (centre, centre / 64, 2 * self.raw):
+            yield from _enclosed(self.face.witnesses(interior))
         face: Face | None = self.face
         for _ in range(SNAPS):
             if face is None or (face := face.snapped()) is None:

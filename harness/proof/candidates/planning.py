@@ -23,7 +23,7 @@ LEAST_PIVOT = 1e-4  # relative to the largest entry of its equation
 DAMPING = 2.0**-46  # added to a Gram matrix with a unit diagonal, so that dependent rows can be factorised
 DEPENDENT = 1e-11  # a smaller pivot of that matrix marks a row that follows from the earlier ones
 WELL_POSED = 1e-8  # the least pivot in a stage that is solved ahead of the rest
-INVERSE_ITERATIONS = 4
+INVERSE_ITERATIONS, STARTS = 4, 3  # among many small parts, one start is too often blind in some
 SPARE = 2.5  # the scaled singular values must exceed 1.25, and inverse iteration overestimates the least
 LARGEST_DENOMINATOR = 10**6
 MOST_SOURCES, MOST_EXACT_PRODUCTS = 400, 300_000  # for weights that are solved for in rational numbers
@@ -65,12 +65,12 @@ class Stage:
     def expanding_scales(self) -> Array:
         """Scales for the equations under which each connected part has no singular value near 1."""
         count, owners, _ = self.parts
-        vector = np.random.default_rng(0).uniform(0.5, 1.0, len(self.rows)) * (-1.0) ** np.arange(
-            len(self.rows)
-        )
-        for _ in range(INVERSE_ITERATIONS):
-            vector = self.solve(vector / np.sqrt(np.bincount(owners, vector**2, count))[owners])
-        return np.asarray(self.left * SPARE * np.bincount(owners, vector**2, count)[owners] ** 0.25)
+        largest = np.zeros(count)
+        for vector in np.random.default_rng(0).standard_normal((STARTS, len(self.rows))):
+            for _ in range(INVERSE_ITERATIONS):
+                vector = self.solve(vector / np.sqrt(np.bincount(owners, vector**2, count))[owners])
+            largest = np.maximum(largest, np.bincount(owners, vector**2, count))
+        return np.asarray(self.left * SPARE * largest[owners] ** 0.25)
 
 
 def _factorised(block: Sparse, damping: float = DAMPING) -> tuple[Array, Callable[[Array], Array]]:

@@ -122,7 +122,7 @@ def polynomial(products: Ball, gamma: Ball, coef0: float, degree: int) -> Ball:
 
 
 def gaussian(products: Ball, gamma: Ball) -> Ball:
-    """Return exp(-gamma |x - z|^2). No exponent is positive, whatever the rounding errors, and z = x gives 1."""
+    """Return exp(-gamma |x - z|^2). Rounding errors make no exponent positive, and z = x gives 1."""
     lengths, order = products.diagonal(), products.shape[0]
     exponents = ((products * 2.0 - lengths[:, None] - lengths[None, :]) * gamma).reshape(-1)
     unsure = np.flatnonzero(~(exponents.upper < 0))
