@@ -92,7 +92,10 @@ class ExactBall(ArbBall):
 
     def is_nonnegative(self) -> Array:
         marks = np.asarray(~self.entries.astype(bool))  # an interval is always true
-        marks[~marks] = self.entries[~marks] >= ZERO
+        rest = self.entries[~marks]
+        is_own_size = rest == abs(rest)  # several times quicker than an inequality
+        is_own_size[~is_own_size] = rest[~is_own_size] >= ZERO
+        marks[~marks] = is_own_size
         return marks
 
     def __truediv__(self, other: Operand) -> Self:
@@ -167,15 +170,15 @@ def as_text(rationals: Iterable[Any], denominator: fmpq = ONE) -> Array:
 
 
 def _word(rational: Any) -> str:
-    if type(rational) is not fmpq or rational.height_bits() > 3 * SHORT:
+    if type(rational) is not fmpq:
         return str(rational)
-    denominator = int(rational.q)
-    return f"{int(rational.p)}/{denominator}" if denominator != 1 else str(int(rational.p))
+    numerator, denominator = rational.p.str(), rational.q
+    return str(numerator if denominator == 1 else f"{numerator}/{denominator.str()}")
 
 
 def from_text(text: Array) -> ExactBall:
     numerators, denominator = split_text(text)
-    words = numerators.tobytes().split()
+    words = numerators.tobytes().decode("latin-1").split()
     rationals = objects(map({word: _rational(word) for word in set(words)}.__getitem__, words))
     return ExactBall(rationals if denominator == 1 else rationals / denominator)
 
@@ -183,17 +186,16 @@ def from_text(text: Array) -> ExactBall:
 def split_text(text: Array) -> tuple[Array, fmpq]:
     """Return a text without its common denominator, and that."""
     numerators, over, rest = text.astype(np.uint8).tobytes().partition(OVER)
-    if over and not _rational(rest) > 0:
+    denominator = _rational(rest.decode("latin-1").strip()) if over else ONE
+    if denominator.p <= 0:
         raise UnprovedError("a common denominator is not positive")
-    return np.frombuffer(numerators, np.uint8), _rational(rest) if over else ONE
+    return np.frombuffer(numerators, np.uint8), denominator
 
 
-def _rational(word: bytes) -> fmpq:
+def _rational(word: str) -> fmpq:
     try:
-        top, bar, bottom = word.partition(b"/")
-        if len(word) < SHORT:
-            return fmpq(int(top), int(bottom) if bar else 1)
-        return fmpq(fmpz(top.decode()), fmpz(bottom.decode()) if bar else 1)
+        top, bar, bottom = word.partition("/")
+        return fmpq(fmpz(top), fmpz(bottom)) if bar else fmpq(fmpz(top))
     except (ValueError, TypeError, ZeroDivisionError):
         raise UnprovedError("a text of rational numbers holds something else") from None
 
@@ -237,19 +239,12 @@ def _multiples(floats: Array, denominators: Array, ball: type[B]) -> B:
     inexact = denominators != 0
     if not issubclass(ball, ArbBall):
         return ball.exact(floats).replaced(inexact, _around(floats[inexact], ball))
-    live, entries = np.flatnonzero(floats), np.full(len(floats), ZERO, dtype=object)
-    pairs = (floats[live] + 1j * denominators[live]).tolist()
-    rationals = {pair: _multiple(pair.real, pair.imag) for pair in set(pairs)}
-    entries[live] = objects(map(rationals.__getitem__, pairs))
+    distinct, places = np.unique(floats[inexact] + 1j * denominators[inexact], return_inverse=True)
+    numerators = map(round, (distinct.real * distinct.imag).tolist())
+    entries = np.empty(len(floats), dtype=object)
+    entries[inexact] = objects(map(fmpq, numerators, map(int, distinct.imag.tolist())))[places]
+    entries[~inexact] = ExactBall.exact(floats[~inexact]).entries
     return converted(ExactBall(entries), ball)
-
-
-def _multiple(nearest: float, denominator: float) -> fmpq:
-    return (
-        fmpq(round(nearest * denominator), int(denominator))
-        if denominator
-        else fmpq(*nearest.as_integer_ratio())
-    )
 
 
 def _around(nearest: Array, ball: type[B]) -> B:

@@ -89,6 +89,7 @@ def _source_key(description: Mapping[str, Any]) -> str:
     return sources[0]
 
 
+@cache
 def keywords(maker: Maker) -> dict[str, inspect.Parameter]:
     """Return the parameters of a generator, dataset or format that are keys of `data`."""
     parameters = list(inspect.signature(maker).parameters.values())

@@ -1,13 +1,14 @@
 """MPS and QPS files, free or fixed. Whatever another reader would drop, merge or guess is refused."""
 
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress, repeat
+from itertools import chain, compress, count, repeat
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from pydantic import Field
 
+from harness.arithmetic.exact import objects
 from harness.data.dataset import Dataset
 from harness.data.programs.decimals import NumberError, decimal, is_in_range
 from harness.data.programs.layout import Draft, Ends, Entries
@@ -126,45 +127,47 @@ class _Reader:
 
     def _read_columns(self) -> Entries:
         """Return the entries of all rows, the objective among them."""
-        names: Words = []
-        pairs: Words = []
-        integers_from = None
-        for number, words in self.sections.lines("COLUMNS"):
-            if len(words) == 5:
-                names += words[0], words[0]
-            elif len(words) != 3:
-                raise LineError(
-                    number, "a line of COLUMNS has a variable, then one or two rows, each with its value"
-                )
-            elif words[1] not in self.row_types and words[1].strip("'\"").upper() == "MARKER":
-                marker = words[2].strip("'\"").upper()
-                if marker != (expected := "INTORG" if integers_from is None else "INTEND"):
-                    raise LineError(number, f"this marker should be '{expected}'")
-                if integers_from is not None:
-                    self.integers |= dict.fromkeys(names[integers_from:])
-                integers_from = len(names) if integers_from is None else None
-                continue
-            else:
-                names.append(words[0])
-            pairs += words[1:]
-        if integers_from is not None:
-            self.integers |= dict.fromkeys(names[integers_from:])
-        self.columns = {name: index for index, name in enumerate(dict.fromkeys(names))}
-        rows = {name: index for index, name in enumerate(self.row_types)}
+        lines = self._without_markers()
+        lengths = np.fromiter(map(len, lines), np.intp, len(lines))
+        if ((lengths != 3) & (lengths != 5)).any():
+            raise self._faulty_entry()
+        words, is_name = objects(chain.from_iterable(lines)), np.zeros(lengths.sum(), bool)
+        is_name[lengths.cumsum() - lengths] = True
+        names, pairs = words[is_name].tolist(), words[~is_name]
+        self.columns = dict(zip(dict.fromkeys(names), count()))
+        rows = dict(zip(self.row_types, count()))
         try:
-            row = np.fromiter(map(rows.__getitem__, pairs[::2]), np.intp, len(names))
+            row = np.fromiter(map(rows.__getitem__, pairs[::2].tolist()), np.intp, len(pairs) // 2)
         except KeyError:
             raise self._faulty_entry() from None
-        col = np.fromiter(map(self.columns.__getitem__, names), np.intp, len(names))
-        if not np.diff(np.sort(col * len(rows) + row)).all():
+        col = np.fromiter(map(self.columns.__getitem__, names), np.intp, len(names)).repeat(lengths // 2)
+        places = np.sort(col * len(rows) + row)
+        if (places[1:] == places[:-1]).any():
             raise self._faulty_entry()
-        return Entries(row, col, np.array(pairs[1::2], dtype=object))
+        return Entries(row, col, pairs[1::2])
+
+    def _without_markers(self) -> list[Words]:
+        """Return the other lines of COLUMNS, and note the variables between the markers."""
+        lines, is_integer = [], False
+        for number, words in self.sections.lines("COLUMNS"):
+            if len(words) == 3 and words[1] not in self.row_types and _unquoted(words[1]) == "MARKER":
+                if _unquoted(words[2]) != (expected := "INTEND" if is_integer else "INTORG"):
+                    raise LineError(number, f"this marker should be '{expected}'")
+                is_integer = not is_integer
+                continue
+            lines.append(words)
+            if is_integer:
+                self.integers[words[0]] = None
+        return lines
 
     def _faulty_entry(self) -> LineError:
         seen = set()
         for number, (name, *pairs) in self.sections.lines("COLUMNS"):
+            if len(pairs) not in (2, 4):
+                fault = "a line of COLUMNS has a variable, then one or two rows, each with its value"
+                return LineError(number, fault)
             for row in pairs[::2]:
-                if row not in self.row_types and row.strip("'\"").upper() != "MARKER":
+                if row not in self.row_types and _unquoted(row) != "MARKER":
                     return _unknown(number, "row", row)
                 if row in self.row_types and (name, row) in seen:
                     return _duplicate(number, f"entry for {quoted(name)} in {quoted(row)}")
@@ -270,13 +273,13 @@ class _Reader:
         if self.maximize and self.sections.comment_maximizes and not negate:
             notes.append("maximised, as its comment *SENSE says")
         if self.integers:
-            count = counted(len(self.integers), "integer variable")
+            number = counted(len(self.integers), "integer variable")
             if not relax:
                 raise InputError(
-                    f"it has {count}, such as {next(iter(self.integers)):.40}; with `relax: true` the "
+                    f"it has {number}, such as {next(iter(self.integers)):.40}; with `relax: true` the "
                     "verdict is about its continuous relaxation"
                 )
-            notes.append(f"{count} taken as continuous")
+            notes.append(f"{number} taken as continuous")
         if (free := list(self.row_types.values()).count("N") - 1) > 0:
             notes.append(
                 f"the objective is {quoted(self.objective)}; {counted(free, 'more row')} of type N left out"
@@ -332,6 +335,10 @@ class _Reader:
             if not is_in_range(other):
                 raise NumberError(width, "takes the limit outside the range of float64; rescale its row")
         return (other, upper) if downwards else (lower, other)
+
+
+def _unquoted(word: str) -> str:
+    return word.strip("'\"").upper()
 
 
 def _is_infinite(text: str) -> bool:

@@ -1,6 +1,6 @@
 """The Karush-Kuhn-Tucker conditions, recomputed from a raw point and raw multipliers."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Residuals:
 
     def report(self, session: Session) -> None:
         """The worst of the four decides the status, so that false multipliers show in it."""
-        values = asdict(self)
+        values = vars(self)
         session.measure(**values)
         session.read(
             infeasibility=float(np.max(list(values.values()))),

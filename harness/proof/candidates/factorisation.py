@@ -64,30 +64,23 @@ class Factorisation:
         self.columns = [step[1] for step in self._steps] + self._kernel.columns
 
     def _eliminate(self, rows: Rows) -> None:
-        """Pivot in the emptiest row or column (Markowitz), until the rest is dense."""
+        """Pivot in the emptiest row of the emptiest column, until the rest is dense."""
         columns: dict[int, Any] = defaultdict(set)
         for index, entries in rows.items():
             for column in entries:
                 columns[column].add(index)
         self._take_singletons(rows, columns)
-        sides = columns, rows
-        queue = [
-            (len(line), side, index) for side, lines in enumerate(sides) for index, line in lines.items()
-        ]
+        queue = [(len(line), column) for column, line in columns.items()]
         heapify(queue)
         while queue:
-            length, side, index = heappop(queue)
-            line, crossing = sides[side].get(index), sides[1 - side]
-            if not line or len(line) != length:
+            length, column = heappop(queue)
+            if not (line := columns.get(column)) or len(line) != length:
                 continue
-            shortest, other = min([(len(crossing[key]), key) for key in line])
-            if (length - 1) * (shortest - 1) >= DENSE_FROM and length >= DENSE_SHARE * len(crossing):
+            shortest, row = min([(len(rows[key]), key) for key in line])
+            if (length - 1) * (shortest - 1) >= DENSE_FROM and length >= DENSE_SHARE * len(rows):
                 return
-            across, down = self._pivot(rows, columns, *((index, other) if side else (other, index)))
-            for key in across:
-                heappush(queue, (len(columns[key]), 0, key))
-            for key in down:
-                heappush(queue, (len(rows[key]), 1, key))
+            for key in self._pivot(rows, columns, row, column):
+                heappush(queue, (len(columns[key]), key))
 
     def _take_singletons(self, rows: Rows, columns: dict[int, set[int]]) -> None:
         """Columns and rows with one entry cost no arithmetic, and are most of a typical basis."""
@@ -113,9 +106,8 @@ class Factorisation:
                             waiting.append(key)
                 self._steps.append((row, column, pivot, {}, down))
 
-    def _pivot(
-        self, rows: Rows, columns: dict[int, set[int]], row: int, column: int
-    ) -> tuple[Vector, Vector]:
+    def _pivot(self, rows: Rows, columns: dict[int, set[int]], row: int, column: int) -> Vector:
+        """Return the rest of the pivot's row, whose columns have changed."""
         across = rows.pop(row)
         pivot = across.pop(column)
         down = {key: rows[key].pop(column) for key in columns.pop(column) if key != row}
@@ -135,7 +127,7 @@ class Factorisation:
                 else:
                     del target[key]
                     columns[key].remove(index)
-        return across, down
+        return across
 
     def solve(self, right: Vector, *, transposed: bool = False) -> tuple[Vector, fmpq]:
         """Return the nonzero numerators of the solution, and their denominator. `right` is used up.

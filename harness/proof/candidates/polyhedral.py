@@ -112,7 +112,9 @@ def _claimed_ray(prover: Prover, solution: Solution, budget: Budget) -> Iterator
         yield Kind.INFEASIBLE, {"point": _member(Region.farkas(program), ray, budget)}
     elif solution.ray is not None and (ray := _cleaned(_or_zeros(solution.ray, cols))).any():
         point = _member(Region.primal(program), _or_zeros(solution.point, cols), budget)
-        yield Kind.UNBOUNDED, {"point": point, RAY + "point": _member(Region.rays(program), ray, budget)}
+        # Where the variables' units differ widely, a ray's small entries are no noise.
+        for near in [ray] + [solution.ray] * (not np.array_equal(ray, solution.ray)):
+            yield Kind.UNBOUNDED, {"point": point, RAY + "point": _member(Region.rays(program), near, budget)}
 
 
 def _cleaned(ray: Array) -> Array:
