@@ -1,6 +1,7 @@
 """Exact rational arithmetic as a `Ball`, and the storing of numbers that float64 does not hold."""
 
 import math
+import sys
 from collections.abc import Iterable
 from itertools import starmap
 from typing import Any, Self, TypeVar
@@ -34,14 +35,14 @@ class ExactBall(ArbBall):
     def exact(cls, values: Operand) -> Self:
         if isinstance(values, cls):
             return values
+        if isinstance(values, float) and math.isfinite(values):
+            return cls(fmpq(*values.as_integer_ratio()))
         floats = np.asarray(values, dtype=np.float64)
         if not np.count_nonzero(floats):
             return cls(np.full(floats.shape, ZERO, dtype=object))
         if not np.isfinite(floats).all():
             raise UnprovedError("a number is not finite")
-        if not floats.ndim:
-            return cls(fmpq(*floats.item().as_integer_ratio()))
-        distinct, places = np.unique(floats, return_inverse=True)
+        distinct, places = _distinct(floats.ravel())
         rationals = objects(starmap(fmpq, map(float.as_integer_ratio, distinct.tolist())))
         return cls(rationals[places].reshape(floats.shape))
 
@@ -143,6 +144,13 @@ def objects(entries: Iterable[Any]) -> Array:
     return np.fromiter(entries, dtype=object)
 
 
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """Return the values once each, and the place of each among them. Making a rational is the slow step."""
+    ordered = np.sort(values)
+    distinct = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
+    return distinct, distinct.searchsorted(values)
+
+
 def _nearest(entry: Any) -> float:
     try:
         return float(entry)
@@ -153,7 +161,7 @@ def _nearest(entry: Any) -> float:
 def _floor(entry: Any) -> float:
     if type(entry) is not fmpq:
         return float(ArbBall(entry).lower)
-    nearest = min(_nearest(entry), np.finfo(float).max.item())
+    nearest = min(_nearest(entry), sys.float_info.max)
     is_below = nearest == -math.inf or fmpq(*nearest.as_integer_ratio()) <= entry
     return nearest if is_below else math.nextafter(nearest, -math.inf)
 
@@ -239,7 +247,7 @@ def _multiples(floats: Array, denominators: Array, ball: type[B]) -> B:
     inexact = denominators != 0
     if not issubclass(ball, ArbBall):
         return ball.exact(floats).replaced(inexact, _around(floats[inexact], ball))
-    distinct, places = np.unique(floats[inexact] + 1j * denominators[inexact], return_inverse=True)
+    distinct, places = _distinct(floats[inexact] + 1j * denominators[inexact])
     numerators = map(round, (distinct.real * distinct.imag).tolist())
     entries = np.empty(len(floats), dtype=object)
     entries[inexact] = objects(map(fmpq, numerators, map(int, distinct.imag.tolist())))[places]

@@ -37,6 +37,8 @@ class SparseBall:
     @classmethod
     def stacked(cls, parts: Sequence["SparseBall"]) -> Self:
         """Put matrices with the same columns below one another."""
+        if len(parts) == 1:
+            return cls(parts[0].row, parts[0].col, parts[0].values, parts[0].shape)
         starts = np.cumsum([0, *(part.shape[0] for part in parts)])
         return cls(
             np.concatenate([part.row + start for part, start in zip(parts, starts, strict=False)]),

@@ -72,7 +72,7 @@ class Limits(Domain):
         if held.any():
             free = ~(self.fixed & (held != 0))
             above, below = above & free & (held >= 0), below & free & (held <= 0)
-        return _ordered(self.lower[above], values[above]) and _ordered(values[below], self.upper[below])
+        return _ordered(self.lower, values, above) and _ordered(values, self.upper, below)
 
     def support(self, direction: Ball, witness: Arrays) -> Ball:
         """The direction must be known to be in the polar, where a one-sided entry presses on its limit."""
@@ -85,8 +85,11 @@ class Limits(Domain):
         return total
 
 
-def _ordered(smaller: Ball, larger: Ball) -> bool:
+def _ordered(smaller: Ball, larger: Ball, among: Array) -> bool:
     """A float64 difference is never exactly zero, so the entries that it leaves open are compared by ends."""
+    if not among.any():
+        return True
+    smaller, larger = smaller[among], larger[among]
     unsure = ~(larger - smaller).is_nonnegative()
     return not unsure.any() or bool((smaller[unsure].upper <= larger[unsure].lower).all())
 

@@ -119,7 +119,7 @@ def _pass_model(highs: Any, program: VectorProgram) -> SparseBall:
             raise NotApplicableError("highs takes linear constraints only")
         limits.append(np.array(term.cone.ends) - term.shift.mid)
     blocks = [term.matrix for term in program.terms] or [SparseBall.exact(np.zeros((0, size)), ball)]
-    matrix = blocks[0] if len(blocks) == 1 else SparseBall.stacked(blocks)
+    matrix = SparseBall.stacked(blocks)
     rows, hessian = _by_rows(matrix), program.hessian
     # The upper triangle by rows is the lower one by columns.
     square = (np.zeros(0),) * 3 if hessian is None else _by_rows(hessian.where(hessian.row <= hessian.col))

@@ -136,9 +136,9 @@ class Basis:
         """Return whether each held value is at a limit, if it has one, and each loose multiplier is 0."""
         limits = self.program.limits
         chosen = self.held & (limits.has_lower | limits.has_upper) & ~limits.fixed
-        at_lower = limits.has_lower[chosen] & (values[chosen] == self.program.lower[chosen])
-        at_upper = limits.has_upper[chosen] & (values[chosen] == self.program.upper[chosen])
-        return bool((at_lower | at_upper).all()) and not any(multipliers[~self.held])
+        for has, ends in ((limits.has_lower, self.program.lower), (limits.has_upper, self.program.upper)):
+            chosen[chosen] = ~has[chosen] | (values[chosen] != ends[chosen])
+        return not (chosen.any() or any(multipliers[~self.held]))
 
     def vertex(self, values: Array) -> tuple[tuple[Array, fmpq], tuple[Array, fmpq]]:
         """Return an LP's x and the rows' y, each as numerators and their common denominator."""

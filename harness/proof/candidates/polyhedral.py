@@ -1,5 +1,6 @@
 """Exact witnesses for a program with limits alone. A solver's answer only says where to start."""
 
+import sys
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import TypeAlias
@@ -99,7 +100,7 @@ def _bound(prover: Prover, dual: Array, denominator: fmpq) -> Arrays:
 
 def _nearest(numerators: Array, denominator: fmpq) -> Array:
     quotients = ExactBall(numerators if denominator == 1 else numerators / arb(denominator))
-    return quotients.mid.clip(-np.finfo(float).max, np.finfo(float).max)
+    return quotients.mid.clip(-sys.float_info.max, sys.float_info.max)
 
 
 def _claimed_ray(prover: Prover, solution: Solution, budget: Budget) -> Iterator[tuple[Kind, Arrays]]:
