@@ -20,7 +20,8 @@ from harness.errors import InputError
 from harness.forms import storage
 from harness.forms.approximate import usable
 from harness.forms.cones import VectorProgram
-from harness.problems.conic.exactly import ExactCertification
+from harness.problems.conic.certification import certify
+from harness.problems.conic.inquiry import Inquiry
 from harness.problems.conic.statement import ConicStatement
 from harness.problems.counterexamples import point_past_the_bound
 from harness.problems.protocol import P, Problem
@@ -96,15 +97,13 @@ class ModelledProblem(Problem[P]):
         with session.timed():
             vars(self).pop("_conic_models", None)  # every solver's time includes the modelling
             models = self._conic_models
-            certification = ExactCertification(
-                session, models.prover(relaxation), Kind.RELAXED, Kind.RELAXED_RAY
-            )
-        solution, size = certification.solve(), certification.program.domain.size
+            inquiry = Inquiry(session, models.prover(relaxation), Kind.RELAXED, Kind.RELAXED_RAY)
+        solution, size = inquiry.solve(), inquiry.program.domain.size
         found = usable(solution.point, size)
         relaxed = models.by_name(relaxation, np.zeros(size) if found is None else found)
         if found is not None:
             _estimate(self, session, Kind.POINT, self.round(relaxed, session.rng))
-        certification.certify(solution)
+        certify(inquiry, solution)
         with session.aside():
             _look_for_counterexamples(self, session, models.compiled(relaxation)[0], relaxed)
 

@@ -11,8 +11,8 @@ from harness.forms import storage
 from harness.forms.approximate import usable
 from harness.forms.cones import Limits, PositiveSemidefinite, VectorProgram
 from harness.forms.region import without_objective
-from harness.problems.conic.certification import approximate
-from harness.problems.conic.exactly import ExactCertification
+from harness.problems.conic.certification import certify
+from harness.problems.conic.inquiry import Inquiry, approximate
 from harness.problems.model.statement import ModelStatement
 from harness.problems.protocol import Parameters, Problem
 from harness.problems.session import Session
@@ -54,8 +54,8 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
 
     def run(self, session: Session) -> None:
         with session.timed():
-            certification = ExactCertification(session, self.prover("dual"))
-        certification.certify(certification.solve())
+            inquiry = Inquiry(session, self.prover("dual"))
+        certify(inquiry, inquiry.solve())
 
     def describe(self, witness: Arrays) -> dict[str, Any]:
         program, point = self.prover("dual").rounded(), approximate(witness["point"])

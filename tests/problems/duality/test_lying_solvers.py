@@ -4,7 +4,7 @@ import pytest
 from harness.data.dataset import Dataset
 from harness.data.programs import program, random_lp, random_qp
 from harness.forms.solution import Claim
-from harness.problems.conic.certification import Certification
+from harness.problems.conic import certification
 from harness.proof.candidates import polyhedral
 from tests.problems.duality.helpers import NO_DATA, corrupt, statuses, times, written
 from tests.support import solve_case
@@ -100,7 +100,7 @@ def test_a_solver_that_raises_has_failed_and_the_verdict_stands(monkeypatch):
 def test_a_start_that_needs_too_many_pivots_is_replaced(monkeypatch):
     monkeypatch.setattr(polyhedral, "QUICK_WORK", 3e4)
     monkeypatch.setattr(
-        Certification, "certify", lambda self, solution: pytest.fail("no proof in balls is needed")
+        certification, "in_balls", lambda inquiry, solution: pytest.fail("no proof in balls is needed")
     )
     corrupt(monkeypatch, lambda honest: {"point": 0 * honest.point, "multipliers": ()})
     data = random_lp(np.random.default_rng(0), rows=30, cols=40)

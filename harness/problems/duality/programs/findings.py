@@ -12,7 +12,7 @@ from harness.arithmetic.exact import ExactBall, from_text
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset
 from harness.forms.approximate import Stack, gradient, product
-from harness.problems.conic.certification import approximate
+from harness.problems.conic.inquiry import approximate
 from harness.problems.session import Session
 from harness.proof.conic import RAY, Prover
 from harness.proof.evidence import Exhibit, Kind, Style

@@ -9,7 +9,8 @@ from harness.arrays import Array, Arrays
 from harness.forms.cones import Limits, VectorProgram
 from harness.forms.solution import Claim, Solution
 from harness.forms.units import Units
-from harness.problems.conic.exactly import ExactCertification
+from harness.problems.conic.certification import certify
+from harness.problems.conic.inquiry import Inquiry
 from harness.problems.conic.kkt import score
 from harness.problems.duality.programs import findings
 from harness.problems.duality.programs.convexity import require_convex
@@ -38,15 +39,15 @@ class QuadraticProgram(QuadraticStatement[Parameters], LagrangianProblem[Paramet
 
     def run(self, session: Session) -> None:
         prover = self.prover("dual")
-        certification = ExactCertification(session, prover)
+        inquiry = Inquiry(session, prover)
         try:
             solution = _solve(session, prover.rounded())
         except NotApplicableError:
             raise
         except Exception:
-            certification.certify(Solution(Claim.GAVE_UP), exact_up_to=math.inf)
+            certify(inquiry, Solution(Claim.GAVE_UP), exact_up_to=math.inf)
             raise
-        certification.certify(solution, exact_up_to=math.inf)
+        certify(inquiry, solution, exact_up_to=math.inf)
         with session.aside():
             findings.record(session, self.data, prover)
 
