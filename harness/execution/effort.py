@@ -57,8 +57,8 @@ def may_solve_inline(
     effort = _least_effort(form, solver)
     if not effort.fits(seconds, memory_mb):
         return False
-    if solver == "highs" and form.hessian is None:  # the simplex method factors only a basis
-        return True
+    if solver == "highs":  # its simplex method factors only a basis, and its QP method can end the process
+        return form.hessian is None
     is_small = effort.with_dense(_schur_order(form)).fits(seconds, memory_mb)
     return is_small or _with_envelope(effort, form).fits(seconds, memory_mb)
 

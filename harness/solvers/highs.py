@@ -18,7 +18,7 @@ from harness.solvers.protocol import STOP, NotApplicableError, Settings
 
 FINEST_ACCURACY = 1e-10  # it refuses less
 DROPPED = 1e-9  # it drops entries up to this size
-LEAST_DROPPED = 1e-12  # the least that it allows instead, which makes it fail more often
+LEAST_DROPPED = 1e-12  # the least that it allows instead; then its QP method can corrupt memory
 AS_WRITTEN = {
     "output_flag": False,
     "large_matrix_value": np.inf,
@@ -71,12 +71,8 @@ def _solve(program: VectorProgram, options: Mapping[str, Any]) -> Solution:
     import highspy
 
     highs: Any = highspy.Highs()
-    sizes = [
-        np.abs(each.values.mid)
-        for each in (*(term.matrix for term in program.terms), program.hessian)
-        if each
-    ]
-    if any(((each <= DROPPED) & (each > LEAST_DROPPED)).any() for each in sizes):
+    sizes = [np.abs(term.matrix.values.mid) for term in program.terms]
+    if program.hessian is None and any(((each <= DROPPED) & (each > LEAST_DROPPED)).any() for each in sizes):
         options = {"small_matrix_value": LEAST_DROPPED, **options}
     for name, value in {**AS_WRITTEN, **options}.items():
         if name == "verbose":
