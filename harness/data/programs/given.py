@@ -114,7 +114,8 @@ def _matrix(name: str, given: Any, cols: int) -> tuple[Entries, int]:
         else:
             values = _finite(name, np.bincount(index, values))  # as SciPy adds entries in one place
     kept = values.astype(bool)
-    return Entries(*np.divmod(places[kept], cols), values[kept]), matrix.shape[0]
+    row, col = np.divmod(places[kept], cols)
+    return Entries(row, col, values[kept]), matrix.shape[0]
 
 
 def _limits(name: str, given: Any, count: int) -> tuple[Ends, Ends]:

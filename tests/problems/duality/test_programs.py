@@ -235,6 +235,12 @@ def test_data_of_another_kind_is_refused():
         solve_case("lp", np.eye(2))
 
 
+def test_highs_solves_a_qp_in_another_process(monkeypatch):
+    monkeypatch.setattr("highspy.Highs", None)
+    result = harness.check("qp", {"minimize": "x^2", "subject_to": ["x >= 0.5"]}, solvers=["highs"])
+    assert result.upper == 0.25 and set(result.solves.status) == {"solved"}
+
+
 def test_the_native_solver_is_skipped():
     judged = solve_case("lp", written("x", "x >= 1"), solvers=("native", "highs"))
     assert row_of(judged, "native", "dual")["status"] == "skipped"
