@@ -237,7 +237,10 @@ def restored(name: str, arrays: Arrays, ball: type[B]) -> B:
     if len(places := arrays[f"{name}.enclosed"]):
         vector = vector.replaced(places, vector[places].widened(arrays[f"{name}.radius"]))
     if len(places := arrays[f"{name}.rational"]):
-        vector = vector.replaced(places, converted(from_text(arrays[f"{name}.text"]), ball))
+        rationals = from_text(arrays[f"{name}.text"])
+        if not np.array_equal(rationals.mid, arrays[name][places]):
+            raise UnprovedError(f"the floats of `{name}` are not those of its rational numbers")
+        vector = vector.replaced(places, converted(rationals, ball))
     return vector
 
 

@@ -85,6 +85,8 @@ class Dataset:
             from scipy.sparse import csr_array
 
             parts = tuple(arrays[f"matrix.{part}"] for part in ("data", "indices", "indptr"))
+            if (parts[2][1:] < parts[2][:-1]).any():  # SciPy's check skips this if the last start is 0
+                raise ValueError("the rows of the matrix are out of order")
             matrix = csr_array(parts, shape=tuple(arrays["matrix.shape"]))
             matrix.check_format(full_check=True)
         return cls(

@@ -120,8 +120,9 @@ class Draft:
         copied = np.isin(matrix.row, crossed)
         ones = np.ones(len(limited)) if self.cost.dtype != object else np.full(len(limited), "1", object)
         owners = np.concatenate([matrix.row[copied], limited])
-        has_upper = self.upper.present.copy()
-        has_upper[crossed] = False
+        zero = "0" if self.cost.dtype == object else 0.0
+        upper, has_upper = self.upper.values.copy(), self.upper.present.copy()
+        upper[crossed], has_upper[crossed] = zero, False
         return replace(
             self,
             matrix=Entries(
@@ -130,11 +131,11 @@ class Draft:
                 np.concatenate([matrix.values, matrix.values[copied], ones]),
             ),
             lower=Ends(
-                np.insert(self.lower.values, rows, self.lower.values[crossed]),
+                np.insert(self.lower.values, np.full(len(crossed), rows), zero),
                 np.insert(self.lower.present, rows, np.zeros(len(crossed), bool)),
             ),
             upper=Ends(
-                np.insert(self.upper.values, rows, self.upper.values[crossed]),
+                np.insert(upper, rows, self.upper.values[crossed]),
                 np.insert(has_upper, rows, np.ones(len(crossed), bool)),
             ),
             constraints=(*self.constraints, *(f"{names[index]} (upper limit)" for index in crossed)),

@@ -6,6 +6,10 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import harness
+from harness.arithmetic.ball import UnprovedError
+from harness.arithmetic.exact import ExactBall
+from harness.data.dataset import Dataset
+from harness.data.program_numbers import numbers_of
 from harness.data.programs import inline_program, program, random_lp, random_qp, read_mps
 from harness.errors import InputError
 from harness.proof.candidates import polyhedral
@@ -295,6 +299,15 @@ def test_the_proof_in_balls_takes_over_where_rationals_grow_too_large(monkeypatc
     if kind == "optimal":
         assert judged.certificates[0].witnesses["bound"].rule == "enclosed"
         assert (checked.solution.constraints["multiplier"] > 0.1).any()
+
+
+def test_stored_numbers_that_disagree_state_no_program():
+    data = inline_program({"minimize": "x/3", "subject_to": ["x >= 1", "x <= 2"]})
+    edited = Dataset.restore(data.header(), data.arrays() | {"extras.cost": np.array([0.5])})
+    with pytest.raises(UnprovedError, match="not those of its rational numbers"):
+        numbers_of(edited, ExactBall)
+    with pytest.raises(ValueError, match="out of order"):
+        Dataset.restore(data.header(), data.arrays() | {"matrix.indptr": np.array([0, 1, 0])})
 
 
 def test_long_rationals_share_a_denominator(tmp_path):
