@@ -24,7 +24,8 @@ from harness.problems.modelled import ModelledProblem
 from harness.problems.protocol import Problem
 from harness.problems.statement import value_of
 from harness.proof.bracket import best, end_of
-from harness.proof.evidence import Evidence, Kind, Route, Status
+from harness.proof.evidence import Evidence, Route, Status
+from harness.proof.tree import Kind
 from harness.suite.instance import Instance
 from harness.suite.loading import load_suite
 

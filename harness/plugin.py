@@ -33,7 +33,8 @@ from harness.problems.protocol import Parameters, Problem
 from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Session
 from harness.problems.statement import shaped
-from harness.proof.evidence import Kind, Role, Route, Sense, Verdict
+from harness.proof.evidence import Role, Route
+from harness.proof.tree import Kind, Sense, Verdict
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import NotApplicableError, Settings, Solver
 

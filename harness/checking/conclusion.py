@@ -12,7 +12,8 @@ from harness.engine.judge import Row, Solves
 from harness.forms.solution import Claim
 from harness.problems.protocol import Problem
 from harness.proof.bracket import WIDTH_ROUNDING, Tolerance, best, end_of, relative_difference, relative_width
-from harness.proof.evidence import Evidence, Kind, Role, Sense, Status, Verdict
+from harness.proof.evidence import Evidence, Role, Status
+from harness.proof.tree import Kind, Sense, Verdict
 from harness.suite.instance import Instance, Suite
 
 WORST_FIRST = (

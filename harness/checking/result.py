@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from harness.arrays import Arrays
 from harness.engine.judge import Row
-from harness.proof.evidence import Evidence, Verdict
+from harness.proof.evidence import Evidence
+from harness.proof.tree import Verdict
 from harness.report.numbers import bracket, downward, gap_at_most, nearest, upward
 from harness.results import SOLVE_COLUMNS, VERDICT_COLUMNS, tabulate
 

@@ -23,7 +23,7 @@ def command(
 
     Exits 0 if there is none within the budget, and 1 if there is one.
     """
-    from harness.proof.evidence import Verdict
+    from harness.proof.tree import Verdict
     from harness.search.search import SearchBudget, search
     from harness.search.summary import summary
     from harness.suite.loading import load_suite

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from harness.data.dataset import Dataset
 from harness.engine.judge import Judged, Row, judge
 from harness.engine.task import Task, plan
-from harness.proof.evidence import Outcome, Role, Route, Status, Verdict
+from harness.proof.evidence import Outcome, Role, Route, Status
+from harness.proof.tree import Verdict
 from harness.suite.instance import Instance, SolverChoice
 
 OPEN = (Verdict.GAP, Verdict.UNDECIDED)

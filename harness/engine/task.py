@@ -17,8 +17,9 @@ from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
 from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Session, SolveOptions
-from harness.proof.evidence import Kind, Outcome, Role, Route, Status
+from harness.proof.evidence import Outcome, Role, Route, Status
 from harness.proof.floating import FloatBall
+from harness.proof.tree import Kind
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Settings, Solver, is_stopped
 from harness.suite.instance import Instance, SolverChoice

@@ -11,7 +11,8 @@ import numpy as np
 from harness.arrays import Array
 from harness.data.dataset import Dataset
 from harness.forms.solution import Claim
-from harness.proof.evidence import Evidence, Exhibit, Outcome, Part, Reading, Status, Style
+from harness.proof.evidence import Evidence, Exhibit, Outcome, Reading, Status, Style
+from harness.proof.tree import Part
 
 ARRAY = "\0"  # the key that marks a JSON object as an array's type, shape and offset
 

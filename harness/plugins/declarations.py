@@ -8,7 +8,7 @@ from harness.errors import InputError
 from harness.plugins.returns import check_returns
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Parameters, Problem
-from harness.proof.evidence import Sense
+from harness.proof.tree import Sense
 from harness.solvers.protocol import Solver
 from harness.suite.schema import RESULT_COLUMNS, CaseKeys
 

@@ -28,7 +28,8 @@ from harness.problems.protocol import P, Problem
 from harness.problems.semidefinite.problem import ENUMERATION
 from harness.problems.session import Session
 from harness.problems.statement import Rule
-from harness.proof.evidence import Kind, Route, Sense
+from harness.proof.evidence import Route
+from harness.proof.tree import Kind, Sense
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -7,11 +7,7 @@ from typing import Any, Self
 
 from harness.arrays import Arrays
 from harness.forms.solution import Claim
-from harness.proof.tree import WHOLE, Method, Step
-from harness.proof.tree import Kind as Kind
-from harness.proof.tree import Part as Part
-from harness.proof.tree import Sense as Sense
-from harness.proof.tree import Verdict as Verdict
+from harness.proof.tree import WHOLE, Kind, Method, Part, Step
 
 
 class Status(StrEnum):

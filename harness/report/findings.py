@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from harness.data.wording import counted
-from harness.proof.evidence import Role, Status, Verdict
+from harness.proof.evidence import Role, Status
+from harness.proof.tree import Verdict
 from harness.report import numbers
 from harness.report.rows import Row, Run, grouped, having, numbers_in, tally
 

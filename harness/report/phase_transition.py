@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from harness.arrays import Array
-from harness.proof.evidence import Verdict
+from harness.proof.tree import Verdict
 from harness.report.document import Cells, ReportTable, table
 from harness.report.figures.charts import Axis
 from harness.report.findings import has_bracket

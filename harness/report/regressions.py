@@ -5,8 +5,9 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from harness.proof.bracket import relative_difference
-from harness.proof.evidence import Status, Verdict
+from harness.proof.evidence import Status
 from harness.proof.status import SLACK
+from harness.proof.tree import Verdict
 from harness.report import numbers
 from harness.report.findings import gap_of, has_bracket, is_absolutely_tight
 from harness.report.rows import ERRORS, Row, is_number

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from harness.proof.evidence import Role, Status, Verdict
+from harness.proof.evidence import Role, Status
+from harness.proof.tree import Verdict
 from harness.report import numbers
 from harness.report.document import Cells, ReportTable, table
 from harness.report.findings import gap_of, misses_expectation, tolerances, widest_gap

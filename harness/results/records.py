@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from harness.errors import InputError
-from harness.proof.evidence import Exhibit, Role, Status, Style, Verdict
+from harness.proof.evidence import Exhibit, Role, Status, Style
+from harness.proof.tree import Verdict
 from harness.results.folder import document, read_document, reading, write_file
 from harness.results.layout import EXHIBITS, INFO, SOLVES, VERDICTS
 from harness.results.tables import csv_text, read_table

@@ -14,7 +14,7 @@ from harness.data.source import Source
 from harness.engine.driver import Trial
 from harness.errors import InputError
 from harness.problems import PROBLEMS
-from harness.proof.evidence import Verdict
+from harness.proof.tree import Verdict
 from harness.search.candidate import Candidate
 from harness.search.shrinking import Shrinker
 from harness.suite import syntax

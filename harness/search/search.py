@@ -14,7 +14,8 @@ from harness.errors import InputError, unknown
 from harness.execution.messages import Setup
 from harness.execution.pool import WorkerPool
 from harness.execution.serial import WorkerExecutor
-from harness.proof.evidence import Status, Verdict
+from harness.proof.evidence import Status
+from harness.proof.tree import Verdict
 from harness.running.publication import publish, require_free
 from harness.search.counterexample import FILENAME, Solve, alone, shrunk, suite_text
 from harness.suite.instance import Instance, Suite

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.data.wording import counted
 from harness.engine.driver import Trial
-from harness.proof.evidence import Verdict
+from harness.proof.tree import Verdict
 from harness.report.numbers import downward
 from harness.results import CERTIFICATES
 from harness.search.counterexample import FILENAME, chosen_parameters

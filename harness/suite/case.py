@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from harness.data.source import Preprocess, Source
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
-from harness.proof.evidence import Verdict
+from harness.proof.tree import Verdict
 from harness.solvers import SOLVERS
 from harness.suite.document import Place
 from harness.suite.instance import Instance, Limits, SolverChoice

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.data.source import Source
-from harness.proof.evidence import Status, Verdict
+from harness.proof.evidence import Status
+from harness.proof.tree import Verdict
 from harness.solvers.protocol import DEFAULT_ACCURACY
 
 DEFAULT_TOLERANCE = 1e-6

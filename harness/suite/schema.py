@@ -14,7 +14,8 @@ from pydantic import (
 )
 
 from harness.data.source import Preprocess
-from harness.proof.evidence import Status, Verdict
+from harness.proof.evidence import Status
+from harness.proof.tree import Verdict
 from harness.results import IDENTITY, SOLVE_COLUMNS, VERDICT_COLUMNS
 from harness.solvers.protocol import DEFAULT_ACCURACY
 from harness.suite.instance import DEFAULT_TOLERANCE, Limits, Suite

@@ -15,7 +15,7 @@ import harness
 from harness.execution import serial, supervisor, thread
 from harness.forms.solution import Claim
 from harness.problems.pca.problem import Pca
-from harness.proof.evidence import Kind
+from harness.proof.tree import Kind
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import is_stopped
 from tests.running.suites import FAULTS, faulty, has_ended, start, wait_for

@@ -8,7 +8,8 @@ import pytest
 from harness.data.dataset import Dataset
 from harness.data.source import Source
 from harness.engine.driver import Trial, UntilDecided, drive, every_route
-from harness.proof.evidence import Evidence, Kind, Outcome, Reading, Role, Route, Status
+from harness.proof.evidence import Evidence, Outcome, Reading, Role, Route, Status
+from harness.proof.tree import Kind
 from harness.suite.instance import Instance, SolverChoice
 
 RUNGS = ("spectral", "sdp", "cuts")

@@ -7,7 +7,8 @@ from scipy.sparse import csr_array
 from harness.data.dataset import Dataset, Layout
 from harness.execution.codec import decode, decode_data, decode_outcome, encode, encode_data
 from harness.forms.solution import Claim
-from harness.proof.evidence import Evidence, Exhibit, Kind, Outcome, Part, Reading, Status, Style
+from harness.proof.evidence import Evidence, Exhibit, Outcome, Reading, Status, Style
+from harness.proof.tree import Kind, Part
 from harness.running import store
 
 

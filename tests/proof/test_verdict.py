@@ -3,7 +3,8 @@ import math
 import pytest
 
 from harness.proof.bracket import Tolerance
-from harness.proof.evidence import Evidence, Kind, Role, Route, Sense, Verdict
+from harness.proof.evidence import Evidence, Role, Route
+from harness.proof.tree import Kind, Sense, Verdict
 from harness.proof.verdict import Finding, Pool, rule
 
 WEAK, STRONG = (Route(name, Role.RELAXATION, relaxation=name) for name in ("weak", "strong"))

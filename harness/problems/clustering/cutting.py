@@ -14,9 +14,9 @@ from harness.problems.clustering.cuts import NO_CUTS, excesses
 from harness.problems.semidefinite.problem import SemidefiniteProblem, prove_relaxed, read_solution
 from harness.problems.session import Session
 from harness.proof.bracket import relative_width
-from harness.proof.evidence import Kind
 from harness.proof.feasible import restored
 from harness.proof.status import SLACK
+from harness.proof.tree import Kind
 
 MOST_ROUNDS = 60
 CUTS_PER_POINT = 24  # candidates for each i in one round

@@ -21,8 +21,8 @@ from harness.problems.clustering.statement import ClusteringStatement
 from harness.problems.protocol import Parameters
 from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Session
-from harness.proof.evidence import Kind, Role, Route
-from harness.proof.tree import Step
+from harness.proof.evidence import Role, Route
+from harness.proof.tree import Kind, Step
 
 GIVEN_LABELS = Route("labels", Role.GIVEN, method="given")
 MOST_ORDER = 2500  # of a matrix to solve for: a solver holds dozens of them

@@ -13,7 +13,8 @@ from harness.problems.ica.statement import IcaStatement, directions_of
 from harness.problems.ica.whitening import whitened
 from harness.problems.protocol import Parameters, Problem
 from harness.problems.session import Session
-from harness.proof.evidence import Kind, Role, Route
+from harness.proof.evidence import Role, Route
+from harness.proof.tree import Kind
 
 FAST_ICA = Route("fastica", Role.HEURISTIC, method="fastica", parts=1, library="sklearn.decomposition")
 

@@ -12,8 +12,7 @@ from harness.problems.semidefinite.problem import OTHER_SOLVER, prove_relaxed, p
 from harness.problems.session import Session
 from harness.proof.bracket import relative_width
 from harness.proof.candidates.repair import relaxed_witnesses
-from harness.proof.evidence import Kind
-from harness.proof.tree import Method, Step
+from harness.proof.tree import Kind, Method, Step
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,8 @@ from harness.problems.kmeans.separation import Separation
 from harness.problems.kmeans.statement import KMeansStatement
 from harness.problems.session import Session
 from harness.proof.candidates.eigenbound import levels_and_factors
-from harness.proof.evidence import Kind, Role, Route
-from harness.proof.tree import Step
+from harness.proof.evidence import Role, Route
+from harness.proof.tree import Kind, Step
 
 ROUNDING_RESTARTS = 10
 POLISHED = 3  # the best few roundings go on to single moves

@@ -17,7 +17,8 @@ from harness.problems.pca.svd import truncated_svd
 from harness.problems.protocol import Parameters
 from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Session
-from harness.proof.evidence import Exhibit, Kind, Outcome, Role, Route, Style, Verdict
+from harness.proof.evidence import Exhibit, Outcome, Role, Route, Style
+from harness.proof.tree import Kind, Verdict
 
 SVD = Route("svd", Role.EXACT, method="svd", cross_check=True)
 PROJECTION = Route("projection", Role.HEURISTIC, method="ritz", cross_check=True)

@@ -24,8 +24,8 @@ from harness.proof.bracket import relative_width
 from harness.proof.candidates.eigenbound import bound_witnesses
 from harness.proof.candidates.repair import corrected_witnesses, relaxed_witnesses
 from harness.proof.dual import dual_bound
-from harness.proof.evidence import Kind, Role, Route
-from harness.proof.tree import Step
+from harness.proof.evidence import Role, Route
+from harness.proof.tree import Kind, Step
 
 ENUMERATION = Route("enumeration", Role.EXACT, method="enumeration")
 NOTHING: Arrays = MappingProxyType({})

@@ -11,7 +11,7 @@ from harness.problems.semidefinite.problem import ENUMERATION
 from harness.problems.session import Session
 from harness.problems.sparse_pca.search import best_loadings, optimal_support, rounded_support
 from harness.problems.sparse_pca.statement import SparsePcaStatement
-from harness.proof.evidence import Kind
+from harness.proof.tree import Kind
 
 
 class SparsePcaParameters(Parameters):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.arrays import Array
-from harness.proof.evidence import Verdict
+from harness.proof.tree import Verdict
 from harness.report import numbers
 from harness.report.figures.charts import GREY, Axis, Chart, Mark, Plot, Series, chart
 from harness.report.figures.gaps import GAP_AXIS, gaps

@@ -15,7 +15,7 @@ from harness.data.graphs import karate
 from harness.errors import InputError
 from harness.problems.clustering import cutting
 from harness.problems.clustering.labels import recovery
-from harness.proof.evidence import Kind
+from harness.proof.tree import Kind
 from tests.problems.clustering.truth import (
     LADDER,
     built,

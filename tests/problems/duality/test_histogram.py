@@ -7,8 +7,8 @@ from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
 from harness.errors import InputError
 from harness.problems.duality.histogram.problem import Histogram, HistogramParameters
-from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
+from harness.proof.tree import Kind
 from tests.problems.duality.helpers import NO_DATA, statuses
 from tests.support import row_of, solve_case, verified
 

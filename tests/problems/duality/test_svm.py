@@ -14,8 +14,8 @@ from harness.data.clusters import rings
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 from harness.problems.duality.svm.problem import Svm, SvmParameters
-from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
+from harness.proof.tree import Kind
 from tests.problems.duality.helpers import statuses
 from tests.support import row_of, solve_case, verified
 

@@ -18,9 +18,8 @@ from harness.problems.ica.problem import Ica, IcaParameters
 from harness.problems.ica.scores import amari_error
 from harness.problems.ica.whitening import WHITENING, whitened
 from harness.problems.statement import value_of
-from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
-from harness.proof.tree import Part, Step
+from harness.proof.tree import Kind, Part, Step
 from harness.suite.instance import SolverChoice
 from tests.support import as_dataset, row_of, solve_case, verified
 

@@ -17,8 +17,7 @@ from harness.problems.kmeans.points import Centred
 from harness.problems.kmeans.problem import separating_multipliers
 from harness.problems.kmeans.separation import Separation
 from harness.problems.statement import value_of
-from harness.proof.evidence import Kind
-from harness.proof.tree import Step
+from harness.proof.tree import Kind, Step
 from tests.problems.clustering.truth import built, optimum, partitions, sum_of_squares, verdicts
 from tests.support import row_of, solve_case, verified
 

@@ -9,8 +9,8 @@ from harness.data.mixtures import sparse_spiked
 from harness.errors import InputError
 from harness.problems.loadings import support_recovery
 from harness.problems.sparse_pca.problem import SparsePca, SparsePcaParameters
-from harness.proof.evidence import Kind
 from harness.proof.floating import FloatBall
+from harness.proof.tree import Kind
 from tests.problems.pca.test_components import true_eigenpairs
 from tests.support import as_dataset, row_of, solve_case, verified
 

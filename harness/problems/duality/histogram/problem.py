@@ -15,8 +15,9 @@ from harness.problems.duality.histogram.statement import HistogramStatement
 from harness.problems.duality.routes import DUAL, LagrangianProblem, refutation
 from harness.problems.protocol import Parameters
 from harness.problems.session import Session
-from harness.proof.evidence import Exhibit, Kind, Role, Route, Style, Verdict
+from harness.proof.evidence import Exhibit, Role, Route, Style
 from harness.proof.floating import FloatBall
+from harness.proof.tree import Kind, Verdict
 
 FORMULA = Route("formula", Role.EXACT, relaxation="dual", method="formula")
 FLOOR = 1e-300  # stands in for a raw value that is not positive, where a logarithm needs one

@@ -15,7 +15,8 @@ from harness.forms.approximate import Stack, gradient, product
 from harness.problems.conic.inquiry import approximate
 from harness.problems.session import Session
 from harness.proof.conic import RAY, Prover
-from harness.proof.evidence import Exhibit, Kind, Style
+from harness.proof.evidence import Exhibit, Style
+from harness.proof.tree import Kind
 
 MOST_NAMED = 12
 ROUNDING = 2.0**-50  # of a constraint's terms: what counts as zero beside an exact witness

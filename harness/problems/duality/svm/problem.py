@@ -18,7 +18,8 @@ from harness.problems.duality.svm.machine import Machine, best_bias
 from harness.problems.duality.svm.statement import MOST_ENTRIES, SvmStatement
 from harness.problems.protocol import Parameters
 from harness.problems.session import Session
-from harness.proof.evidence import Kind, Role, Route, Verdict
+from harness.proof.evidence import Role, Route
+from harness.proof.tree import Kind, Verdict
 
 SVC = Route("svc", Role.HEURISTIC, method="libsvm", library="sklearn.svm")
 SVC_STEPS_PER_ROW = 1000  # LIBSVM has no time limit, and can take hours on unscaled features
