@@ -6,18 +6,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.decomposition import PCA
 
 import harness
 from benchmarks.measure import Figure, best_time
 from harness.arrays import Array
-from harness.data.loading import load
-from harness.data.source import Source
 from harness.execution.memory import best_gauge
 from harness.report.numbers import upward
 from harness.suite.instance import Limits
@@ -41,7 +37,6 @@ def figures(quick: bool) -> Iterator[Figure]:
         columns = SPARSE_COLUMNS // (5 if quick else 1)
         what = f"sparse {{:,}} x {columns:,}, 0.1% filled, from .npz"
         yield _large(what, 200_000 // shrink, partial(_sparse, folder, columns))
-        yield _reading(folder / "table.csv", 100_000 // shrink)
 
 
 def _observations(rng: np.random.Generator, rows: int, cols: int) -> Array:
@@ -119,17 +114,3 @@ def _measured(path: Path) -> tuple[float, float, float]:
 def _require_proof(verdict: str, proof: str) -> None:
     if (verdict, proof) != ("tight", "rigorous"):
         raise AssertionError(f"the verdict is {verdict} ({proof})")
-
-
-def _reading(path: Path, rows: int) -> Figure:
-    matrix = _observations(np.random.default_rng(55), rows, 20)
-    pd.DataFrame(matrix).add_prefix("x").to_csv(path, index=False)
-
-    def ours() -> Any:
-        return load(Source({"file": str(path)}), layout=None, memory_mb=Limits.memory_mb).matrix
-
-    if not np.array_equal(ours(), matrix):
-        raise AssertionError("the table did not read back exactly")
-    note = "ours also works out the encoding, delimiter, decimal mark and header, and checks every cell"
-    peer = best_time(lambda: pd.read_csv(path))
-    return Figure(f"read a {rows:,} x 20 CSV", best_time(ours), "pandas.read_csv", peer, note=note)

@@ -1,5 +1,6 @@
 """Reading a CSV file, against `pandas.read_csv`, and how the time grows with the table."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from benchmarks.measure import Figure, best_time
 from harness.data.dataset import Dataset, Layout
@@ -38,17 +40,21 @@ def _read(path: Path) -> Dataset:
     return load(Source({"file": str(path)}), layout=Layout.TABLE, memory_mb=8192)
 
 
-def _figure(
+def _figures(
     path: Path, frame: pd.DataFrame, style: str, detail: str = "", goal: float | None = GOAL
-) -> Figure:
+) -> Iterator[Figure]:
+    """Both read a long file on all cores by default, so each is timed that way and on one."""
     writing, reading = STYLES[style]
     frame.to_csv(path, **writing)
-    if not np.array_equal(_read(path).matrix, frame):
-        raise AssertionError(f"the table {style} did not read back exactly")
-    ours = best_time(partial(_read, path), REPEATS)
-    theirs = best_time(partial(pd.read_csv, path, **reading), REPEATS)
-    what = f"read a {len(frame):,} x {frame.shape[1]:,} CSV {style}{detail}"
-    return Figure(what, ours, "pandas.read_csv", theirs, goal)
+    for threads in (1, os.cpu_count() or 1):
+        pa.set_cpu_count(threads)
+        pd.set_option("mode.max_threads", threads)
+        if not np.array_equal(_read(path).matrix, frame):
+            raise AssertionError(f"the table {style} did not read back exactly")
+        ours = best_time(partial(_read, path), REPEATS)
+        theirs = best_time(partial(pd.read_csv, path, **reading), REPEATS)
+        what = f"read a {len(frame):,} x {frame.shape[1]:,} CSV {style}{detail}, threads: {threads}"
+        yield Figure(what, ours, "pandas.read_csv", theirs, goal)
 
 
 def figures(quick: bool) -> Iterator[Figure]:
@@ -56,7 +62,7 @@ def figures(quick: bool) -> Iterator[Figure]:
     with TemporaryDirectory() as folder:
         path, frame = Path(folder) / "table.csv", _frame(rows, COLUMNS)
         for style in STYLES:
-            yield _figure(path, frame, style)
-        yield _figure(path, frame.round(3), "with a header", ", three decimals")
+            yield from _figures(path, frame, style)
+        yield from _figures(path, frame.round(3), "with a header", ", three decimals")
         for shape in ((rows // 10, COLUMNS), (rows // 10, 10 * COLUMNS), (rows // 100, 100 * COLUMNS)):
-            yield _figure(path, _frame(*shape), "with a header", goal=None)
+            yield from _figures(path, _frame(*shape), "with a header", goal=None)

@@ -6,6 +6,7 @@ part that can match in two ways, or `re` takes exponential time.
 
 import re
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any, Literal, TypeAlias
@@ -38,6 +39,7 @@ EXPONENT = f"(?:[eEdD]{SIGN}[0-9]+)?"
 UNIT = f"(?:[ \u00a0\u202f]?[%{CURRENCY}])?"
 MARK_BIT = np.uint8(ord(".") ^ ord(","))  # the only bit in which the two marks differ
 LONGEST_NUMERAL = 120
+LEAST_THREADED_ROWS = 5000
 
 
 def _numeral(decimal: Mark, thousands: Mark) -> str:
@@ -119,18 +121,25 @@ def parse_columns(columns: Sequence[Texts], mark: Mark) -> tuple[Array, dict[int
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    values, others = np.empty((len(columns[0]), len(columns)), order="F"), {}
-    for position, written in enumerate(columns):
+    values = np.empty((len(columns[0]), len(columns)), order="F")
+
+    def cast(position: int) -> list[Any]:
+        """Fill in a column of plain numbers. Return the chunks of any other."""
+        written = columns[position]
         column = written if mark == "." else pa.chunked_array(map(_with_marks_swapped, written.chunks))
         if re.search("^ | $", column[-1].as_py()):
             column = pc.ascii_trim(column, " ")  # as after ", "; Arrow's cast allows no spaces
         try:
             column[-1:].cast("float64")  # Arrow is slow to give up on a whole column of words
-            np.concatenate(
-                [np.asarray(part) for part in column.cast("float64").chunks], out=values[:, position]
-            )
+            parts = [np.asarray(part) for part in column.cast("float64").chunks]
         except ValueError:
-            others[position] = column.chunks
+            return list(column.chunks)
+        np.concatenate(parts, out=values[:, position])
+        return []
+
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        each = threads.map if len(values) >= LEAST_THREADED_ROWS else map
+        others = {at: chunks for at, chunks in enumerate(each(cast, range(len(columns)))) if chunks}
     if not others:
         return values, {}
     found, kinds = _parsed(pa.chunked_array(chunk for chunks in others.values() for chunk in chunks))
