@@ -49,7 +49,7 @@ def software(solvers: Iterable[str], modules: Iterable[str] | None = None) -> So
     return Software(
         source_fingerprint() + installed_fingerprint(),
         {name: _version(name) for name in LIBRARIES},
-        {name: SOLVERS[name].version() for name in sorted(solvers)},
+        {name: SOLVERS[name].version() for name in sorted(set(solvers))},
         module_fingerprints(modules),
     )
 

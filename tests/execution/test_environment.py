@@ -25,3 +25,12 @@ def test_default_jobs_fit_the_cores_and_the_memory(container, cpu, memory, threa
     (container / "cpu.max").write_text(cpu)
     (container / "memory.max").write_text(memory)
     assert environment.default_jobs(threads, memory_mb) == jobs
+
+
+def test_a_solver_of_many_instances_is_asked_for_its_version_once(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        type(environment.SOLVERS["scs"]), "version", lambda self: asked.append(self.name) or "1"
+    )
+    assert environment.software(["scs"] * 100).solvers == {"scs": "1"}
+    assert asked == ["scs"]

@@ -129,9 +129,7 @@ def _split_by_arrow(rest: IO[bytes], text: Text, encoding: str = "utf8") -> Any:
     if text.delimiter == WHITESPACE and any(PADDING.search(line) for _, line in text.lines):
         rest = io.BytesIO(b"".join(b" ".join(line.split()) + b"\n" for line in rest.read().splitlines()))
     block = int(np.clip(BLOCK_ROWS * len(typical), LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES))
-    is_native = (
-        isinstance(rest, pa.NativeFile) and encoding == "utf8"
-    )  # Arrow reads it without Python
+    is_native = isinstance(rest, pa.NativeFile) and encoding == "utf8"  # Arrow reads it without Python
     return pa.csv.read_csv(
         rest,
         pa.csv.ReadOptions(use_threads=is_native, block_size=block, column_names=names, encoding=encoding),
