@@ -92,7 +92,9 @@ class Watch:
             self._scanned, self._in_children = now, self._process.resident_in_children()
         resident = self._process.resident() + self._in_children
         if stamp := self._process.last_stamp():  # the sample may belong to the stretch before
-            self._stamp, self._lost_seconds = stamp, min(self._lost_seconds, now - stamp[0])
+            since, limited, _ = self._stamp = stamp
+            if limited:  # time lost before the clock started does not count
+                self._lost_seconds = min(self._lost_seconds, now - since)
             return None
         since, limited, resting = self._stamp
         seconds, used_mb = now - since, (resident - resting) / MEGABYTE

@@ -1,13 +1,18 @@
 """Real faults in real workers."""
 
+import math
 import signal
 import sys
+from itertools import chain, repeat
+from unittest.mock import Mock, patch
 
 import psutil
 import pytest
 
 import harness
 from harness.execution import jobs, process, supervisor, worker
+from harness.execution.messages import Reply
+from harness.suite.instance import Limits
 from tests.running.suites import case, faulty, has_ended, sdp_rows, start, suite, wait_for, written
 
 
@@ -78,6 +83,21 @@ def test_a_timeout_of_a_worker_that_waited_for_a_core_is_tried_again(run, calls,
     for _ in range(2):
         assert "overloaded" in sdp_rows(run(content)).message.item()
     assert len(calls()) == 2
+
+
+@pytest.mark.parametrize(("starts_the_clock", "starved"), [(False, True), (True, False)])
+def test_lost_time_is_forgotten_when_the_clock_starts_but_not_when_it_stops(starts_the_clock, starved):
+    """The worker gets no core, and then a sample falls between its stamp and its reply."""
+    child = Mock(spec=process.Process, connection=Mock())
+    child.activity.return_value, child.last_output.return_value = (1.0, False), ""
+    child.resident.return_value = child.resident_in_children.return_value = 0
+    child.wait.side_effect = [False, True]
+    child.connection.recv.return_value = Reply(None, seconds=300.0)
+    child.last_stamp.return_value = (300.0, starts_the_clock, 0)
+    clock = Mock(monotonic=Mock(side_effect=chain([0.0], repeat(300.0))))
+    with patch.object(supervisor, "time", clock):
+        reply = supervisor.Watch(child, Mock(limits=Limits(seconds=200), deadline=math.inf)).reply()
+    assert (reply.failure, reply.starved) == ("timeout", starved)
 
 
 def test_no_process_is_left_after_a_run(run):
