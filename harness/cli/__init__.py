@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 import click
 
+from harness import startup
 from harness.errors import InputError, unknown
 
 COMMANDS = ("run", "check", "report", "compare", "export", "verify", "search", "list")
@@ -51,6 +52,7 @@ def tightness() -> None:
 
     Exit codes: 0 all checks hold; 1 a check failed; 2 bad suite, data or usage; 130 interrupted.
     """
+    startup.trim_imports()
 
 
 class _Pipe(FileIO):
@@ -74,6 +76,8 @@ def _forgiving(stream: TextIO) -> TextIO:
 
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
+    if sys.argv[1:2] == ["check"]:
+        startup.begin()  # its executor finishes this, before the first solve
     atexit.register(gc.freeze)  # no last collection of all that was imported
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
@@ -87,3 +91,5 @@ def main() -> None:
     except click.Abort:
         click.echo("interrupted", err=True)
         sys.exit(EXIT_INTERRUPTED)
+    finally:
+        startup.finish()

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import IntEnum
+from functools import cache
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -63,14 +64,18 @@ PATTERNS = {
     Cell.GARBLED: f"[(<>~=\u2264\u2265 ]*{ANY_NUMERAL}[-)*;,]?|{DIGITS}(?:[;\t ]+{DIGITS})+;?"
     f"|\\(?{DIGITS} ?[-+] ?{DIGITS}[ij]\\)?",
 }
-ANY_KIND = re.compile("|".join(f"(?P<{cell.name}>{pattern})" for cell, pattern in PATTERNS.items()))
 WORDS_WITH_VALUES = {"true": 1.0, "false": 0.0, f"{SIGN}inf(?:inity)?": np.inf}
 PLAINER = {f"[,{SPACERS}{CURRENCY}]": "", f"[{MINUS}]": "-", "[dD]": "e", "^([^eE]*)%": r"\1e-2"}
 
 
+@cache
+def _any_kind() -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<{cell.name}>{pattern})" for cell, pattern in PATTERNS.items()))
+
+
 def kind_of(text: str) -> Cell:
     """Classify one cell, under either decimal mark."""
-    found = ANY_KIND.fullmatch(text) if len(text) <= LONGEST_NUMERAL else None
+    found = _any_kind().fullmatch(text) if len(text) <= LONGEST_NUMERAL else None
     return Cell[str(found.lastgroup)] if found else Cell.TEXT
 
 

@@ -17,7 +17,6 @@ from harness.forms.solution import Claim, Solution
 from harness.plugins.loading import blamed, culprit
 from harness.problems import PROBLEMS
 from harness.problems.protocol import Problem
-from harness.problems.semidefinite.problem import SemidefiniteProblem
 from harness.problems.session import Cores, Session, SolveOptions
 from harness.proof.evidence import Evidence, Outcome, Role, Route, Status
 from harness.proof.floating import FloatBall
@@ -114,14 +113,27 @@ def plan(instance: Instance, routes: Sequence[Route]) -> list[Task]:
 
 def warm_up(instance: Instance, task: Task) -> str | None:
     """Do once what must stay outside the clock and the limit. Return why the solver cannot run, if so."""
-    kind = PROBLEMS[instance.problem]
-    for module in filter(None, (*kind.imports, task.route.library)):
+    for module in PROBLEMS[instance.problem].imports:
         import_module(module)
+    return warm_route(instance, task)
+
+
+def warm_route(instance: Instance, task: Task) -> str | None:
+    """Do the part of `warm_up` that the task is sure to need."""
+    kind = PROBLEMS[instance.problem]
+    if task.route.library:
+        import_module(task.route.library)
     if task.solver is None:
         return None
-    has_fantope = "native" in kind.default_solvers and kind.layout is not Layout.PROGRAM
-    semidefinite = has_fantope or issubclass(kind, SemidefiniteProblem)
-    return _warm_solver(SOLVERS[task.solver.name], semidefinite=semidefinite)
+    return _warm_solver(SOLVERS[task.solver.name], semidefinite=_has_fantope(kind))
+
+
+def _has_fantope(kind: type[Problem[Any]]) -> bool:
+    if kind.layout is Layout.PROGRAM:
+        return False
+    from harness.problems.semidefinite.problem import SemidefiniteProblem
+
+    return "native" in kind.default_solvers or issubclass(kind, SemidefiniteProblem)
 
 
 @cache
@@ -152,7 +164,7 @@ def execute(
     The route may hand work to the `others`, which are closed at its end.
     """
     try:
-        if warm and (reason := warm_up(instance, task)) is not None:
+        if warm and (reason := warm_route(instance, task)) is not None:
             return Outcome(failure=Status.SKIPPED, message=reason)
     except Exception as error:
         return _failed(Outcome(), error)

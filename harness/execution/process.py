@@ -17,7 +17,14 @@ THREAD_VARIABLES = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS", "RAYON_NUM_THREADS",
 )  # fmt: skip
-START = "import sys; from harness.execution.worker import main; main(*map(int, sys.argv[1:]))"
+START = """
+import sys
+from harness import startup
+startup.begin()
+startup.trim_imports()
+from harness.execution.worker import main
+main(*map(int, sys.argv[1:]))
+"""
 # A worker stuck in C cannot notice that its parent is gone. This shell leads the worker's process group,
 # waits for the end of a pipe that only the parent holds, and then kills the group.
 WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")

@@ -11,9 +11,10 @@ from functools import cache, partial
 from pickle import PicklingError
 from typing import Any
 
+from harness import startup
 from harness.data.dataset import Dataset, Layout
 from harness.engine.driver import Trial
-from harness.engine.task import Abandoned, Task, build, execute, located, warm_up
+from harness.engine.task import Abandoned, Task, build, execute, located, warm_route, warm_up
 from harness.errors import InputError
 from harness.execution.codec import decode_data, encode_data
 from harness.execution.cores import WorkerCores
@@ -93,11 +94,16 @@ class InlineExecutor:
 
         `watch` sees the checkpoints of tasks that are solved in this process.
         """
+        # A tiny instance seldom needs all of its problem's imports, and only `out` keeps its times.
+        warm = (
+            warm_route if is_tiny(trial.instance, trial.data) and not trial.instance.illustrated else warm_up
+        )
         for task in trial.tasks:
             is_first = task.solver in (None, trial.instance.solvers[0]) and not task.route.library
             if is_first and _may_begin_inline(task, trial.data) and _needs_warm_up(task, trial):
                 with suppress(Exception):
-                    warm_up(trial.instance, task)
+                    warm(trial.instance, task)
+        startup.finish()
         self.problem, self._threads, self._watch = problem, threads, watch
         self._supervisor = ThreadSupervisor(trial.instance.limits)
         self._worker: WorkerExecutor | None = None
@@ -188,16 +194,9 @@ def _is_trivial(task: Task, trial: Trial) -> bool:
 
 
 def _needs_warm_up(task: Task, trial: Trial) -> bool:
-    """Importing SciPy, or for an LP its linear algebra, would take a tenth of the whole command or more.
-
-    A small PCA needs only NumPy. A tiny LP seldom needs that algebra, and only `out` keeps its times.
-    """
-    instance = trial.instance
-    if not (task.solver and task.solver.name == QUICK_SOLVERS.get(instance.problem)):
-        return True
-    if instance.problem == "lp":
-        return instance.illustrated or not is_tiny(instance, trial.data)
-    return instance.problem != "pca" or min(trial.data.matrix.shape) > SMALL_ORDER
+    """`native` solves a small PCA with NumPy alone, and importing SciPy would take far longer."""
+    is_native_pca = trial.instance.problem == "pca" and task.solver and task.solver.name == "native"
+    return not is_native_pca or min(trial.data.matrix.shape) > SMALL_ORDER
 
 
 def _may_begin_inline(task: Task, data: Dataset) -> bool:

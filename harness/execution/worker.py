@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from harness import startup
 from harness.data.dataset import Dataset
 from harness.data.memory import MEGABYTE
 from harness.errors import InputError
@@ -70,6 +71,7 @@ class WorkerContext:
         if len(sys.modules) > self._modules:  # spare every later clock the collector's walk over the imports
             self._modules = len(sys.modules)
             gc.freeze()
+        startup.finish()
         resting, started = self._gauge.reset() - self._data_bytes, time.monotonic()
         os.write(self._stamps, STAMP.pack(started, True, resting))
         try:

@@ -33,7 +33,6 @@ class Native(Solver):
         else:
             from harness.solvers.direct import least_program
 
-            import_module("scipy.sparse.csgraph")
             self.solve(least_program(), Settings())
 
     def solve(self, form: Any, settings: Settings, start: Solution | None = None) -> Solution:

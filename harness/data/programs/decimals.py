@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import count
+from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -45,6 +46,12 @@ def is_in_range(value: fmpq) -> bool:
         return False
 
 
+def distinct(numbers: list[Any]) -> tuple[list[Any], Array]:
+    """Return the numbers that differ, as they first appear, and which of them each number is."""
+    numbered = dict(zip(dict.fromkeys(numbers), count()))
+    return list(numbered), np.fromiter(map(numbered.__getitem__, numbers), np.int32, len(numbers))
+
+
 def stored_numbers(name: str, numbers: Array) -> dict[str, Array]:
     """Return plain arrays for `restored`, from floats or from objects: texts and rationals.
 
@@ -52,19 +59,17 @@ def stored_numbers(name: str, numbers: Array) -> dict[str, Array]:
     """
     floats, denominators, places, others = numbers, np.zeros(0), np.zeros(0, int), objects([])
     if numbers.dtype == object:
-        listed = numbers.tolist()
-        numbered = dict(zip(dict.fromkeys(listed), count()))
-        index = np.fromiter(map(numbered.__getitem__, listed), np.intp, len(listed))
-        distinct = objects(numbered)
-        floats, denominators, is_read = _short_decimals(distinct)
+        listed, index = distinct(numbers.tolist())
+        values = objects(listed)
+        floats, denominators, is_read = _short_decimals(values)
         if not is_read.all():
             rest = ExactBall(
-                objects(decimal(each) if type(each) is str else each for each in distinct[~is_read])
+                objects(decimal(each) if type(each) is str else each for each in values[~is_read])
             )
-            distinct[~is_read], floats[~is_read] = rest.entries, rest.mid
+            values[~is_read], floats[~is_read] = rest.entries, rest.mid
             is_read[~is_read] = rest.entries == ExactBall.exact(rest.mid).entries
         floats, denominators, places = floats[index], denominators[index], np.flatnonzero(~is_read[index])
-        others = distinct[index[places]]
+        others = values[index[places]]
     return stored(name, floats, places, ExactBall(others)) | {f"{name}.denominator": denominators}
 
 

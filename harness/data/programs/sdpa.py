@@ -6,21 +6,19 @@ differently is refused. `problems.sdp.statement` describes the Dataset.
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from harness.arrays import Array
-from harness.data.arrow import Texts, as_numpy, taken
 from harness.data.dataset import Dataset, Layout
 from harness.data.memory import require_bytes
-from harness.data.programs.decimals import LONGEST
+from harness.data.programs.decimals import LONGEST, SAFE_DIGITS, distinct
 from harness.data.readers.streams import decoded, opened
 from harness.data.wording import counted, listed, quoted
 from harness.errors import InputError
@@ -35,10 +33,9 @@ PLAIN = bytes.maketrans(SEPARATORS + CONTROLS, b" " * len(SEPARATORS) + b"?" * l
 COMMENT = re.compile(rb'["*](?<![^ \n].).*')
 EXTENSION = re.compile(rb"\*(INTEGER|RANK1)\*? *", re.IGNORECASE)  # SCIP-SDP's sections, in comments
 HEADER_LINE = re.compile(rb'\s*+((?:[-+.\d][-+.\deEdD]*+(?![^\s="*]) *+)*+)(.*)')  # numbers, then any text
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 ZERO = re.compile(rb"[-+0.]+(e.*)?", re.IGNORECASE)
 FORTRAN_EXPONENT = re.compile(rb"[dD](?<=[\d.].)(?=[-+\d])")
-TO_FLOAT = pc.CastOptions.safe(pa.float64())
 SHORT_FRACTION = 2.0**-20  # only multiples of this are tested for being exact in float64
 
 
@@ -157,15 +154,13 @@ class _Words:
         self._letters = np.frombuffer(self.text, np.uint8)
         is_printed = self._letters > ord(" ")
         edges = (is_printed[1:] != is_printed[:-1]).nonzero()[0] + 1
-        self.starts = edges[::2]
-        buffers = [None, pa.py_buffer(edges.astype(np.int64, copy=False)), pa.py_buffer(self.text)]
-        self._words_and_gaps = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, buffers)
+        self.starts, self._ends = edges[::2], edges[1::2]
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, index: int) -> str:
-        return str(self._words_and_gaps[2 * int(index)].as_py().decode())
+        return self.text[self.starts[index] : self._ends[index]].decode()
 
     def line(self, index: int) -> int:
         return self.text.count(b"\n", 0, self.starts[index])
@@ -177,18 +172,32 @@ class _Words:
         """Return how many words precede the end of each line."""
         return np.asarray(self.starts.searchsorted((self._letters == ord("\n")).nonzero()[0]))
 
-    def texts(self, indices: Array) -> Texts:
-        return taken(self._words_and_gaps, np.multiply(indices, 2, dtype=np.int64))
+    def texts(self, indices: Array) -> list[bytes]:
+        spans = zip(self.starts[indices].tolist(), self._ends[indices].tolist(), strict=True)
+        return [self.text[start:end] for start, end in spans]
 
-    def floats(self, texts: Texts, indices: Array) -> Array:
+    def floats(self, texts: list[bytes], indices: Array) -> Array:
         """Return the nearest float64 to each of `texts`, which are among the words at `indices`."""
-        try:
-            return as_numpy(pc.call_function("cast", [texts], TO_FLOAT), np.float64)
-        except pa.ArrowInvalid:
-            indices = np.sort(indices)
-            index = indices[pc.index(pc.match_substring_regex(self.texts(indices), NUMBER), False).as_py()]
-            fault = f"{quoted(self[index])} is not a number; write it like 1234.5 or 1.2345e3"
-            raise self.fault(index, fault) from None
+        with suppress(ValueError):
+            if b"_" not in b"".join(texts):  # Python would read 1_0 as ten
+                return np.fromiter(map(float, texts), float, len(texts))
+        indices = np.sort(indices)
+        index = next(
+            at for at, text in zip(indices, self.texts(indices), strict=True) if not NUMBER.fullmatch(text)
+        )
+        raise self.fault(index, f"{quoted(self[index])} is not a number; write it like 1234.5 or 1.2345e3")
+
+    def counts(self, indices: Array) -> Array:
+        """Return the same for words that are expected to be a few digits, which are read all at once."""
+        starts, ends = self.starts[indices], self._ends[indices]
+        lengths, values = ends - starts, np.zeros(len(indices))
+        is_other = lengths > SAFE_DIGITS
+        for place in range(min(lengths.max(), SAFE_DIGITS)):
+            digits = (self._letters[ends - 1 - place] - np.uint8(ord("0"))) * (place < lengths)
+            is_other |= digits > 9
+            values += digits * 10.0**place
+        values[is_other] = self.floats(self.texts(indices[is_other]), indices[is_other])
+        return values
 
 
 class _Entries:
@@ -199,7 +208,7 @@ class _Entries:
         self._require_whole_lines()
         self.value_words = np.arange(header.length + FIELDS - 1, len(words), FIELDS)
         indices = (self.value_words + np.arange(1 - FIELDS, 0)[:, None]).ravel()
-        given = words.floats(words.texts(indices), indices).reshape(FIELDS - 1, -1)
+        given = words.counts(indices).reshape(FIELDS - 1, -1)
         with np.errstate(invalid="ignore"):
             self.matrix, block, self.left, self.right = whole = given.astype(np.int64)
         sizes = np.array([0, *header.sizes, 0]).take(block, mode="clip")
@@ -248,10 +257,8 @@ class _Numbers:
     """The distinct numbers among some words, and in `index` which of them each word is."""
 
     def __init__(self, words: _Words, indices: Array) -> None:
-        encoded = pc.call_function("dictionary_encode", [words.texts(indices)])
-        self.index, distinct = as_numpy(encoded.indices, np.int32), encoded.dictionary
-        self.texts: list[bytes] = distinct.to_pylist()
-        self.nearest = words.floats(distinct, indices) + 0.0
+        self.texts, self.index = distinct(words.texts(indices))
+        self.nearest = words.floats(self.texts, indices) + 0.0
 
         def refused(number: int, fault: str) -> InputError:
             index = indices[self.index == number].min()

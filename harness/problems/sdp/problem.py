@@ -21,7 +21,7 @@ class Sdp(SdpStatement, Problem[Parameters]):
     """Any semidefinite program, from a file in SDPA's sparse format."""
 
     default_relaxations = ("dual",)
-    imports = ("scipy.sparse.linalg",)
+    imports = ("scipy.sparse.csgraph", "harness.solvers.general.burer_monteiro")
     default_solvers = ("native",)
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:

@@ -3,19 +3,11 @@
 from harness.errors import InputError, unknown
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Solution
-from harness.forms.terms import EqualDiagonal
-from harness.solvers.general.admm import run_admm
-from harness.solvers.general.burer_monteiro import run_burer_monteiro
-from harness.solvers.general.progress import Progress
-from harness.solvers.general.scaled import Scaled
 from harness.solvers.protocol import Settings
 
 OPTIONS = ("max_iterations",)
-IMPORTS = (
-    "scipy.linalg.lapack",
-    "scipy.sparse",
-    "qdldl",
-)  # imported late, and only by the forms that need them
+# These are imported late, and only by the forms that need them.
+IMPORTS = (f"{__name__}.admm", f"{__name__}.burer_monteiro", "scipy.linalg.lapack", "scipy.sparse", "qdldl")
 
 
 def solve(form: Semidefinite, settings: Settings, start: Solution | None = None) -> Solution:
@@ -23,6 +15,12 @@ def solve(form: Semidefinite, settings: Settings, start: Solution | None = None)
 
     Or else it has a point and multipliers of this form's shapes, and the `state` of a similar one.
     """
+    from harness.forms.terms import EqualDiagonal
+    from harness.solvers.general.admm import run_admm
+    from harness.solvers.general.burer_monteiro import run_burer_monteiro
+    from harness.solvers.general.progress import Progress
+    from harness.solvers.general.scaled import Scaled
+
     scaled = Scaled(form)
     progress = Progress(scaled, settings, min(iteration_limit(settings), form.most_steps))
     if form.k == 1 and form.terms == (EqualDiagonal(),):

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from harness.arrays import Array
 
@@ -35,6 +34,8 @@ class Banding:
         incidence = sparse.csr_array((np.ones(len(owner)), (owner, block)), (count, int(block.max()) + 1))
         if np.bincount(incidence.indices).max() > WIDEST * count:
             return None
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
         pattern = incidence @ incidence.T
         order = reverse_cuthill_mckee(pattern, symmetric_mode=True)
         row, col = (each.astype(np.intp) for each in pattern.tocoo().coords)

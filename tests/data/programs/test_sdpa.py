@@ -107,6 +107,9 @@ FAULTS = {
     "line 5: with this line the vector c has 6 numbers": PLAIN.replace("1.5 0.1", "1.5"),
     "line 5: this may be an entry or the end of c": "7\n1\n2\n1 1\n0 1 1 2 0.3\n7 1 1 1 1\n",
     "line 4: `0.1x` is no number": PLAIN.replace("0.1", "0.1x"),
+    "line 9: `2_0` is not a number": PLAIN.replace("20", "2_0"),
+    "line 9: `0_2` is not a number": PLAIN.replace("2 1 2 2", "2 1 0_2 2"),
+    "line 9: the row is `1000000000000000002`": PLAIN.replace("2 1 2 2", "2 1 1000000000000000002 2"),
     "line 4: `0.1.2` is not a number": PLAIN.replace("0.1", "0.1.2"),
     "line 4: the file ends before its first entry": HEADER,
     "line 5: an entry is five numbers .* has 6 words": PLAIN.replace("0.3", "0,3"),
@@ -198,3 +201,9 @@ def test_sdplib_is_read_as_a_plain_reading_has_it(public_data):
             places += [(b, j, i) for i in range(1, size + 1) for j in range(1, i + 1)]
         found = load(Source({"file": str(path)}), layout=Layout.PROGRAM, memory_mb=500).matrix.todok()
         assert {(col + 1, *places[row]): value for (row, col), value in found.items()} == expected
+
+
+@pytest.mark.parametrize("row", ["2", "02", "+2", "2.0", "0.2e1", "0" * 20 + "2"])
+def test_an_index_may_be_written_as_any_whole_number(tmp_path, row):
+    written, plain = (read(tmp_path, text) for text in (PLAIN.replace("2 1 2 2", f"2 1 {row} 2"), PLAIN))
+    assert (written.matrix != plain.matrix).nnz == 0
