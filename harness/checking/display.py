@@ -10,6 +10,7 @@ import numpy as np
 
 from harness.checking.columns import MOST_COLUMNS, NUMBER, SHOWN_OF_LONG, most_rows, text_lines
 from harness.problems.labelled import Labelled, Labels, from_pandas
+from harness.report.text import Message, printable, with_code
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,12 +34,8 @@ Block = Facts | Table | str
 
 
 def as_text(blocks: Iterable[Block]) -> str:
-    paragraphs = ("\n".join(map(_printable, _lines(block))) for block in blocks)
+    paragraphs = ("\n".join(map(printable, _lines(block))) for block in blocks)
     return "\n\n".join(paragraphs)
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _lines(block: Block) -> list[str]:
@@ -59,15 +56,19 @@ def as_html(blocks: Iterable[Block]) -> str:
 
 def _html(block: Block) -> str:
     if isinstance(block, str):
-        return f"<p>{escape(block)}</p>"
+        return f"<p>{_html_text(block)}</p>"
     if isinstance(block, Table):
         return _bold(block.caption) + _html_table(block.cells)
     cell = 'style="text-align: left; padding: 0.1em 0.6em"'
     rows = "".join(
-        f"<tr><th {cell}>{escape(label)}</th><td {cell}>{escape(fact)}</td></tr>"
+        f"<tr><th {cell}>{escape(label)}</th><td {cell}>{_html_text(fact)}</td></tr>"
         for label, fact in block.facts
     )
     return _bold(block.heading) + (f"<table>{rows}</table>" if rows else "")
+
+
+def _html_text(text: str) -> str:
+    return with_code(Message(text), escape, ("<code>", "</code>"))
 
 
 def _bold(text: str) -> str:

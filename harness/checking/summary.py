@@ -13,8 +13,7 @@ from harness.data.wording import counted
 from harness.engine.judge import Row
 from harness.problems.labelled import Labelled, Labels
 from harness.proof.tree import Verdict
-from harness.report.findings import gap_of, widest_gap
-from harness.report.numbers import bracket, downward, nearest, upward
+from harness.report.numbers import bracket, downward, gap_of, nearest, upward, widest_gap
 
 if TYPE_CHECKING:
     from harness.checking.several import Several

@@ -1,12 +1,10 @@
 """Everything that is made from a run's stored rows: reports, the summary, the comparison and JUnit XML."""
 
-import filecmp
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import InputError
-from harness.report.figures.process import DrawingProcess
 
 if TYPE_CHECKING:
     from harness.results import Results
@@ -14,7 +12,11 @@ if TYPE_CHECKING:
 
 def write_report(run: "Results | Path | Mapping[str, Results | Path]", out: Path) -> None:
     """Write the report of a run, of its folder, or of several by name, in place of any report in `out`."""
+    from harness.report.figures.process import DrawingProcess
+
     with DrawingProcess() as drawing:  # first, so that it loads matplotlib during these imports
+        import filecmp
+
         from harness.report.rendering import report_files
         from harness.results import SOLVES, Results, load
         from harness.results.folder import claimed

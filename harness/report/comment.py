@@ -8,13 +8,13 @@ from pathlib import Path
 from harness.proof.evidence import Status
 from harness.report.combined import combined
 from harness.report.comparison import Change, Comparison
-from harness.report.document import shortened
 from harness.report.findings import headline
 from harness.report.markdown import escaped, table_row
 from harness.report.numbers import nearest
 from harness.report.ranking import attempted, penalised_mean
 from harness.report.rows import Row, Run, grouped, having, largest, read
 from harness.report.standalone import require_replaceable, write_standalone
+from harness.report.text import shortened
 from harness.results import Results
 
 MARKER = "<!-- tightness compare -->"  # lets a bot find its earlier comment

@@ -8,7 +8,6 @@ from harness.data.wording import counted
 from harness.errors import InputError
 from harness.proof.evidence import Status
 from harness.report import numbers
-from harness.report.document import first, printable
 from harness.report.regressions import (
     Pair,
     drifts,
@@ -19,6 +18,7 @@ from harness.report.regressions import (
     verdict_regressions,
 )
 from harness.report.rows import Row, Run, grouped, read, solve_name, tally, verdict_name
+from harness.report.text import first, printable
 from harness.results import Difference, Results
 
 VERDICT_KEY = ("instance", "component", "relaxation")

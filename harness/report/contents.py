@@ -7,7 +7,7 @@ from harness.data.wording import counted
 from harness.report import tables
 from harness.report.combined import Runs, combined, compared, overview
 from harness.report.comparison import differences
-from harness.report.document import Block, Document, Link, Views, bullets
+from harness.report.document import Block, Document, Views, bullets
 from harness.report.figures.charts import Chart
 from harness.report.figures.exhibits import exhibits
 from harness.report.figures.gaps import certified_gaps, how_drawn, ladders
@@ -21,11 +21,12 @@ from harness.report.published import disagreements, published_count, published_t
 from harness.report.ranking import accuracy_table, ranking_table, rankings
 from harness.report.rows import Run, tally
 from harness.report.terms import terms
+from harness.report.text import Link, Message
 from harness.results import SOLVES, VERDICTS
 
-PROOFS = (
-    "A verdict's proof is its certificate, in the run's folder certificates/. "
-    "To recheck them all, without a solver, run: tightness verify FOLDER"
+PROOFS = Message(
+    "A verdict's proof is its certificate, a file in `certificates/`. To recheck them all, without a solver, "
+    "install tightness-harness and run `tightness verify .` in the run's folder."
 )
 
 

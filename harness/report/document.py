@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Self
-from urllib.parse import quote
 
 from harness.report.figures.charts import Chart
+from harness.report.text import Link, Message, first, printable
 
 Cells = Mapping[str, str]  # one row of a table, by heading
 MOST_BULLETS = 20
@@ -36,25 +35,6 @@ ROW_NAMES = ("Instance", "Subject", "Case", "Solver", "Method", "Run")
 SHORT_SOLVES = ("Program", "Solver", "Status", "Seconds", "Error", "Gap at most", "Reason")
 
 
-class Link(str):
-    """Text that leads to a file, by its path from the report, or to an instance's view, by its anchor."""
-
-    target: str
-
-    def __new__(cls, text: str, target: str) -> Self:
-        link = super().__new__(cls, printable(text))
-        link.target = target
-        return link
-
-    @property
-    def is_view(self) -> bool:
-        return self.target.startswith("#") and "/" not in self.target
-
-    @property
-    def url(self) -> str:
-        return self.target if self.is_view else quote(self.target, errors="surrogateescape")
-
-
 @dataclass(frozen=True)
 class ReportTable:
     """`name` becomes the name of its LaTeX and CSV files; a table without one is for the web page alone.
@@ -77,6 +57,10 @@ class ReportTable:
     @property
     def naming_column(self) -> int:
         return next((self.header.index(heading) for heading in ROW_NAMES if heading in self.header), 0)
+
+    def notice(self, most: int) -> str:
+        """Return what a format must say if it shows no more than so many rows."""
+        return f"These are the first {most} of {len(self.rows):,} rows." if len(self.rows) > most else ""
 
     @cached_property
     def contents(self) -> list[Content]:
@@ -113,6 +97,11 @@ class Views:
 
     views: Sequence[View]
     solves: ReportTable | None
+
+    def notice(self, most: int) -> str:
+        """Return what a format must say if it shows no more than so many views."""
+        count = len(self.views)
+        return f"These are {most} of {count:,} instances; the web page has them all." if count > most else ""
 
     def with_solves(self, most: int) -> Iterator[tuple[View, list[ReportTable]]]:
         """Yield the first views, each with a table that is narrow enough for paper."""
@@ -163,22 +152,6 @@ def figure_links(path: str) -> list[Link]:
     return [Link("PDF", f"{path}.pdf"), Link("PNG", f"{path}.png")]
 
 
-def printable(text: str) -> str:
-    """Return one line that is free of control characters, which terminals obey and XML forbids."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else " " for letter in text)
-
-
-def shortened(text: str, length: int) -> str:
-    """Return it printable and without its middle, since names tend to differ at their ends."""
-    text = printable(text)
-    if len(text) <= length:
-        return text
-    head = (length - 3) // 2
-    return f"{text[:head]}...{text[head + 3 - length :]}"
-
-
 def table(
     name: str, title: str, caption: str, rows: Iterable[Cells], sources: Sequence[Link] = ()
 ) -> list[ReportTable]:
@@ -187,17 +160,10 @@ def table(
     if not listed:
         return []
     header = [heading for heading in listed[0] if any(row[heading] for row in listed)]
-    cells = [[printable(row[heading]) for heading in header] for row in listed]
+    kinds = [(heading, Message if heading == "Reason" else printable) for heading in header]
+    cells = [[kind(row[heading]) for heading, kind in kinds] for row in listed]
     return [ReportTable(name, title, caption, header, cells, sources)]
 
 
 def bullets(items: Sequence[str]) -> list[Bullets]:
-    return [Bullets(first(items, MOST_BULLETS))] if items else []
-
-
-def first(lines: Sequence[str], most: int) -> list[str]:
-    return [*lines[:most], *left_out(len(lines) - most)]
-
-
-def left_out(count: int) -> list[str]:
-    return [f"... and {count:,} more"] if count > 0 else []
+    return [Bullets(list(map(Message, first(items, MOST_BULLETS))))] if items else []

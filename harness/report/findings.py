@@ -1,12 +1,11 @@
 """What a run found, in the words that the terminal and every report share."""
 
-import math
 from collections.abc import Sequence
 
 from harness.data.wording import counted, listed
 from harness.proof.evidence import Role, Status
 from harness.proof.tree import Verdict
-from harness.report import numbers
+from harness.report.numbers import nearest, widest_gap
 from harness.report.rows import Row, Run, grouped, having, numbers_in, tally
 
 
@@ -23,42 +22,6 @@ def headline(verdicts: Sequence[Row]) -> str:
         rigorous, f"{rigorous:,} of them proved rigorously"
     )
     return f"{opening}: gap at most {widest_gap(tight)}, {proof}."
-
-
-def widest_gap(verdicts: Sequence[Row]) -> str:
-    """Return a bound on the gap of every instance that has an optimum."""
-    relative = [row for row in verdicts if has_bracket(row) and not is_absolutely_tight(row)]
-    if len(numbers_in(relative, "gap")) < len(relative) or having(relative, "verdict", Verdict.CONTRADICTION):
-        return numbers.upward(math.inf)
-    widest = sorted(relative, key=lambda row: (row["gap"], not _is_exact(row)))[-1:]
-    widest += sorted(filter(is_absolutely_tight, verdicts), key=_width)[-1:]
-    return " or ".join(map(gap_of, widest))
-
-
-def gap_of(row: Row) -> str:
-    """Return what follows the words "gap at most", for a verdict or a solve."""
-    if not has_bracket(row):
-        return ""
-    if is_absolutely_tight(row):
-        return f"{numbers.upward(_width(row))} absolute"
-    return "0" if _is_exact(row) else numbers.gap_at_most(row["gap"])
-
-
-def has_bracket(row: Row) -> bool:
-    return row.get("verdict") not in (Verdict.INFEASIBLE, Verdict.UNBOUNDED)
-
-
-def is_absolutely_tight(row: Row) -> bool:
-    """Return whether only `absolute_tolerance` makes it tight, so that its relative gap says nothing."""
-    return row.get("verdict") == Verdict.TIGHT and bool(row["gap"] > row["tolerance"])
-
-
-def _is_exact(row: Row) -> bool:
-    return bool(row["gap"] == 0 and row["lower"] == row["upper"] and row.get("proof") == "rigorous")
-
-
-def _width(row: Row) -> float:
-    return math.nextafter(abs(row["upper"] - row["lower"]), math.inf)
 
 
 def misses_expectation(row: Row) -> bool:
@@ -83,7 +46,7 @@ def span(rows: Sequence[Row], name: str, unit: str = "") -> str:
     values = numbers_in(rows, name)
     if not values:
         return "not recorded"
-    ends = dict.fromkeys(numbers.nearest(end, digits=6) for end in (min(values), max(values)))
+    ends = dict.fromkeys(nearest(end, digits=6) for end in (min(values), max(values)))
     return f"{' to '.join(ends)} {unit}".rstrip()
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from harness.data.wording import counted
 from harness.report.comparison import MISSING
 from harness.report.document import Block, Gate, Result, bullets, table
-from harness.report.findings import gap_of, misses_expectation
+from harness.report.findings import misses_expectation
+from harness.report.numbers import gap_of
 from harness.report.rows import Row, Run, having, subject
 from harness.report.tables import copied, solves_with_reasons
 from harness.results import Difference

@@ -7,13 +7,14 @@ from collections.abc import Collection, Mapping, Sequence
 from harness.data.wording import counted
 from harness.proof.evidence import Role
 from harness.proof.tree import Verdict
-from harness.report.document import Cells, Facts, Link, ReportTable, View, first, printable, shortened, table
-from harness.report.findings import gap_of, has_bracket, misses_expectation, tolerances
-from harness.report.numbers import bracket, downward, nearest, upward
+from harness.report.document import Cells, Facts, ReportTable, View, table
+from harness.report.findings import misses_expectation, tolerances
+from harness.report.numbers import bracket, downward, gap_of, has_bracket, nearest, upward
 from harness.report.parameters import parameters, setting
 from harness.report.rows import Row, Run, grouped, is_number, largest, text
 from harness.report.tables import OUTWARD, copied
 from harness.report.terms import OF_A_PLUGIN, PROBLEMS
+from harness.report.text import Link, Message, first, printable, shortened
 from harness.results import Agreement, InstanceInfo
 from harness.results.layout import RESOLVED
 
@@ -88,7 +89,7 @@ class Instance:
         lines: Lines = {
             "Problem": [f"{problem}: {PROBLEMS.get(problem, OF_A_PLUGIN)}"],
             "Case": [self.row["case"]] if self.row["case"] != self.name else [],
-            "Data": [self.data, self.info.keys.get("matrix", ""), *self.info.notes],
+            "Data": [self.data, self.info.keys.get("matrix", ""), *map(Message, self.info.notes)],
             **{words.capitalize(): first(own, MOST_LINES) for words, own in self.info.program.items()},
             "Parameters": [self.parameters],
             "Size": [self.size],
@@ -107,7 +108,7 @@ class Instance:
         lines: Lines = {
             lead: [_claim(row, maximum)],
             "Expected": [row["expect"]] if misses_expectation(row) else [],
-            "What is missing" if verdict == Verdict.UNDECIDED else "Why": [row["message"]],
+            "What is missing" if verdict == Verdict.UNDECIDED else "Why": [Message(row["message"])],
             f"The problem's {maximum}": [_between(row, "optimum_")] if has_optima else [],
             f"The relaxation's {maximum}": [_between(row, "relaxed_")] if has_optima else [],
             "Point and ray from" if verdict == Verdict.UNBOUNDED else "Point from": [row["point_source"]],
@@ -230,14 +231,8 @@ def _summary(own: Mapping[str, Instance]) -> str:
 
 
 def _facts(title: str, lines: Mapping[str, Sequence[str]]) -> Facts:
-    return Facts(
-        printable(title),
-        {label: shown for label, own in lines.items() if (shown := [_line(one) for one in own if one])},
-    )
-
-
-def _line(text: str) -> str:
-    return text if isinstance(text, Link) else shortened(text, LONGEST_LINE)
+    shown = {label: [shortened(one, LONGEST_LINE) for one in own if one] for label, own in lines.items()}
+    return Facts(printable(title), {label: own for label, own in shown.items() if own})
 
 
 def _source(solve: Row) -> str:

@@ -4,21 +4,11 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TypeGuard
 
-from harness.report.document import (
-    Block,
-    Bullets,
-    Content,
-    Document,
-    Facts,
-    Link,
-    ReportTable,
-    Views,
-    figure_links,
-    printable,
-    shortened,
-)
+from harness.report.document import Block, Bullets, Content, Document, Facts, ReportTable, Views, figure_links
 from harness.report.figures.charts import Chart
+from harness.report.text import Link, printable, shortened, with_code
 
 SYMBOLS = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},
@@ -47,9 +37,12 @@ MOST_VIEWS = 100
 FIGURE_SIZE = r"width=0.82\linewidth,height=0.78\textheight,keepaspectratio"  # leaves room for the caption
 NUMBER = re.compile(r"\[?[-+.\de]{1,30}\]?[,.]?")
 LONGEST_CELL = 240
-PLAIN_PATH = re.compile(
-    r"[A-Za-z0-9_./=+-]+"
-)  # any other gets no link, since TeX and PDF would each read it their way
+# Any other path gets no link, since TeX and PDF would each read it their way.
+PLAIN_PATH = re.compile(r"[A-Za-z0-9_./=+-]+")
+CODE = r"\texttt{", "}"
+# A table's verdicts link to their certificates in the report. In a paper they are plain text.
+LINK_IN_REPORT = r"\newcommand{\reportlink}[2]{\href{run:#1}{#2}}"
+LINK_IN_PAPER = r"\providecommand{\reportlink}[2]{#2}"
 BREAK_EVERY = 14  # letters without a space, after which a line may end
 # In the whole document, tables and figures stay under their headings and do not float.
 IN_PLACE = (
@@ -79,12 +72,19 @@ def _letter(letter: str) -> str:
 
 
 def escaped(text: str) -> str:
+    return with_code(text, _plain, CODE)
+
+
+def _plain(text: str) -> str:
     letters = "".join(map(_letter, unicodedata.normalize("NFC", printable(text))))
     return letters if "--" in text else letters.replace("-{}", "-")
 
 
 def _breakable(text: str) -> str:
-    return " ".join(r"\allowbreak{}".join(map(escaped, _pieces(word))) for word in text.split())
+    def words(part: str) -> str:
+        return " ".join(r"\allowbreak{}".join(map(_plain, _pieces(word))) for word in part.split(" "))
+
+    return with_code(text, words, CODE).strip()
 
 
 def _pieces(word: str) -> list[str]:
@@ -99,12 +99,13 @@ def latex_table(table: ReportTable) -> str:
     """Return one float, or one for each page of a long table."""
     rows = [[shortened(cell, LONGEST_CELL) for cell in row] for row in table.rows[:MOST_ROWS]]
     widths, size = _layout(table, rows)
-    cut = f" The first {MOST_ROWS} of {len(table.rows):,} rows." if len(table.rows) > MOST_ROWS else ""
-    first = f"\\caption{{{escaped(f'{table.title}. {table.caption}{cut}')}}}\n\\label{{tab:{table.name}}}"
+    caption = " ".join(filter(None, (f"{table.title}.", table.caption, table.notice(MOST_ROWS))))
+    first = f"\\caption{{{escaped(caption)}}}\n\\label{{tab:{table.name}}}"
     later = f"\\caption{{{escaped(table.title)}, continued.}}"
     first, later = (first, later) if table.name else ("", "")
     pages = _pages(rows, widths)
-    return "\\clearpage\n".join(
+    definition = f"{LINK_IN_PAPER}\n" if any(_is_file(cell) for row in rows for cell in row) else ""
+    return definition + "\\clearpage\n".join(
         _float(table, page, widths, size, later if number else first) for number, page in enumerate(pages)
     )
 
@@ -148,8 +149,8 @@ def _float(
 ) -> str:
     def cell(index: int, text: str) -> str:
         if index not in widths:
-            return escaped(text)
-        return f"\\parbox[t]{{{widths[index] / 2}em}}{{\\raggedright {_breakable(text)}\\strut}}"
+            return _linked(text, escaped(text))
+        return f"\\parbox[t]{{{widths[index] / 2}em}}{{\\raggedright {_text(text)}\\strut}}"
 
     sides = ["r" if content is Content.NUMBER else "l" for content in table.contents]
     headings = [["", *_heading_lines(title)][-2:] for title in table.header]
@@ -171,6 +172,7 @@ def latex_document(document: Document, figures: Mapping[Chart, str]) -> str:
         r"\usepackage[colorlinks,allcolors=blue,bookmarks=false]{hyperref}",
         *(IN_PLACE % {"kind": kind} for kind in ("table", "figure")),
         FITTED,
+        LINK_IN_REPORT,
         r"\begin{document}",
         f"\\section*{{{escaped(document.title)}}}",
         f"\\noindent\\textbf{{{escaped(str(document.gate))}}}\n",
@@ -210,11 +212,7 @@ def _views(views: Views) -> str:
         for facts in view.facts:
             parts += [f"\\noindent\\emph{{{_text(facts.title)}}}\\nopagebreak", _facts(facts)]
         parts += map(latex_table, solves)
-    if len(views.views) > MOST_VIEWS:
-        parts.append(
-            f"These are {MOST_VIEWS} of {len(views.views):,} instances; the web page has them all.\n"
-        )
-    return "\n".join(parts)
+    return "\n".join([*parts, views.notice(MOST_VIEWS), ""])
 
 
 def _facts(facts: Facts) -> str:
@@ -230,7 +228,12 @@ def _links(links: Sequence[Link]) -> str:
 
 
 def _text(text: str) -> str:
-    shown = _breakable(shortened(text, 4 * LONGEST_CELL)) or "{}"
-    if isinstance(text, Link) and PLAIN_PATH.fullmatch(text.target):
-        return f"\\href{{run:{text.target}}}{{{shown}}}"
-    return shown
+    return _linked(text, _breakable(shortened(text, 4 * LONGEST_CELL)) or "{}")
+
+
+def _linked(text: str, shown: str) -> str:
+    return f"\\reportlink{{{text.target}}}{{{shown}}}" if _is_file(text) else shown
+
+
+def _is_file(text: str) -> TypeGuard[Link]:
+    return isinstance(text, Link) and PLAIN_PATH.fullmatch(text.target) is not None

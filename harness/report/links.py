@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.report.document import Link
 from harness.report.rows import Row, Run
+from harness.report.text import Link
 from harness.results import CERTIFICATES, SOLVES, VERDICTS
 from harness.results.layout import RESOLVED
 

@@ -3,21 +3,11 @@
 import html
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
-from harness.report.document import (
-    Block,
-    Bullets,
-    Content,
-    Document,
-    Facts,
-    Link,
-    ReportTable,
-    Views,
-    figure_links,
-    printable,
-    shortened,
-)
+from harness.report.document import Block, Bullets, Content, Document, Facts, ReportTable, Views, figure_links
 from harness.report.figures.charts import Chart
+from harness.report.text import Link, printable, shortened, with_code
 
 # A job summary may hold 1 MiB; these keep a report of any run well below it.
 MOST_ROWS = 100
@@ -35,7 +25,7 @@ LIST_MARK = re.compile(r"^(\d*)([-+.)])")
 
 
 def escaped(text: str) -> str:
-    return SPECIAL.sub(r"\\\g<0>", printable(text).strip())
+    return with_code(printable(text), partial(SPECIAL.sub, r"\\\g<0>"), ("<code>", "</code>")).strip()
 
 
 def _line(text: str) -> str:
@@ -87,10 +77,7 @@ class _Writer:
             case ReportTable():
                 return self._table(block) if block.name else self._links(block.links)
             case Views():
-                shown, count = len(self._views), len(block.views)
-                cut = f"These are {shown} of {count:,} instances; the web page has them all." * (
-                    shown < count
-                )
+                cut = block.notice(len(self._views))
                 return "\n\n".join(filter(None, ("### Each instance", *self._views.values(), cut)))
             case Chart():
                 title, path = escaped(block.title), self._figures[block]
@@ -119,10 +106,8 @@ class _Writer:
         header, *rows = (
             table_row(list(map(self._text, row))) for row in (table.header, *table.rows[:MOST_ROWS])
         )
-        cut = ["", f"These are the first {MOST_ROWS} of {len(table.rows):,} rows."] * (
-            len(rows) < len(table.rows)
-        )
-        return "\n".join([header, f"|{'|'.join(sides)}|", *rows, *cut])
+        grid = "\n".join([header, f"|{'|'.join(sides)}|", *rows])
+        return "\n\n".join(filter(None, (grid, table.notice(MOST_ROWS))))
 
     def _links(self, links: Sequence[Link]) -> str:
         return ", ".join(self._text(link) for link in links if self._leads_somewhere(link))

@@ -1,10 +1,13 @@
 """Numbers as text. A printed bound never claims more than the stored one; a missing number is empty."""
 
 import math
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
 from functools import cache
+from typing import Any
 
 from harness.proof.bracket import relative_difference
+from harness.proof.tree import Verdict
 
 FEWEST_DIGITS = 6
 MOST_DIGITS = 12
@@ -65,3 +68,39 @@ def percent(share: float) -> str:
     if whole == 0 and share > 0:
         return "<1%"
     return ">99%" if whole == 100 and share < 1 else f"{whole}%"
+
+
+def widest_gap(verdicts: Sequence[Mapping[str, Any]]) -> str:
+    """Return a bound on the gap of every instance that has an optimum."""
+    relative = [row for row in verdicts if has_bracket(row) and not is_absolutely_tight(row)]
+    if any(row["verdict"] == Verdict.CONTRADICTION or not math.isfinite(row["gap"]) for row in relative):
+        return upward(math.inf)
+    widest = sorted(relative, key=lambda row: (row["gap"], not _is_exact(row)))[-1:]
+    widest += sorted(filter(is_absolutely_tight, verdicts), key=_width)[-1:]
+    return " or ".join(map(gap_of, widest))
+
+
+def gap_of(row: Mapping[str, Any]) -> str:
+    """Return what follows the words "gap at most", for a verdict or a solve."""
+    if not has_bracket(row):
+        return ""
+    if is_absolutely_tight(row):
+        return f"{upward(_width(row))} absolute"
+    return "0" if _is_exact(row) else gap_at_most(row["gap"])
+
+
+def has_bracket(row: Mapping[str, Any]) -> bool:
+    return row.get("verdict") not in (Verdict.INFEASIBLE, Verdict.UNBOUNDED)
+
+
+def is_absolutely_tight(row: Mapping[str, Any]) -> bool:
+    """Return whether only `absolute_tolerance` makes it tight, so that its relative gap says nothing."""
+    return row.get("verdict") == Verdict.TIGHT and bool(row["gap"] > row["tolerance"])
+
+
+def _is_exact(row: Mapping[str, Any]) -> bool:
+    return bool(row["gap"] == 0 and row["lower"] == row["upper"] and row.get("proof") == "rigorous")
+
+
+def _width(row: Mapping[str, Any]) -> float:
+    return math.nextafter(abs(row["upper"] - row["lower"]), math.inf)

@@ -3,8 +3,9 @@
 import base64
 from collections.abc import Callable, Iterable, Mapping
 
-from harness.report.document import Block, Document, Link, View, figure_links
+from harness.report.document import Block, Document, Facts, View, figure_links
 from harness.report.figures.charts import Chart
+from harness.report.text import Link, Message
 
 PAGE_ROWS = 25  # longer tables travel as JSON, and show so many rows at a time
 
@@ -38,23 +39,19 @@ def _kind(block: Block) -> str:
     return type(block).__name__
 
 
-def _cells(texts: Iterable[str]) -> list[str | tuple[str, str]]:
-    """For the script, a link is the pair of its text and its address."""
-    return [(text, text.url) if isinstance(text, Link) else text for text in texts]
+def _cell(text: str) -> str | list[str]:
+    """For the script, a link is a list of its text and its address, and a message a list of its text."""
+    if isinstance(text, Link):
+        return [text, text.url]
+    return [text] if isinstance(text, Message) and text else text
 
 
 def _rows(rows: Iterable[Iterable[str]]) -> list[object]:
-    return list(map(_cells, rows))
+    return [list(map(_cell, row)) for row in rows]
 
 
 def _views(views: Iterable[View]) -> dict[str, object]:
-    return {
-        view.anchor: (
-            view.name,
-            [
-                (facts.title, [(label, _cells(own)) for label, own in facts.lines.items()])
-                for facts in view.facts
-            ],
-        )
-        for view in views
-    }
+    def lines(facts: Facts) -> list[object]:
+        return [(label, list(map(_cell, own))) for label, own in facts.lines.items()]
+
+    return {view.anchor: (view.name, [(facts.title, lines(facts)) for facts in view.facts]) for view in views}

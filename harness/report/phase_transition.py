@@ -12,8 +12,7 @@ from harness.proof.tree import Verdict
 from harness.report.crossing import UNDECIDED, Crossing, crossing
 from harness.report.document import Cells, ReportTable, table
 from harness.report.figures.charts import Axis
-from harness.report.findings import has_bracket
-from harness.report.numbers import nearest, percent
+from harness.report.numbers import has_bracket, nearest, percent
 from harness.report.parameters import parameters, setting
 from harness.report.rows import Row, Run, grouped, is_number, largest, text, worst
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.report import numbers
 from harness.report.document import Cells, ReportTable, table
-from harness.report.findings import has_bracket
+from harness.report.numbers import has_bracket
 from harness.report.rows import Row, Run, having, tally, verdict_name
 from harness.report.tables import copied
 from harness.results import Agreement

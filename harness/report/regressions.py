@@ -10,7 +10,7 @@ from harness.proof.evidence import Status
 from harness.proof.status import allowed_error
 from harness.proof.tree import Verdict
 from harness.report import numbers
-from harness.report.findings import gap_of, has_bracket, is_absolutely_tight
+from harness.report.numbers import gap_of, has_bracket, is_absolutely_tight
 from harness.report.rows import ERRORS, Row, is_number, median
 from harness.results import Difference
 from harness.solvers.protocol import DEFAULT_ACCURACY

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.proof.evidence import Role, Status
-from harness.report.document import Link
+from harness.report.text import Link
 from harness.results import (
     IDENTITY,
     PUBLISHED_COLUMNS,

@@ -6,13 +6,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.report.document import Cells, Result, first, left_out, printable
-from harness.report.findings import headline, skips, widest_gap
+from harness.report.document import Cells, Result
+from harness.report.findings import headline, skips
 from harness.report.gate import gate
-from harness.report.numbers import nearest
+from harness.report.numbers import nearest, widest_gap
 from harness.report.published import disagreements, published_count
 from harness.report.ranking import answered, by_other_routes, by_solvers, mean_time, over_all, partition
 from harness.report.rows import Run, grouped, read, tally
+from harness.report.text import first, left_out, printable
 from harness.results import Results
 
 MOST_RELAXATIONS = 6

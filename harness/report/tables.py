@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from harness.proof.evidence import Role, Status
 from harness.proof.tree import Verdict
 from harness.report import numbers
-from harness.report.document import Cells, Link, ReportTable, table
-from harness.report.findings import gap_of, misses_expectation, tolerances, widest_gap
-from harness.report.numbers import downward, nearest
+from harness.report.document import Cells, ReportTable, table
+from harness.report.findings import misses_expectation, tolerances
+from harness.report.numbers import downward, gap_of, nearest, widest_gap
 from harness.report.ranking import solver_seconds
 from harness.report.rows import (
     FINISHED,
@@ -23,6 +23,7 @@ from harness.report.rows import (
     subject,
     text,
 )
+from harness.report.text import Link
 from harness.results import RunInfo
 
 OUTWARD = "Bounds are rounded outward."

@@ -158,6 +158,8 @@ def test_a_column_whose_units_dominate_is_named_with_the_cure(problem):
     assert re.search(
         f"`grams` holds {held:.4g}% .* `preprocess: standardize`", str(harness.check(problem, frame, k=2))
     )
+    page = harness.check(problem, frame, k=2)._repr_html_()
+    assert "<code>preprocess: standardize</code>" in page and "`" not in page
     assert "caution" not in str(harness.check(problem, frame, k=2, preprocess="standardize"))
     assert "caution" not in str(harness.check(problem, RANDOM[:6] + np.array([0, 1e6, 0]), k=2))
 

@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 from harness.cli import tightness
 from harness.report.comment import comment
 from harness.report.comparison import compare
-from harness.report.document import printable
 from harness.report.rows import read
+from harness.report.text import printable
 from harness.results import save
 from tests.report.made import HOSTILE, results, solve, verdict
 

@@ -106,7 +106,7 @@ def links_in(folder):
     return (
         {unquote(url) for url in re.findall(r'<a href="([^"#]+)"', html)} - {"report.md"},
         {unquote(url) for url in re.findall(r"[^\\]\]\(([^)#]+)\)", markdown)},
-        set(re.findall(r"\\href\{run:([^}]*)\}", latex)),
+        set(re.findall(r"\\reportlink\{([^}]*)\}", latex)),
     )
 
 
@@ -115,6 +115,7 @@ def test_every_certificate_table_and_figure_is_linked_and_no_link_dangles(gated_
     files = {path.relative_to(gated_report).as_posix() for kind in wanted for path in gated_report.glob(kind)}
     for links in links_in(gated_report):
         assert files <= links and all((gated_report / link).is_file() for link in links)
+    assert (gated_report / "tables/brackets.tex").read_text().count(r"\reportlink{certificates/") == 4
     markdown = texts(gated_report)[1]
     assert set(re.findall(r"\]\(#([^)]+)\)", markdown)) == set(re.findall(r'<a name="([^"]+)"', markdown))
 

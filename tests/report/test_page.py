@@ -27,6 +27,17 @@ ON_PAPER = """() => ({
     return [table.ariaLabel, [rows, notice.offsetHeight ? notice.textContent : ""]];
   })),
 })"""
+LINES_OF_A_NUMBER = """(caption) => {
+  const texts = document.createTreeWalker(caption, NodeFilter.SHOW_TEXT), range = new Range();
+  while (!texts.nextNode().data.includes("1e-6"));
+  const start = texts.currentNode.data.indexOf("1e-6");
+  range.setStart(texts.currentNode, start);
+  range.setEnd(texts.currentNode, start + 4);
+  return [...Array(400).keys()].map((more) => {
+    caption.style.width = `${80 + more}px`;
+    return range.getClientRects().length;
+  });
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -204,3 +215,11 @@ def test_paper_clips_no_cell_and_says_which_rows_it_lacks(page):
         "Rows 1 to 25 of 2,038. All are in tables/instances.csv.",
     ]
     assert printed["tables"]["Every solve"] == [10, "Rows 1 to 10 of 10 that match “run0”, of 20,000 in all."]
+
+
+def test_code_is_set_as_code_and_no_line_ends_inside_a_number(browser, gated_report):
+    with opened(browser, gated_report) as page:
+        assert table_of(page, "Regressions").locator("code").text_content() == "optimal_inaccurate"
+        assert "`" not in page.locator("main").inner_text()
+        lines = table_of(page, "Verdicts by problem").locator(".caption").evaluate(LINES_OF_A_NUMBER)
+        assert set(lines) == {1}

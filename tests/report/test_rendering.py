@@ -99,3 +99,14 @@ def test_a_figure_that_cannot_be_drawn_is_an_error():
     broken = Chart("a", "", "", [Plot("", Axis(), Axis(), [Series(Mark.POINTS, [1, 2], [1, 2, 3])])])
     with DrawingProcess() as drawing, pytest.raises(ChildProcessError, match="ValueError"):
         drawing.draw([broken]).result()
+
+
+def test_backquotes_mark_code_in_a_message_and_are_letters_in_a_name():
+    row = verdict("`a`", verdict="undecided", message="raise `<b>_x`, or `seconds`")
+    contents = Contents(read(results([row])))
+    document, paths = contents.document(), dict.fromkeys(contents.charts, "figure")
+    page = MarkdownIt("commonmark").enable("table").render(markdown(document, paths))
+    assert page.count("raise <code>&lt;b&gt;_x</code>, or <code>seconds</code>") == 2 and "`a`" in page
+    source = latex.latex_document(document, paths)
+    assert r"raise \texttt{\textless{}b\textgreater{}\_x}, or \texttt{seconds}" in source
+    assert "{`}a{`}" in source

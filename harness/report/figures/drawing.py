@@ -17,8 +17,8 @@ from matplotlib.figure import Figure
 
 from harness.arrays import Array
 from harness.report import numbers
-from harness.report.document import shortened
 from harness.report.figures.charts import GREY, Axis, Chart, Mark, Plot, Series
+from harness.report.text import shortened
 
 # The first six are Okabe and Ito's, which stay apart in colour blindness; markers do so in black and white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6B4C9A", "#8C8C3C")

@@ -8,7 +8,8 @@ import numpy as np
 from harness.arrays import Array
 from harness.report.figures.charts import GREY, SMALLEST, Axis, Chart, Mark, Plot, Series, chart
 from harness.report.figures.solvers import solver_looks
-from harness.report.findings import has_bracket, is_absolutely_tight, tolerances
+from harness.report.findings import tolerances
+from harness.report.numbers import has_bracket, is_absolutely_tight
 from harness.report.rows import Row, Run, grouped, is_number, subject
 
 GAP_AXIS = Axis("relative gap", log=True)

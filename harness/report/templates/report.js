@@ -1,6 +1,6 @@
 "use strict";
 
-// A cell is its text, or the pair of its text and the address that it links to.
+// A cell is its text, [text] for a message, or [text, address] for a link.
 const textOf = (cell) => (Array.isArray(cell) ? cell[0] : cell);
 
 const PAGE_ROWS = Number(document.body.dataset.pageRows);
@@ -15,10 +15,24 @@ function element(tag, ...children) {
   return made;
 }
 
+// A browser would end a line after the minus sign of 1e-9.
+function words(text) {
+  const whole = (number) => Object.assign(element("span", number), { className: "whole" });
+  return text.split(/(\d[\d.]*e-\d+)/).map((part, index) => (index % 2 ? whole(part) : part));
+}
+
+function message(text) {
+  return text.split(/`([^`]+)`/).flatMap((part, index) => (index % 2 ? element("code", part) : words(part)));
+}
+
 function content(cell) {
-  if (!Array.isArray(cell)) return element("span", cell);
+  if (!Array.isArray(cell)) return element("span", ...words(cell));
+  if (cell.length === 1) return element("span", ...message(cell[0]));
   return Object.assign(element("a", cell[0]), { href: cell[1] });
 }
+
+for (const one of document.querySelectorAll(".headline, .caption")) one.replaceChildren(...words(one.textContent));
+for (const one of document.querySelectorAll(".message")) one.replaceChildren(...message(one.textContent));
 
 // Sorting. A key alternates between text and numbers, so that 0.05 comes before 0.1 inside a name too.
 
