@@ -10,7 +10,8 @@ from harness.arrays import Array, Sparse
 from harness.proof import definite, gram
 from harness.proof.rounding import LIBRARY_ERROR, TINY, UNIT, gamma, rounded_up
 
-SHORT_SUM, LARGEST_SUM = 6, 2.0**1000  # terms that are simply added; a total that leaves room for a shift
+SHORT_SUM = 6  # `accumulate` adds up to this many terms plainly
+LARGEST_SUM = 2.0**1000  # above it, the shift that splits a longer sum's terms would overflow
 LONG_PRODUCT = 256  # terms in each entry, from which `coarse_product` is worth its wider radii
 SAFE_LENGTH = 2.0**400  # within it and its inverse, squares neither overflow nor lose anything that counts
 ARB_SLACK = 1 + 2.0**-7  # room for `verify`: each of Arb's operations rounds a radius up to 30 bits

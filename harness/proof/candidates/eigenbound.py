@@ -102,25 +102,20 @@ class Ritz:
         heights = np.sqrt(self.values[:count] - least + drop)
         return least - drop, self.vectors[:, :count] * heights + self.residuals[:, :count] / heights
 
-    def levels_and_factors(self, k: int) -> Iterator[tuple[float, Array]]:
-        losses = self.losses(k, DROPS)
-        guess = min(DEEPEST_GUESS, float(DROPS[losses <= NEGLIGIBLE * k * self.room(k)].min(initial=1.0)))
-
-        def best_drop(gap: float) -> float:
-            return float(DROPS[np.argmin(losses + k * np.maximum(DROPS - gap, 0.0))])
-
-        if len(self.values) > k and (gap := float(self.values[k - 1] - self.values[k])) < 2 * guess:
-            drop = best_drop(gap)
-            yield self.witness(k, drop, max(0.0, drop - gap) + float(np.linalg.norm(self.residuals[:, k])))
-        yield self.witness(k, guess)
-
-        drop = best_drop(max(0.0, guess - self.shortfall(k, guess)))
-        lift = self.shortfall(k, drop)
-        for headroom in HEADROOM:
-            yield self.witness(k, drop, lift, headroom)
-
 
 def levels_and_factors(matrix: Ball, k: int, basis: Array | None = None) -> Iterator[tuple[float, Array]]:
-    """Yield t and G for `fantope_bound`, from `basis` or else from the matrix's own leading eigenvectors."""
+    """Yield t and G for `fantope_bound`, from `basis` or else from the matrix's own leading eigenvectors.
+
+    The first guesses that the eigenvalue gap is wide enough. The others measure it, which is slower.
+    """
     ritz = Ritz(matrix, k, basis)
-    return ritz.levels_and_factors(len(ritz.values))
+    count = len(ritz.values)
+    losses = ritz.losses(count, DROPS)
+    guess = min(DEEPEST_GUESS, float(DROPS[losses <= NEGLIGIBLE * count * ritz.room(count)].min(initial=1.0)))
+    yield ritz.witness(count, guess)
+
+    gap = max(0.0, guess - ritz.shortfall(count, guess))
+    drop = float(DROPS[np.argmin(losses + count * np.maximum(DROPS - gap, 0.0))])
+    lift = ritz.shortfall(count, drop)
+    for headroom in HEADROOM:
+        yield ritz.witness(count, drop, lift, headroom)
