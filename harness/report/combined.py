@@ -31,6 +31,7 @@ def combined(runs: Runs) -> Run:
     info = RunInfo(
         name=f"{', '.join(dict.fromkeys(run.info.name for run in named))}: {', '.join(runs)}",
         shift=named[0].info.shift,
+        timing_repeats=min(run.info.timing_repeats for run in named),
         swept=swept,
         notes=tuple(dict.fromkeys(note for run in named for note in run.info.notes)),
     )

@@ -11,7 +11,7 @@ from harness.report.document import Cells, Facts, ReportTable, View, table
 from harness.report.findings import misses_expectation, tolerances
 from harness.report.numbers import bracket, downward, gap_of, has_bracket, nearest, upward
 from harness.report.parameters import parameters, setting
-from harness.report.rows import Row, Run, grouped, is_number, largest, text
+from harness.report.rows import Row, Run, grouped, having, is_number, largest, text
 from harness.report.tables import OUTWARD, copied
 from harness.report.terms import OF_A_PLUGIN, PROBLEMS
 from harness.report.text import Link, Message, first, printable, shortened
@@ -47,7 +47,9 @@ class Instance:
         self.row = (verdicts or solves)[0]
         self.info = run.instances.get(name, InstanceInfo())
         self.data, self.parameters = self._data(), self._parameters()
-        self.size = nearest(largest(solves, "order"), 9)
+        # Until a polynomial problem's relaxation is built, `order` only counts its monomials.
+        has_order = self.row["problem"] != "polynomial" or having(solves, "role", Role.RELAXATION)
+        self.size = nearest(largest(solves, "order"), 9) if has_order else ""
 
     def _data(self) -> str:
         row = self.row
@@ -105,14 +107,15 @@ class Instance:
         maximum = "maximum" if row["sense"] == "max" else "minimum"
         is_ray = verdict == Verdict.INFEASIBLE and math.inf in (row["lower"], -row["upper"])
         agreement = AGREEMENTS.get(row["published_check"])
+        point, bound = _route(row["point_source"]), _route(row["bound_source"])
         lines: Lines = {
             lead: [_claim(row, maximum)],
             "Expected": [row["expect"]] if misses_expectation(row) else [],
             "What is missing" if verdict == Verdict.UNDECIDED else "Why": [Message(row["message"])],
             f"The problem's {maximum}": [_between(row, "optimum_")] if has_optima else [],
             f"The relaxation's {maximum}": [_between(row, "relaxed_")] if has_optima else [],
-            "Point and ray from" if verdict == Verdict.UNBOUNDED else "Point from": [row["point_source"]],
-            "Farkas ray from" if is_ray else "Bound from": [row["bound_source"]],
+            "Point and ray from" if verdict == Verdict.UNBOUNDED else "Point from": [point],
+            "Farkas ray from" if is_ray else "Bound from": [bound],
             "Problem bounded by": [self.hard_bound(row)],
             **self._findings(row),
             "Angles": _angles(self.info.angles) if rigorous else [],
@@ -134,7 +137,7 @@ class Instance:
                     return f"branch and bound, in {counted(int(nodes), 'node')}"
                 if is_number(pieces := solve.get("pieces", math.nan)):
                     return f"a sum over {counted(int(pieces), 'piece')}"
-                return _source(solve)
+                return _route(_source(solve))
         return ""
 
     def _findings(self, row: Row) -> Lines:
@@ -237,6 +240,12 @@ def _facts(title: str, lines: Mapping[str, Sequence[str]]) -> Facts:
 
 def _source(solve: Row) -> str:
     return f"{solve['program']}/{solve['solver']}"
+
+
+def _route(source: str) -> str:
+    """Return "lloyd" for "lloyd/lloyd"."""
+    program, _, solver = source.partition("/")
+    return program if program == solver else source
 
 
 def _ends(row: Row, prefix: str = "") -> tuple[str, str]:

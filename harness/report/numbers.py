@@ -53,13 +53,12 @@ def bracket(lower: float, upper: float, fewest_digits: int = FEWEST_DIGITS) -> t
     return downward(lower, digits), upward(upper, digits)
 
 
-def gap_at_most(gap: float) -> str:
-    """Return what follows the words "gap at most". A stored zero says that only rounding error is left."""
-    return "rounding error" if gap == 0 else upward(gap)
-
-
 def megabytes(size: float) -> str:
     return "<0.1" if size < 0.1 else nearest(round(size, 1), 3)
+
+
+def part_of(count: int, total: int) -> str:
+    return f"{count:,}" if count == total else f"{count:,} of {total:,}"
 
 
 def percent(share: float) -> str:
@@ -86,7 +85,9 @@ def gap_of(row: Mapping[str, Any]) -> str:
         return ""
     if is_absolutely_tight(row):
         return f"{upward(_width(row))} absolute"
-    return "0" if _is_exact(row) else gap_at_most(row["gap"])
+    if row["gap"] == 0 and not _is_exact(row):  # both ends are within their own rounding error of zero
+        return "rounding error"
+    return upward(row["gap"])
 
 
 def has_bracket(row: Mapping[str, Any]) -> bool:

@@ -23,6 +23,7 @@ DECISIVE_FIRST = (  # an instance is tight if all its components are, and has a 
 )  # fmt: skip
 LOGARITHMIC_SPAN = 30  # positive values that span this factor are taken on a logarithmic scale
 NOT_KNOWN = (Verdict.UNDECIDED, Verdict.CONTRADICTION)
+NO_OPTIMUM = (Verdict.INFEASIBLE, Verdict.UNBOUNDED)
 OPEN = "open"  # an end of an interval that lies beyond the sweep
 CROSSING = (
     "The crossing is where half the decided instances are tight. Its 95% interval runs between the nearest "
@@ -126,6 +127,9 @@ class SweptCase:
     def repeated(self) -> bool:
         return any(curve.trials.max() > 1 for curve in self.curves)
 
+    def has(self, *verdicts: Verdict) -> bool:
+        return any(curve.count(*verdicts).any() for curve in self.curves)
+
     @property
     def is_as_expected(self) -> bool:
         """Whether every instance is expected to be tight, and is."""
@@ -156,7 +160,9 @@ def every_swept_case(run: Run) -> list[SweptCase]:
         if levels:
             groups = grouped(rows, "instance", "relaxation").values()
             instances = [worst(parts, "verdict", DECISIVE_FIRST, ("gap", "gap_at_least")) for parts in groups]
-            found.append(_swept_case(name, instances, levels, setting(rows, parameters(run))))
+            is_raw = all(row.get("preprocess") == "none" for row in rows)
+            told = [key for key in parameters(run) if not (key == "preprocess" and is_raw)]
+            found.append(_swept_case(name, instances, levels, setting(rows, told)))
     return found
 
 
@@ -201,12 +207,15 @@ def crossings_table(cases: Sequence[SweptCase]) -> list[ReportTable]:
         "again. An open end lies beyond the sweep. Tight is the range of the share along the sweep, and "
         "Undecided the share of all its instances."
     )
+    if any(case.repeated and case.has(*NO_OPTIMUM) for case in cases):
+        caption += " No optimum is the share that is infeasible or unbounded: not tight, and yet no gap."
     return table("crossings", "Crossings", caption, cells)
 
 
 def _crossing_cells(case: SweptCase, curve: Curve, tolerance: float) -> Cells:
     outcomes, found = curve.outcomes(tolerance), curve.crossings.get(tolerance)
     shares = np.sum(outcomes == 1, axis=0) / curve.trials
+    no_optimum = curve.count(*NO_OPTIMUM).sum() / curve.trials.sum()
     return {
         "Case": ", ".join(filter(None, (case.name, curve.setting))),
         "Problem": case.problem,
@@ -217,6 +226,7 @@ def _crossing_cells(case: SweptCase, curve: Curve, tolerance: float) -> Cells:
         "95% interval": interval(found) if found else "",
         "Tight": " to ".join(dict.fromkeys(map(percent, (shares.min(), shares.max())))),
         "Undecided": percent(np.sum(outcomes == UNDECIDED) / curve.trials.sum()),
+        "No optimum": percent(no_optimum) if case.has(*NO_OPTIMUM) else "",
     }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from harness.proof.evidence import Role, Status
 from harness.report.document import Cells, ReportTable, table
 from harness.report.findings import conditions, span
-from harness.report.numbers import megabytes, nearest, percent
+from harness.report.numbers import megabytes, nearest, part_of, percent
 from harness.report.rows import FINISHED, Row, Run, grouped, having, is_number, largest, numbers_in
 
 DIGITS = 3  # of a mean time; those that print alike share a rank
@@ -61,9 +61,6 @@ class Ranking:
 
     def names(self, solver: str) -> dict[str, str]:
         return {"Problem": self.problem, "Program": self.program, "Solver": solver}
-
-    def part(self, count: int) -> str:
-        return f"{count:,}" if count == self.total else f"{count:,} of {self.total:,}"
 
 
 def attempted(run: Run) -> list[Row]:
@@ -160,7 +157,7 @@ def _standings(run: Run, ranked: Sequence[Ranking], name: str, title: str) -> li
         rows = ranking.solves[solver]
         return ranking.names(solver) | {
             "Rank": ranking.rank(solver),
-            "Instances": ranking.part(len(rows)),
+            "Instances": part_of(len(rows), ranking.total),
             "Accuracy asked": span(rows, "accuracy") if is_uneven else "",
             "Solved": percent(len(having(rows, "status", Status.SOLVED)) / len(rows)),
             "False claims": f"{len(having(rows, 'status', Status.WRONG)):,}",
@@ -179,6 +176,8 @@ def _standings(run: Run, ranked: Sequence[Ranking], name: str, title: str) -> li
         "that is inaccurate or failed counts as the time limit; a solver that solved nothing has none."
         if is_penalised
         else "The rank follows the mean time.",
+        "Each solve was timed once, so close times do not tell solvers apart."
+        * (run.info.timing_repeats == 1 and any(ranking.is_ranked for ranking in ranked)),
         "Each solver is judged by the accuracy that was asked of it." * is_uneven,
         "There is no rank where a solver was in reserve, and ran only after another had fallen short."
         * any(ranking.has_reserves for ranking in ranked),
@@ -190,16 +189,19 @@ def _standings(run: Run, ranked: Sequence[Ranking], name: str, title: str) -> li
 
 def _routes(run: Run, leading: Sequence[Ranking]) -> list[ReportTable]:
     """They are timed on one set of instances for each problem: that of its largest ranking."""
+    declined = having(having(run.solve_rows, "role", Role.CLOSED_FORM), "status", Status.SKIPPED)
+    inapplicable = Counter(key[1:] for key in grouped(declined, "instance", "problem", "program", "solver"))
 
     def cells(rows: Sequence[Row], instances: set[str]) -> Cells:
         timed = [row for row in rows if row["instance"] in instances]
         is_timed = len(timed) == len(instances) > 0
+        tried = len(rows) + inapplicable[rows[0]["problem"], rows[0]["program"], rows[0]["solver"]]
         return {
             "Problem": rows[0]["problem"],
             "Program": rows[0]["program"],
             "Method": rows[0]["solver"],
             "Role": rows[0]["role"].replace("_", " "),
-            "Finished": f"{len(having(rows, 'status', *FINISHED)):,} of {len(rows):,}",
+            "Finished": f"{len(having(rows, 'status', *FINISHED)):,} of {tried:,}",
             "Timed on": f"{len(timed):,}" if is_timed else "",
             "Mean time (s)": nearest(mean_time(timed, run.info.shift), DIGITS) if is_timed else "",
             "Peak MB": megabytes(largest(timed, "peak_mb")) if is_timed else "",
@@ -213,8 +215,9 @@ def _routes(run: Run, leading: Sequence[Ranking]) -> list[ReportTable]:
         listed += [cells(own, max(candidates, key=len)) for own in routes]
     caption = (
         "These are no solvers, and have no rank. A heuristic has finished when it returns a point, optimal "
-        "or not. Time and memory are over the instances of the problem's largest ranking, and are given "
-        "only for a route that ran on all of those. The time is that taken, finished or not."
+        "or not, and a closed form only where it applies. Time and memory are over the instances of the "
+        "problem's largest ranking, and are given only for a route that ran on all of those. The time is "
+        "that taken, finished or not."
     )
     return table("routes", "Closed forms, searches and heuristics", caption, listed)
 
@@ -251,7 +254,7 @@ def accuracy_table(run: Run, ranked: Sequence[Ranking]) -> list[ReportTable]:
     cells = (
         {
             **ranking.names(solver),
-            "Instances": ranking.part(len(rows)),
+            "Instances": part_of(len(rows), ranking.total),
             "Median error": over_all(solves, solver, "error", statistics.median),
             "Worst error": over_all(solves, solver, "error"),
             "Worst primal residual": over_all(solves, solver, "infeasibility"),

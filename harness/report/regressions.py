@@ -107,9 +107,9 @@ def drifts(pairs: Sequence[Pair]) -> Iterator[Difference]:
         known = [pair for pair in filter(is_comparable, pairs) if all(is_number(row[name]) for row in pair)]
         ratios = [math.log(max(new[name], floor) / max(old[name], floor)) for old, new in known]
         if len(ratios) >= FEWEST_FOR_DRIFT and statistics.median(ratios) > math.log(allowed):
-            growth = numbers.nearest(math.exp(statistics.median(ratios)))
+            growth = numbers.downward(math.exp(statistics.median(ratios)))
             before, after = (numbers.nearest(median(rows, name), 3) for rows in zip(*known, strict=True))
-            reason = f"it grew {growth} times in the median of {len(ratios):,} solves"
+            reason = f"it grew at least {growth} times in the median of {len(ratios):,} solves"
             yield Difference(f"median {name}", before, after, reason)
 
 

@@ -1,6 +1,9 @@
 """The tables that list or count a run's rows."""
 
-from collections.abc import Mapping, Sequence
+import statistics
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import TypeVar
 
 from harness.proof.evidence import Role, Status
 from harness.proof.tree import Verdict
@@ -19,13 +22,13 @@ from harness.report.rows import (
     is_number,
     largest,
     median,
-    numbers_in,
     subject,
     text,
 )
 from harness.report.text import Link
 from harness.results import RunInfo
 
+T = TypeVar("T")
 OUTWARD = "Bounds are rounded outward."
 ENVIRONMENT_NAMES = {"cpu": "CPU", "blas": "BLAS"}
 
@@ -120,25 +123,45 @@ def heuristics(run: Run) -> list[ReportTable]:
 def measures(run: Run) -> list[ReportTable]:
     """Summarise every numeric column that a problem added."""
     cells = (
-        {
-            "Problem": problem,
-            "Measure": name,
-            **copied(run, rows[0], "program", "solver"),
-            "Solves": f"{len(values):,}",
-            "Least": nearest(min(values), 3),
-            "Median": nearest(median(rows, name), 3),
-            "Largest": nearest(max(values), 3),
-        }
-        for (problem,), of_problem in grouped(run.solve_rows, "problem").items()
+        {"Problem": problem, "Measure": name} | row
+        for (problem,), solves in grouped(run.solve_rows, "problem").items()
         for name in run.measures
-        for rows in grouped(of_problem, "program", "solver").values()
-        if (values := numbers_in(rows, name))
+        for row in _measure_cells([row for row in solves if is_number(row[name])], name)
     )
     caption = (
-        "Each problem's own measures, over the solves that have them. Rows with different numbers of solves "
-        "cover different instances, and do not compare solvers."
+        "Each problem's own measures. The rows of a measure are over the same instances, of those on which "
+        "anything has it. Where they fall into numbered sets, only the rows of one set compare. "
+        "Each component counts as an instance."
     )
     return table("measures", "Measures", caption, cells)
+
+
+def _measure_cells(solves: Sequence[Row], name: str) -> Iterator[dict[str, str]]:
+    routes = grouped(solves, "program", "solver")
+    values = {route: {subject(row): row[name] for row in rows} for route, rows in routes.items()}
+    sets, total = list(_shared_sets(values)), len(set(map(subject, solves)))
+    for number, (members, shared) in enumerate(sets, 1):
+        for program, solver in filter(members.__contains__, routes):
+            own = [values[program, solver][instance] for instance in shared]
+            yield {
+                "Set": str(number) if len(sets) > 1 else "",
+                "Program": program,
+                "Solver": solver,
+                "Instances": numbers.part_of(len(own), total),
+                "Least": nearest(min(own), 3),
+                "Median": nearest(statistics.median(own), 3),
+                "Largest": nearest(max(own), 3),
+            }
+
+
+def _shared_sets(instances: Mapping[T, Collection[str]]) -> Iterator[tuple[list[T], set[str]]]:
+    """Yield routes with the instances that they share: the widest routes, as many as keep most values."""
+    left = sorted(instances, key=lambda route: -len(instances[route]))
+    while left:
+        shared = list(accumulate((set(instances[route]) for route in left), lambda one, other: one & other))
+        _, count = max((count * len(own), count) for count, own in enumerate(shared, 1))
+        yield left[:count], shared[count - 1]
+        left = left[count:]
 
 
 def every_verdict(run: Run, sources: Sequence[Link] = ()) -> list[ReportTable]:

@@ -7,7 +7,7 @@ from harness.report.document import Facts
 from harness.report.rows import Run
 
 PROBLEMS = {
-    "pca": "find the k directions that capture the largest sum of squares",
+    "pca": "find the k directions that capture the largest sum of squares; P is the projection on them",
     "sparse_pca": "find the direction with at most so many nonzeros that captures the largest sum of squares",
     "sparse_subspace": "find the k directions that capture most, less a penalty on the projection",
     "ica": "find the direction of the largest absolute excess kurtosis, once for each component",
@@ -38,8 +38,8 @@ BASICS = {
 }
 NUMERICAL = {"numerical": "A value came from floating-point code, whose rounding errors are not bounded."}
 VERDICTS = {
-    "tight": "The bracket is within the tolerance: the relaxation has the problem's optimum, and the point "
-    "that was found is optimal.",
+    "tight": "The bracket is within the tolerance. To that margin, the relaxation has the problem's optimum, "
+    "and the point that was found is optimal.",
     "gap": "The relaxation is proved to promise more than the problem can reach, by more than the tolerance.",
     "undecided": "Neither tight nor gap was shown. The bracket holds, and nothing more is claimed.",
     "infeasible": "It is proved that no point meets all the constraints.",
@@ -77,6 +77,25 @@ SOLVES = {
     "that and the cost's norm. For a method without a solver, how far it falls short of the best point.",
     "primal residual": "The worst relative violation of a constraint, or of an optimality condition.",
     "dual residual": "The same for the multipliers; or else, how far their bound is from the objective.",
+    "seconds": "The time in the solver's own calls, or in a method that has no solver, without the proof.",
+    "peak MB": "The most memory that a solve added to an idle worker, with its data.",
+}
+METHODS = {
+    "native": "The harness's own solver.",
+    "svd": "PCA by the singular value decomposition, as a cross-check.",
+    "ritz": "PCA by Rayleigh-Ritz on Krylov subspaces, as a cross-check.",
+    "lloyd": "Lloyd's algorithm for k-means.",
+    "embedding": "Classical spectral clustering: k-means on the Laplacian's eigenvectors.",
+    "fastica": "scikit-learn's FastICA.",
+    "libsvm": "scikit-learn's SVC.",
+    "given": "The clusters that the user gave.",
+    "formula": "The optimum in closed form.",
+    "closed_form": "A bound from a formula, with no solver.",
+    "multipliers": "A bound from the multipliers of a local optimum, with no solver.",
+    "low_rank": "A bound from a low-rank solution of the relaxation, with no outside solver.",
+    "enumeration": "Trying every candidate.",
+    "branch": "Branch and bound.",
+    "pieces": "A bound that is the sum of those on disjoint pieces of the data.",
 }
 MEASURES = {
     "reconstruction_error": "The sum of squares that the components leave unexplained.",
@@ -124,6 +143,7 @@ def terms(runs: Iterable[Run]) -> list[Facts]:
         "Kinds of verdict": _among(VERDICTS, {row["verdict"] for row in verdicts}),
         "Relaxations": _among(RELAXATIONS, rungs),
         "Solves": SOLVES | _among(STATUSES, statuses) if statuses else {},
+        "Methods": _among(METHODS, {row["solver"] for run in runs for row in run.solve_rows}),
         "The problems' own measures": measures,
     }
     return [

@@ -152,3 +152,9 @@ def test_a_tables_csv_has_numbers_as_numbers_and_no_formula(hostile_report, gate
     with (hostile_report / "tables/brackets.csv").open(newline="", encoding="utf-8") as file:
         assert next(csv.DictReader(file))["Instance"] == "'=1+1"
     assert ",-inf,-inf," in (gated_report / "tables/brackets.csv").read_text()
+
+
+def test_a_count_of_monomials_is_not_given_as_the_size_of_a_relaxation():
+    solves = [solve("a", role="closed_form", order=22), solve("b", order=6)]
+    rows = [verdict(name, problem="polynomial") for name in "ab"]
+    assert [view.get("Size") for view in views(results(rows, solves)).values()] == [None, ["6"]]

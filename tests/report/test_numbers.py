@@ -47,8 +47,8 @@ def test_measurements_keep_their_leading_digits(value, text):
 
 
 def test_no_gap_is_said_to_be_exactly_zero():
-    assert numbers.gap_at_most(0.0) == "rounding error"
-    assert numbers.gap_at_most(1.91e-13) == "2e-13"
+    assert numbers.gap_of({"gap": 0.0, "lower": -1e-18, "upper": 1e-18}) == "rounding error"
+    assert numbers.gap_of({"gap": 1.91e-13}) == "2e-13"
 
 
 def test_only_all_is_a_hundred_percent():

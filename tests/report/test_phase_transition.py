@@ -122,3 +122,26 @@ def test_the_absolute_tolerance_makes_tight_and_infeasibility_does_not():
 def test_what_a_theorem_makes_tight_has_no_breaking_point_unless_it_breaks():
     assert swept("k", [(1, {"expect": "tight"}), (2, {"expect": "tight"})]) == []
     assert swept("k", [(1, {"expect": "tight"}), (2, {"expect": "tight", "verdict": "undecided"})])
+
+
+def test_infeasible_instances_do_not_pass_for_gaps():
+    rows = [{"size": size, "k": k} for size in (1, 2) for k in (1, 1, 2, 2, 3, 3)]
+    verdicts = [
+        row | verdict(str(index), verdict="infeasible" if row["k"] == 3 else "tight")
+        for index, row in enumerate(rows)
+    ]
+    cases = swept_cases(read(results(verdicts, swept={"case": ("size", "k")})))
+    (chart,), (table,) = sweep_charts(cases), crossings_table(cases)
+    (shares,) = (plot for plot in chart.plots if plot.title == "share infeasible or unbounded")
+    assert [list(own.y) for own in shares.series if own.mark is Mark.CURVE] == 2 * [[0, 0, 1]]
+    assert chart.plots[0].title.endswith("some infeasible") and "4 infeasible" in chart.caption
+    assert (table.header[-1], table.rows[0][-1]) == ("No optimum", "33%")
+
+
+def test_a_caption_explains_only_the_marks_that_are_drawn():
+    def caption(*judged):
+        rows = [(k, own | {"preprocess": "none"}) for k, own in enumerate(judged)]
+        return sweep_charts(swept("k", 9 * rows))[0].caption
+
+    assert not any(word in caption({}, GAP) for word in ("hatched", "arrow", "preprocess"))
+    assert all(word in caption({}, {}, UNDECIDED) for word in ("hatched", "arrow"))

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from harness.report import tables
+from harness.report.ranking import ranking_table, rankings
 from harness.report.rows import read
 from tests.report.made import results, solve, verdict
 
@@ -37,3 +38,27 @@ def test_the_caption_states_an_absolute_tolerance():
 def test_a_measure_does_not_replace_a_column_of_the_same_name():
     row = first_row(tables.every_solve(read(results([verdict("a")], [solve("a", Error=7)]))))
     assert (row["Error"], row["Error (measure)"]) == ("3e-12", "7")
+
+
+def test_a_measure_compares_solvers_over_the_same_instances():
+    solves = [solve(name, solver, recovery=0.5) for name in "abcd" for solver in ("scs", "native")]
+    solves += [solve("large", "native", recovery=0.1), solve("a", "formula", recovery=1.0)]
+    (found,) = tables.measures(read(results([verdict("a")], solves)))
+    columns = [found.header.index(title) for title in ("Set", "Solver", "Instances", "Least")]
+    assert [[row[at] for at in columns] for row in found.rows] == [
+        ["1", "scs", "4 of 5", "0.5"],
+        ["1", "native", "4 of 5", "0.5"],
+        ["2", "formula", "1 of 5", "1"],
+    ]
+
+
+def test_a_closed_form_is_counted_against_the_instances_that_it_was_tried_on():
+    statuses = {"a": "solved", "b": "skipped", "c": "skipped"}
+    run = read(results([], [solve(name, role="closed_form", status=statuses[name]) for name in statuses]))
+    assert first_row(ranking_table(run, rankings(run)))["Finished"] == "1 of 3"
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_ranking_says_if_it_rests_on_single_timings(repeats):
+    run = read(results([], [solve("a"), solve("a", "native")], timing_repeats=repeats))
+    assert ("timed once" in ranking_table(run, rankings(run))[0].caption) == (repeats == 1)

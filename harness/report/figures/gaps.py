@@ -95,9 +95,8 @@ def ladders(run: Run) -> list[Chart]:
         if climbs:
             shown = _varied(climbs)
             choice = f" Shown: {len(shown)} of {len(climbs):,} instances." if len(shown) < len(climbs) else ""
-            charts += chart(
-                f"ladder-{problem}", "The ladder of bounds", caption + choice, [_ladder(problem, shown)]
-            )
+            title = f"The ladder of bounds for {problem}"
+            charts += chart(f"ladder-{problem}", title, caption + choice, [_ladder(problem, shown)])
     return charts
 
 

@@ -10,8 +10,8 @@ from harness.proof.evidence import Role, Status
 from harness.report.figures.charts import SMALLEST, Axis, Chart, Mark, Plot, Series, chart
 from harness.report.figures.scaling import SECONDS, time_against_size
 from harness.report.findings import conditions
-from harness.report.ranking import Ranking, by_solvers, solver_seconds
-from harness.report.rows import Row, Run, grouped, is_number
+from harness.report.ranking import Ranking, solver_seconds
+from harness.report.rows import Row, Run, is_number
 
 FEWEST_PROFILED = 3  # instances; a profile of fewer shows no distribution
 
@@ -31,19 +31,7 @@ def solver_charts(run: Run, rankings: Sequence[Ranking]) -> list[Chart]:
         for ranking in rankings
         if ranking.leads and ranking.is_ranked and len(ranking.instances) >= FEWEST_PROFILED
     ]
-    errors = [
-        Plot(
-            ", ".join(key),
-            SECONDS,
-            Axis("relative error", log=True),
-            [
-                one
-                for (name,), own in grouped(rows, "solver").items()
-                for one in _errors(own, name, looks[name])
-            ],
-        )
-        for key, rows in grouped(by_solvers(run), "problem", "program").items()
-    ]
+    errors = [_errors_against_time(ranking, looks) for ranking in rankings if ranking.leads]
     return [
         *chart(
             "performance-profile",
@@ -56,8 +44,8 @@ def solver_charts(run: Run, rankings: Sequence[Ranking]) -> list[Chart]:
         *chart(
             "accuracy-against-time",
             "Accuracy against time",
-            "One point for each solve that returned one; lower left is better. "
-            "A ring marks one that we do not judge solved. "
+            "One point for each solve that returned one, on the instances that all these solvers ran; lower "
+            "left is better. A ring marks a solve that we do not judge solved. "
             f"Errors below {SMALLEST:g} are drawn there. {stated}",
             errors,
         ),
@@ -86,6 +74,12 @@ def _profile(ranking: Ranking, looks: Mapping[str, int]) -> Plot:
     y_axis = Axis(f"share of {counted(count, 'instance')}", shares=True)
     title = f"{ranking.problem}, {ranking.program}"
     return Plot(title, Axis("time over the fastest solver's", log=True), y_axis, series)
+
+
+def _errors_against_time(ranking: Ranking, looks: Mapping[str, int]) -> Plot:
+    solvers = sorted(ranking.solves, key=looks.__getitem__)
+    series = [one for name in solvers for one in _errors(ranking.solves[name], name, looks[name])]
+    return Plot(f"{ranking.problem}, {ranking.program}", SECONDS, Axis("relative error", log=True), series)
 
 
 def _errors(solves: Sequence[Row], solver: str, look: int) -> list[Series]:

@@ -13,7 +13,16 @@ from harness.report import numbers
 from harness.report.crossing import wilson
 from harness.report.figures.charts import GREY, Axis, Chart, Mark, Plot, Series, chart
 from harness.report.figures.gaps import GAP_AXIS, are_zero, gaps
-from harness.report.phase_transition import CROSSING, NOT_KNOWN, Curve, SweptCase, interval, tight_side
+from harness.report.phase_transition import (
+    CROSSING,
+    NO_OPTIMUM,
+    NOT_KNOWN,
+    Curve,
+    SweptCase,
+    interval,
+    tight_side,
+)
+from harness.report.rows import tally
 
 SPAN_SPACING = 0.018  # equal intervals must not hide each other
 TOLERANCE_SPACING = 1.15  # likewise, as a factor
@@ -42,36 +51,45 @@ def tightness_plots(case: SweptCase) -> list[Plot]:
 
 
 def _transition(case: SweptCase, remark: str) -> list[Chart]:
-    is_never_tight = not any(curve.count(Verdict.TIGHT, *NOT_KNOWN).any() for curve in case.curves)
-    has_gaps = not are_zero(case.rows)
     plots = []
-    if not is_never_tight or any(_remaining_verdicts(curve) for curve in case.curves):
+    if case.has(Verdict.TIGHT, *NOT_KNOWN, *NO_OPTIMUM):
         plots += [*(_phase_diagrams(case) if case.others else ()), _tightness_curves(case)]
-    if any(curve.count(*NOT_KNOWN).any() for curve in case.curves):
-        plots.append(_undecided_curves(case))
-    if has_gaps:
+    if case.has(*NOT_KNOWN):
+        plots.append(_share_curves("share undecided", case, NOT_KNOWN))
+    if case.has(*NO_OPTIMUM) and len(case.curves) > 1:  # a lone curve has them beside it
+        plots.append(_share_curves("share infeasible or unbounded", case, NO_OPTIMUM))
+    if not are_zero(case.rows):
         plots.append(_gap_plot("median gap" if plots else f"{case.subject}: median gap", case))
     if any(len(curve.crossings) > 1 for curve in case.curves):
         plots.append(_tolerance_plot(case))
-    repeats = sorted({int(trials) for curve in case.curves for trials in curve.trials})
-    sentences = [
-        f"The problem is {case.problem}{', with ' * bool(case.setting)}{case.setting}.",
-        f"{' to '.join(map(str, dict.fromkeys((repeats[0], repeats[-1]))))} instances a point, tight within "
-        f"{numbers.nearest(case.tolerances[0], 6)}.",
-        "No instance is tight."
-        if is_never_tight
-        else "Undecided instances are hatched. Bands on shares are Wilson's 95% intervals.",
-        "Gap curves are medians of the gap at most, with the middle half shaded; rings mark the median "
-        f"proved gap. {remark}".strip()
-        if has_gaps
-        else "No gap is above zero.",
-        f"{CROSSING} An arrow is an end that the sweep does not bound."
-        * any(curve.crossings for curve in case.curves),
-    ]
-    caption = " ".join(filter(None, sentences))
     relaxations = ", ".join(case.relaxations)
     title = f"{case.name}: tightness of {relaxations} for {case.problem} against {case.axis.label}"
-    return chart(f"tightness-{case.name}-{'-'.join(case.relaxations)}", title, caption, plots)
+    return chart(f"tightness-{case.name}-{'-'.join(case.relaxations)}", title, _caption(case, remark), plots)
+
+
+def _caption(case: SweptCase, remark: str) -> str:
+    """Explain the marks that the figure has, and no others."""
+    trials = np.concatenate([curve.trials for curve in case.curves])
+    repeats = " to ".join(dict.fromkeys(f"{int(count):,}" for count in (trials.min(), trials.max())))
+    crossings = [found for curve in case.curves for found in curve.crossings.values()]
+    not_tight = [row for row in case.rows if row["verdict"] != Verdict.TIGHT]
+    sentences = [
+        f"The problem is {case.problem}{', with ' * bool(case.setting)}{case.setting}.",
+        f"Each point has {repeats} instances. The tolerance is {numbers.nearest(case.tolerances[0], 6)}.",
+        "Bands on shares are Wilson's 95% intervals."
+        if case.has(Verdict.TIGHT, *NOT_KNOWN)
+        else "No instance is tight.",
+        "Undecided instances are hatched." * case.has(*NOT_KNOWN),
+        f"Not tight does not mean a gap here: {tally(not_tight, 'verdict')}." * case.has(*NO_OPTIMUM),
+        "No gap is above zero."
+        if are_zero(case.rows)
+        else f"Gap curves are medians of the gap at most, with the middle half shaded. {remark}".strip(),
+        "Rings mark the median proved gap." * case.has(Verdict.GAP),
+        CROSSING * bool(crossings),
+        "An arrow is an end that the sweep does not bound."
+        * any(math.isinf(found.high - found.low) for found in crossings),
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _tightness_curves(case: SweptCase) -> Plot:
@@ -102,21 +120,21 @@ def _remaining_verdicts(curve: Curve) -> list[Series]:
     """Whatever lies above the hatching is a gap, unless these say otherwise."""
     return [
         Series(Mark.CURVE, curve.values, curve.count(verdict) / curve.trials, verdict.value, look)
-        for look, verdict in enumerate((Verdict.INFEASIBLE, Verdict.UNBOUNDED), start=1)
+        for look, verdict in enumerate(NO_OPTIMUM, start=1)
         if curve.count(verdict).any()
     ]
 
 
-def _undecided_curves(case: SweptCase) -> Plot:
+def _share_curves(title: str, case: SweptCase, verdicts: Sequence[Verdict]) -> Plot:
     series = []
     for look, curve in enumerate(case.curves):
-        count = curve.count(*NOT_KNOWN)
+        count = curve.count(*verdicts)
         low, high = wilson(count, curve.trials)
         series += [
             Series(Mark.BAND, curve.values, low, look=look, top=high),
             Series(Mark.CURVE, curve.values, count / curve.trials, case.label(curve), look),
         ]
-    return Plot("share undecided", case.axis, SHARE_AXIS, series)
+    return Plot(title, case.axis, SHARE_AXIS, series)
 
 
 def _phase_diagrams(case: SweptCase) -> list[Plot]:
@@ -141,6 +159,8 @@ def _phase_diagram(title: str, axis: Axis, upward: str, curves: list[Curve]) -> 
         undecided[row, columns] = unknown / curve.trials
     across = Axis(axis.label, names=axis.names or [numbers.nearest(value, 4) for value in values])
     up = Axis(upward, names=[_short(curve.fixed[upward]) for curve in curves])
+    if absent := [verdict for verdict in NO_OPTIMUM if any(curve.count(verdict).any() for curve in curves)]:
+        title += f": some {' or '.join(absent)}"
     return Plot(title, across, up, _boundary(curves, values, axis), tight, undecided)
 
 

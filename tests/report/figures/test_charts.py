@@ -173,3 +173,9 @@ def test_many_long_settings_of_a_solver_stay_apart_in_a_legend():
     assert shown == [label.replace(" ", "") for label in labels]
     assert len({(line.get_color(), str(line._unscaled_dash_pattern)) for line in axes.lines}) == len(labels)
     assert axes.get_legend().get_window_extent().y0 >= 0
+
+
+def test_accuracy_against_time_shows_solvers_on_the_same_instances():
+    run = read(results(solves=[solve("a"), solve("a", "native"), solve("large", "native", seconds=9.0)]))
+    (chart,) = (chart for chart in Contents(run).charts if chart.name == "accuracy-against-time")
+    assert [list(own.x) for own in chart.plots[0].series if own.label] == [[0.1], [0.1]]
