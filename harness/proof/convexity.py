@@ -90,12 +90,12 @@ def _is_exactly_convex(hessian: SparseBall | None) -> bool:
         return False
 
 
-def implied_limits(program: VectorProgram) -> tuple[Array, Array]:
+def implied_limits(program: VectorProgram, rounds: int = PROPAGATIONS) -> tuple[Array, Array]:
     """Return float64 limits that hold at every feasible point, from the domain and the linear rows."""
     domain = program.domain
     low = np.where(domain.has_lower, domain.lower.lower, -np.inf)
     high = np.where(domain.has_upper, domain.upper.upper, np.inf)
-    for _ in range(PROPAGATIONS):
+    for _ in range(rounds):
         for term in program.terms:
             for matrix, limits, present in _upper_limits(term):
                 _propagate(matrix.rows(present).summed(), limits[present], low, high)
