@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -19,6 +19,7 @@ from harness.execution.environment import Software
 from harness.execution.jobs import Survey
 from harness.execution.messages import Payload, Reply, Setup
 from harness.execution.pool import JobQueue
+from harness.execution.supervisor import Order
 from harness.execution.worker import Job
 from harness.proof.evidence import Status
 from harness.suite.instance import Plugin
@@ -31,13 +32,6 @@ MOST_IN_BATCH = 16
 ROUND_TRIP_SECONDS = 0.001  # from a Dask thread to its process and back
 SAME_RELEASE = "install the same release of tightness-harness[cluster] on the scheduler and every worker"
 LOST = Reply(failure=Status.CRASHED, message="every Dask worker that took this solve was lost")
-
-
-@dataclass(frozen=True)
-class Order:
-    job: Job
-    data: Payload | None
-    reply: Future[Reply]
 
 
 class ClusterQueue(JobQueue):

@@ -12,6 +12,11 @@ from harness.suite.instance import Plugin
 # are not the job's own. These go down a pipe of their own, where they wake nobody.
 STAMP = struct.Struct("d?q")
 
+# Jobs go to a worker in batches, since waking the supervisor costs as much as a tiny solve. Their replies go
+# down another such pipe, the journal, each after its LENGTH. Only the batch's last goes by the connection.
+LENGTH = struct.Struct("I")
+SMALL_BYTES = 1 << 14  # of data or a reply; larger ones begin or end a batch
+
 
 @dataclass(frozen=True)
 class Setup:

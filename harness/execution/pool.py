@@ -3,17 +3,18 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
-from harness.execution.messages import Payload, Reply, Setup
-from harness.execution.supervisor import Supervisor
+from harness.execution.messages import SMALL_BYTES, Payload, Reply, Setup
+from harness.execution.supervisor import Batch, Order, Supervisor
 from harness.execution.worker import Job
 
 IDLE_SECONDS = 30.0
-GATHER_SECONDS = 0.02  # replies are taken in batches, since waking for each small solve slows the workers
-QUEUED_PER_SLOT = 32
+MOST_IN_BATCH = 48
+QUEUED_PER_SLOT = 3 * MOST_IN_BATCH
 QUEUED_BYTES = 1 << 26  # with more data than this on its way, no job waits for a slot
 
 
@@ -28,18 +29,21 @@ class WorkerPool:
         threading.Thread(target=self._tend, daemon=True).start()
 
     def perform(self, setup: Setup, job: Job, data: Payload | None) -> Reply:
-        supervisor = self._borrow(setup, job.threads)
-        reply = None
+        self.perform_batch(setup, Batch([order := Order(job, data)]))
+        return order.reply.result()
+
+    def perform_batch(self, setup: Setup, batch: Batch) -> None:
+        supervisor = self._borrow(setup, batch.job.threads)
+        is_fit = False
         try:
-            reply = supervisor.perform(job, data)
+            is_fit = supervisor.perform(batch)
         finally:
             with self._lock:
                 self._busy.remove(supervisor)
-                if reply is None or reply.spent or self._closed.is_set():
+                if not is_fit or self._closed.is_set():
                     supervisor.process.close()
                 else:
                     self._idle.append((supervisor, time.monotonic()))
-        return reply
 
     def dismiss_idle(self, seconds: float = 0.0) -> None:
         """End the workers that have had no job for this long."""
@@ -82,13 +86,13 @@ class JobQueue(ABC):
         self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
 
     def send(self, job: Job, data: Payload | None, then: Callable[[Reply], None]) -> None:
-        while len(self._waiting) >= self.slots() * self._depth(data):
-            if self._depth(data) < QUEUED_PER_SLOT:
+        while len(self._waiting) >= self.slots() * (
+            1 if self._waiting_bytes > QUEUED_BYTES else QUEUED_PER_SLOT
+        ):
+            if self._waiting_bytes > QUEUED_BYTES:
                 self._flush()
-                self._hand_over()
-            else:
-                time.sleep(GATHER_SECONDS)
-                self.collect()
+            self._hand_over()
+            self.collect()
         size = 0 if data is None else len(data.content)
         future = self._submit(job, data)
         self._waiting[future] = then, size
@@ -109,12 +113,6 @@ class JobQueue(ABC):
         self.collect()
         return True
 
-    def finish(self) -> None:
-        """Hand over all replies."""
-        self._flush()
-        while self._waiting:
-            self._hand_over()
-
     @abstractmethod
     def slots(self) -> int: ...
 
@@ -131,12 +129,6 @@ class JobQueue(ABC):
     def _reply(self, future: Future[Reply]) -> Reply:
         return future.result()
 
-    def _depth(self, data: Payload | None) -> int:
-        """Return how many jobs a slot may have. A job without data may bring back any amount of it."""
-        if self._waiting_bytes > QUEUED_BYTES:
-            return 1
-        return 2 if data is None else QUEUED_PER_SLOT
-
     def _hand_over(self) -> None:
         future = self._finished.get()
         then, size = self._waiting.pop(future)
@@ -145,19 +137,72 @@ class JobQueue(ABC):
 
 
 class LocalQueue(JobQueue):
+    """A thread for each worker takes batches from the front of one line of orders."""
+
     def __init__(self, setup: Setup, jobs: int) -> None:
         super().__init__()
-        self._jobs = jobs
-        self._setup = setup
+        self._jobs, self._setup = jobs, setup
+        self._line: deque[Order] = deque()
+        self._changed, self._is_closed = threading.Condition(), False
         self._workers = WorkerPool()
         self._threads = ThreadPoolExecutor(jobs, "supervisor")
+        for _ in range(jobs):
+            self._threads.submit(self._supervise)
 
     def slots(self) -> int:
         return self._jobs
 
     def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()
         self._workers.close()
-        self._threads.shutdown(cancel_futures=True)
+        self._threads.shutdown()
 
     def _submit(self, job: Job, data: Payload | None) -> Future[Reply]:
-        return self._threads.submit(self._workers.perform, self._setup, job, data)
+        with self._changed:
+            self._line.append(order := Order(job, data))
+            self._changed.notify()
+        return order.reply
+
+    def _reply(self, future: Future[Reply]) -> Reply:
+        if self._finished.empty():
+            with self._changed:
+                self._changed.notify(len(self._line))
+        return future.result()
+
+    def _supervise(self) -> None:
+        while orders := self._next_orders():
+            batch = Batch(orders, self._put_back)
+            try:
+                self._workers.perform_batch(self._setup, batch)
+            except BaseException as error:  # it is raised in the thread that sends
+                for order in batch.open:
+                    order.reply.set_exception(error)
+
+    def _next_orders(self) -> list[Order]:
+        """Wait for a batch, and leave the other workers their share. Return none once the queue is closed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_closed or self._may_start())
+            if self._is_closed:
+                return []
+            share, orders = min(len(self._line) // self._jobs, MOST_IN_BATCH), [self._line.popleft()]
+            while len(orders) < share and _may_follow(orders[-1], self._line[0]):
+                orders.append(self._line.popleft())
+            self._changed.notify(bool(self._line))
+            return orders
+
+    def _may_start(self) -> bool:
+        """A job without data may bring back any amount of it, so it waits until earlier replies are taken."""
+        return bool(self._line) and (self._line[0].data is not None or self._finished.qsize() <= self._jobs)
+
+    def _put_back(self, orders: Sequence[Order]) -> None:
+        with self._changed:
+            self._line.extendleft(reversed(orders))
+            self._changed.notify()
+
+
+def _may_follow(last: Order, order: Order) -> bool:
+    terms, others = ((each.job.limits, each.job.threads, each.job.deadline) for each in (last, order))
+    is_light = order.data is None or order.data is last.data or len(order.data.content) <= SMALL_BYTES
+    return is_light and terms == others

@@ -1,6 +1,7 @@
 """A worker as its parent sees it: a fresh interpreter that neither outlives it nor reaches the terminal."""
 
 import os
+import pickle
 import selectors
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from multiprocessing.connection import Pipe
 
 import psutil
 
-from harness.execution.messages import STAMP
+from harness.execution.messages import LENGTH, STAMP, Reply
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS",
@@ -34,7 +35,7 @@ PIPE_BYTES = 1 << 16
 
 class Process:
     def __init__(self, threads: int | None) -> None:
-        self._tail = b""
+        self._tail = self._newest = self._unread = b""
         self._watchdog = subprocess.Popen(
             WATCHDOG,
             stdin=subprocess.PIPE,
@@ -45,17 +46,19 @@ class Process:
         self.connection, theirs = Pipe()
         self._output, printed = os.pipe()
         self._stamps, stamped = os.pipe()
+        self._journal, journalled = os.pipe()
+        passed = theirs.fileno(), stamped, journalled
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", START, str(theirs.fileno()), str(stamped)],
+            [sys.executable, "-P", "-u", "-c", START, *map(str, passed)],
             stdin=subprocess.DEVNULL,
             stdout=printed,
             stderr=printed,
-            pass_fds=[theirs.fileno(), stamped],
+            pass_fds=passed,
             process_group=self._watchdog.pid,
             env=_environment(threads),
         )
         theirs.close()
-        for ours, its in ((self._output, printed), (self._stamps, stamped)):
+        for ours, its in ((self._output, printed), (self._stamps, stamped), (self._journal, journalled)):
             os.set_blocking(ours, False)
             os.close(its)
         self._watched = psutil.Process(self._child.pid)
@@ -69,6 +72,7 @@ class Process:
     def wait(self, seconds: float) -> bool:
         """Take in what the worker prints; return whether a message, or the connection's end, has come."""
         ready = {key.fd for key, _ in self._selector.select(seconds)}
+        self._newest = b""
         if self._output in ready:
             self._read_output()
         return self.connection.fileno() in ready
@@ -78,6 +82,21 @@ class Process:
         tail, self._tail = self._tail.decode(errors="replace"), b""
         lines = ("".join(filter(str.isprintable, line.expandtabs(1))).strip() for line in tail.splitlines())
         return " | ".join(line for line in lines if line)
+
+    def journal(self) -> list[Reply]:
+        """Return the replies since the last call. What was printed before the last `wait` was theirs."""
+        with suppress(BlockingIOError):
+            while written := os.read(self._journal, PIPE_BYTES):
+                self._unread += written
+        replies, unread, start = [], self._unread, LENGTH.size
+        while start <= len(unread):
+            if (end := start + LENGTH.unpack_from(unread, start - LENGTH.size)[0]) > len(unread):
+                break
+            replies.append(pickle.loads(unread[start:end]))
+            start = end + LENGTH.size
+        if replies:
+            self._unread, self._tail = unread[start - LENGTH.size :], self._newest
+        return replies
 
     def last_stamp(self) -> tuple[float, bool, int] | None:
         """Return the newest STAMP since the last call."""
@@ -136,13 +155,13 @@ class Process:
         self._watchdog.communicate()
         self._selector.close()
         self.connection.close()
-        os.close(self._output)
-        os.close(self._stamps)
+        for descriptor in (self._output, self._stamps, self._journal):
+            os.close(descriptor)
 
     def _read_output(self) -> None:
         with suppress(BlockingIOError, KeyError):
             if printed := os.read(self._output, PIPE_BYTES):
-                self._tail = (self._tail + printed)[-TAIL_BYTES:]
+                self._tail, self._newest = (self._tail + printed)[-TAIL_BYTES:], printed[-TAIL_BYTES:]
             else:
                 self._selector.unregister(self._output)
 

@@ -1,7 +1,11 @@
-"""Holds a job to its limits from outside, and turns whatever becomes of the worker into a reply."""
+"""Holds jobs to their limits from outside, and turns whatever becomes of the worker into a reply."""
 
+import math
 import time
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from harness.data.memory import MEGABYTE
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
     from harness.execution.process import Process
 
 POLL_SECONDS = 0.02
+BATCH_SECONDS = 0.05  # after this, no further job of a batch starts
 CHILDREN_POLL_SECONDS = 0.5
 GRACE_SECONDS = 1.0  # with GRACE_SHARE of the limit: for a solver that stops by itself to hand in its point
 GRACE_SHARE = 0.05
@@ -35,11 +40,38 @@ def overrun(status: Status, limits: Limits) -> tuple[Status, str]:
     return status, f"over the time limit of {limits.seconds:g} s"
 
 
-class Watch:
-    """One job in one worker."""
+@dataclass(frozen=True)
+class Order:
+    job: Job
+    data: Payload | None
+    reply: Future[Reply] = field(default_factory=Future)
 
-    def __init__(self, process: "Process", job: Job) -> None:
-        self._process, self._limits, self._deadline = process, job.limits, job.deadline
+
+class Batch:
+    """Orders for one worker, with the same limits. Those that it will not get to are given back."""
+
+    def __init__(
+        self, orders: Sequence[Order], give_back: Callable[[Sequence[Order]], None] | None = None
+    ) -> None:
+        self.job, self.open, self.answered = orders[0].job, deque(orders), list[Order]()
+        self.until = math.inf
+        self._give_back = give_back
+
+    def answer(self, reply: Reply) -> None:
+        self.answered.append(order := self.open.popleft())
+        order.reply.set_result(reply)
+
+    def keep(self, count: int) -> None:
+        if self._give_back is not None and len(self.open) > count:
+            self._give_back([self.open.pop() for _ in range(len(self.open) - count)][::-1])
+
+
+class Watch:
+    """One batch in one worker."""
+
+    def __init__(self, process: "Process", batch: Batch) -> None:
+        self._process, self._batch = process, batch
+        self._limits, self._deadline = batch.job.limits, batch.job.deadline
         self._value: Any = None
         self._peak_mb = 0.0
         self._in_children = 0
@@ -48,13 +80,17 @@ class Watch:
         self._cpu_seconds: float | None = None
         self._lost_seconds = 0.0
 
-    def reply(self) -> Reply:
-        """Wait for the job's end, or make one."""
+    def reply(self) -> Reply | None:
+        """Wait for the batch's end, or make one. Return the last reply, unless that was in the journal."""
         while True:
-            if self._process.wait(POLL_SECONDS):
-                message: Reply | Checkpoint = self._process.connection.recv()
-                if isinstance(message, Reply):
+            has_message = self._process.wait(POLL_SECONDS)
+            self.catch_up()
+            if has_message:
+                message: Reply | Checkpoint | None = self._process.connection.recv()
+                if not isinstance(message, Checkpoint):
                     self._process.last_stamp()
+                    if message is None:
+                        return None
                     if message.seconds > POLL_SECONDS:
                         self._count_lost_time()
                     return self._judged(message)
@@ -64,6 +100,15 @@ class Watch:
                     raise EOFError
                 if stopped := self._enforce():
                     return stopped
+
+    def catch_up(self) -> None:
+        """Answer the jobs that have ended. None of them has sent a checkpoint."""
+        is_late = time.monotonic() > self._batch.until
+        for reply in self._process.journal():
+            self._batch.answer(self._judged(reply))
+            self._peak_mb = self._lost_seconds = 0.0
+        if is_late:
+            self._batch.keep(1)
 
     def stopped(self, failure: Status, reason: str) -> Reply:
         since, _, _ = self._process.last_stamp() or self._stamp
@@ -140,27 +185,52 @@ class Supervisor:
         self.terms = setup, threads
         self._data_key = ""
 
-    def perform(self, job: Job, data: Payload | None) -> Reply:
-        """Return the job's reply. Raise the InputError of a worker that refuses its setup."""
-        connection = self.process.connection
-        watch = Watch(self.process, job)
+    def perform(self, batch: Batch) -> bool:
+        """Answer the batch's first orders. Return whether the worker is fit for more.
+
+        Raise the InputError of a worker that refuses its setup.
+        """
+        watch = Watch(self.process, batch)
         try:
-            if self._greeting:
-                connection.send_bytes(self._greeting)
-                self._greeting, answer = b"", watch.reply()
-                if answer.value is not None:
-                    raise answer.value
-                if answer.failure is not None:
-                    return answer
-            self.process.last_output()
-            if data is None or data.key == self._data_key:
-                connection.send((job, False))
-            else:
-                connection.send((job, True))
-                connection.send_bytes(data.content)
-                self._data_key = data.key
-            return watch.reply()
+            if (reply := self._greet(watch)) is None:
+                self._send(batch)
+                reply = watch.reply()
         except (EOFError, OSError):
-            return watch.stopped(Status.CRASHED, self.process.ending())
+            ending = self.process.ending()
+            watch.catch_up()
+            reply = watch.stopped(Status.CRASHED, ending)
         except KeyboardInterrupt:
             raise watch.interrupted() from None
+        if reply is not None and batch.open:
+            batch.answer(reply)
+        batch.keep(0)
+        for order in batch.answered:
+            self._data_key = self._data_key if order.data is None else order.data.key
+        return reply is None or not reply.spent
+
+    def _greet(self, watch: Watch) -> Reply | None:
+        """Return a reply only if the worker has failed to start."""
+        if not self._greeting:
+            return None
+        self.process.connection.send_bytes(self._greeting)
+        self._greeting, answer = b"", watch.reply()
+        assert answer is not None
+        if answer.value is not None:
+            raise answer.value
+        return answer if answer.failure is not None else None
+
+    def _send(self, batch: Batch) -> None:
+        """The first job's data may be large, so it is not copied into the message."""
+        jobs: list[tuple[Job, bytes | bool]] = []
+        key, first = self._data_key, batch.open[0].data
+        for order in batch.open:
+            if order.data is None or order.data.key == key:
+                jobs.append((order.job, False))
+            else:
+                jobs.append((order.job, order.data.content if jobs else True))
+                key = order.data.key
+        self.process.last_output()
+        batch.until = time.monotonic() + BATCH_SECONDS
+        self.process.connection.send((jobs, batch.until))
+        if first is not None and jobs[0][1]:
+            self.process.connection.send_bytes(first.content)

@@ -3,6 +3,7 @@
 import gc
 import math
 import os
+import pickle
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -19,7 +20,7 @@ from harness.errors import InputError
 from harness.execution import memory
 from harness.execution.codec import decode_data
 from harness.execution.environment import Software, software
-from harness.execution.messages import STAMP, Checkpoint, Reply, Setup
+from harness.execution.messages import LENGTH, SMALL_BYTES, STAMP, Checkpoint, Reply, Setup
 from harness.plugins.loading import activate
 from harness.proof.evidence import Status
 from harness.suite.instance import Limits
@@ -48,9 +49,10 @@ class WorkerContext:
 
     data: Dataset
 
-    def __init__(self, connection: Connection, stamps: int) -> None:
+    def __init__(self, connection: Connection, stamps: int, journal: int) -> None:
         self.seconds = self.peak_mb = 0.0
-        self._connection, self._stamps = connection, stamps
+        self._connection, self._stamps, self._journal = connection, stamps, os.fdopen(journal, "wb")
+        self._has_checkpoint = False
         self._gauge = memory.best_gauge()
         self._resident = 0
         self._data_bytes = 0
@@ -84,16 +86,33 @@ class WorkerContext:
             self.peak_mb = max(self.peak_mb, (peak - resting) / MEGABYTE)
 
     def checkpoint(self, value: object) -> None:
+        self._has_checkpoint = True
         self._connection.send(Checkpoint(value))
 
     def serve(self) -> None:
-        job, data_follows = self._connection.recv()
-        if data_follows:
-            self._kept.clear()
-            content = self._connection.recv_bytes()
-            self.data, self._data_bytes = decode_data(content), len(content)
-            del content
-        self._connection.send(self._perform(job))
+        """Perform the next batch, or as much of it as is quick and uneventful.
+
+        Each job comes with its data if that is new, or with True if it follows by itself. Once the time is
+        past `until` and a reply is in the journal, no job starts, so the supervisor can give the rest away.
+        """
+        batch, until = self._connection.recv()
+        self._has_checkpoint = False
+        for left, (job, data) in zip(reversed(range(len(batch))), batch, strict=True):
+            if data:
+                self._take(self._connection.recv_bytes() if data is True else data)
+            reply = self._perform(job)
+            message = pickle.dumps(reply)
+            is_eventful = reply.spent or reply.failure or self._has_checkpoint or len(message) > SMALL_BYTES
+            if not left or is_eventful or time.monotonic() > until:
+                return self._connection.send_bytes(message)
+            self._journal.write(LENGTH.pack(len(message)) + message)
+            self._journal.flush()
+            if time.monotonic() > until:
+                return self._connection.send(None)
+
+    def _take(self, content: bytes) -> None:
+        self._kept.clear()
+        self.data, self._data_bytes = decode_data(content), len(content)
 
     def _perform(self, job: Job) -> Reply:
         self.seconds = self.peak_mb = 0.0
@@ -110,8 +129,8 @@ class WorkerContext:
         return Reply(value, failure, message, self.seconds, self.peak_mb, spent=leaking)
 
 
-def main(channel: int, stamps: int) -> None:
-    for descriptor in (channel, stamps):
+def main(channel: int, stamps: int, journal: int) -> None:
+    for descriptor in (channel, stamps, journal):
         os.set_inheritable(descriptor, False)
     connection = Connection(channel)
     setup: Setup = connection.recv()
@@ -123,7 +142,7 @@ def main(channel: int, stamps: int) -> None:
         connection.send(Reply(error))
         return
     connection.send(Reply())
-    context = WorkerContext(connection, stamps)
+    context = WorkerContext(connection, stamps, journal)
     while True:
         context.serve()
 

@@ -71,7 +71,8 @@ def prepare_all(
             queue.send(job, data, partial(receive, number, key))
             queue.collect()
     import_module("pandas")  # the tables will need it, and now the wait is for the workers to start
-    queue.finish()
+    while not (errors and all(number in prepared for number in range(min(errors)))) and queue.wait():
+        pass
     if errors:
         raise errors[min(errors)]
     return [prepared[number] for number in range(len(instances))]

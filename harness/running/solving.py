@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -89,13 +89,16 @@ class Solving:
             pending = self._ready.popleft()
             tasks = next(pending.rounds, ())
             pending.awaited = len(tasks)
-            for task in tasks:
-                self._execute(pending, task)
             if not tasks:
                 self._publish(pending)
+                continue
+            job = Solve.of(pending.trial.instance, tasks[0])  # the jobs share an instance, which is sent once
+            for task in tasks:
+                self._execute(pending, replace(job, task=task))
 
-    def _execute(self, pending: Pending, task: Task) -> None:
+    def _execute(self, pending: Pending, job: Solve) -> None:
         """The suite's executor: the store answers at once if it can, and else the queue does later."""
+        task = job.task
         key = pending.solve_keys[pending.position(task)]
 
         def receive(reply: Reply) -> None:
@@ -107,7 +110,7 @@ class Solving:
             self._record(pending, task, outcome, stored=False)
 
         if (stored := self.store.get(key)) is None:
-            self.queue.send(Solve.of(pending.trial.instance, task), pending.data, receive)
+            self.queue.send(job, pending.data, receive)
         else:
             self._record(pending, task, decode_outcome(stored), stored=True)
 

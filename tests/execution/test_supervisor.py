@@ -94,12 +94,14 @@ def test_lost_time_is_forgotten_when_the_clock_starts_but_not_when_it_stops(star
     child = Mock(spec=process.Process, connection=Mock())
     child.activity.return_value, child.last_output.return_value = (1.0, False), ""
     child.resident.return_value = child.resident_in_children.return_value = 0
+    child.journal.return_value = []
     child.wait.side_effect = [False, True]
     child.connection.recv.return_value = Reply(None, seconds=300.0)
     child.last_stamp.return_value = (300.0, starts_the_clock, 0)
     clock = Mock(monotonic=Mock(side_effect=chain([0.0], repeat(300.0))))
     with patch.object(supervisor, "time", clock):
-        reply = supervisor.Watch(child, Mock(limits=Limits(seconds=200), deadline=math.inf)).reply()
+        order = supervisor.Order(Mock(limits=Limits(seconds=200), deadline=math.inf), None)
+        reply = supervisor.Watch(child, supervisor.Batch([order])).reply()
     assert (reply.failure, reply.starved) == ("timeout", starved)
 
 
