@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from flint import arb, arb_mat, ctx
@@ -18,6 +18,8 @@ ELIMINATED_UP_TO = 12  # the order up to which elimination in Arb is as quick as
 
 
 class ArbBall(Ball):
+    _zero: ClassVar[Any] = ZERO  # from which a sum starts
+
     def __init__(self, entries: Any) -> None:
         ctx.prec = max(ctx.prec, PRECISION)
         self.entries: Array = np.asarray(entries, dtype=object)
@@ -81,7 +83,7 @@ class ArbBall(Ball):
         return type(self)(_entries(_matrix(left) * _matrix(right)) if are_matrices else left @ right)
 
     def sum(self, axis: int | None = None) -> Self:
-        return type(self)(self.entries.sum(axis, initial=ZERO))
+        return type(self)(self.entries.sum(axis, initial=self._zero))
 
     def max(self, axis: int | None = None) -> Self:
         entries = self.entries.ravel() if axis is None else self.entries
@@ -101,7 +103,7 @@ class ArbBall(Ball):
         return type(self)(self.entries + spread)
 
     def accumulate(self, index: Array, size: int) -> Self:
-        sums = np.full(size, ZERO, dtype=object)
+        sums = np.full(size, self._zero, dtype=object)
         np.add.at(sums, index, self.entries)
         return type(self)(sums)
 

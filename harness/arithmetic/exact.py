@@ -23,6 +23,8 @@ B = TypeVar("B", bound=Ball)
 class ExactBall(ArbBall):
     """Entries are rationals (`fmpq`). One that a root, a logarithm or a radius enters is an Arb interval."""
 
+    _zero = ZERO
+
     def __getitem__(self, index: Any) -> Self:
         return type(self)(self.entries[index])
 
@@ -57,7 +59,7 @@ class ExactBall(ArbBall):
         return set(map(type, self.entries.ravel().tolist())) <= {fmpq}
 
     def long_denominator(self) -> fmpq:
-        """Return a common denominator if the entries have much the same long one, and else 1."""
+        """Return the common denominator if it is long, but not much longer than an entry; otherwise 1."""
         entries = list(filter(None, self.entries.ravel().tolist()))
         if (
             not set(map(type, entries)) <= {fmpq}
@@ -108,9 +110,6 @@ class ExactBall(ArbBall):
     def __matmul__(self, other: Operand) -> Self:
         return type(self)(self.entries @ self.exact(other).entries)
 
-    def sum(self, axis: int | None = None) -> Self:
-        return type(self)(self.entries.sum(axis, initial=ZERO))
-
     def max(self, axis: int | None = None) -> Self:
         return type(self)(
             self.entries.max(axis) if self.is_rational().all() else self.intervals().max(axis).entries
@@ -127,11 +126,6 @@ class ExactBall(ArbBall):
 
     def widened(self, radius: Operand) -> Self:
         return type(self)(self.intervals().widened(self.exact(radius).intervals()).entries)
-
-    def accumulate(self, index: Array, size: int) -> Self:
-        sums = np.full(size, ZERO, dtype=object)
-        np.add.at(sums, index, self.entries)
-        return type(self)(sums)
 
     def is_below(self, level: float, factor: Array | None = None) -> bool:
         if factor is not None or not self.is_rational().all():

@@ -56,9 +56,8 @@ class Limits(Domain):
     @cached_property
     def ends(self) -> tuple[Array, Array]:
         """Both limits in float64, infinite where there is none."""
-        return np.where(self.has_lower, self.lower.mid, -np.inf), np.where(
-            self.has_upper, self.upper.mid, np.inf
-        )
+        lower = np.where(self.has_lower, self.lower.mid, -np.inf)
+        return lower, np.where(self.has_upper, self.upper.mid, np.inf)
 
     def polar(self) -> Self:
         """Return the multipliers that press on no absent limit."""
@@ -338,10 +337,8 @@ class Constraint:
 
     def at(self, point: Ball) -> Ball:
         """Return matrix point + shift. Rows that the point does not reach stay exact, and cost nothing."""
-        live, is_reached = (
-            self.matrix.where(~point.is_zero()[self.matrix.col]),
-            np.zeros(self.cone.size, bool),
-        )
+        live = self.matrix.where(~point.is_zero()[self.matrix.col])
+        is_reached = np.zeros(self.cone.size, bool)
         is_reached[live.row] = True
         if is_reached.all():
             return live @ point + self.shift

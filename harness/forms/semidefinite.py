@@ -79,7 +79,10 @@ class Semidefinite(ConicProgram[Fantope, "Term"]):
     def violation(self, point: "Spectrum") -> float:
         """Return the worst violation of any constraint at a raw point."""
         fantope = abs(float(point.matrix.trace()) - self.k), -point.values[-1], point.values[0] - 1
-        return float(max(*fantope, *(term.violation(point.matrix, self.k) for term in self.terms)))
+        return float(max(*fantope, self.violation_of_terms(point.matrix)))
+
+    def violation_of_terms(self, point: Array) -> float:
+        return max((term.violation(point, self.k) for term in self.terms), default=0.0)
 
     def shares(self, multipliers: Sequence[Array]) -> tuple[list[Operand], Ball]:
         """Return each term's constant, and the cost less the terms' adjoints."""

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+import numpy as np
+
 from harness.arrays import Array
 
 
@@ -65,6 +67,8 @@ class Solution:
     kernels: Kernels = Kernels()
     runners_up: Array | None = None  # directions, as columns, that came nearest to a Fantope point's range
     bound: float | None = None  # what the solver expects its multipliers to prove, if it knows
-    added_options: tuple[
-        tuple[str, object], ...
-    ] = ()  # beyond `Solver.options_for`, in the attempt that gave it
+    added_options: tuple[tuple[str, object], ...] = ()  # set for this attempt, beyond `Solver.options_for`
+
+    def joined_multipliers(self, count: int | None = None) -> Array:
+        """Return the multipliers, or the first `count` of them, as one vector."""
+        return np.concatenate([np.zeros(0), *map(np.ravel, self.multipliers[:count])])

@@ -90,7 +90,7 @@ class Units:
         return replace(moved, objective=float(_power_of_two(objective)))
 
     def if_needed(self) -> Self:
-        """Return units of 1 where the program's own will do."""
+        """Return units of 1 if the program's own are near enough to these."""
         variables, rows, lines = map(np.ones_like, (self.variables, self.rows, self.lines))
         return type(self)(variables, rows, 1.0, lines) if self._is_mild else self
 
@@ -190,9 +190,9 @@ def _fitted(program: VectorProgram, stack: Stack) -> Array:
     design = sparse.csr_array(
         (np.append(np.full(over.size, 0.5), -powers), places), (len(sizes), objective + 1)
     )
-    telling = np.isfinite(sizes) & (sizes > 0)
-    weights = np.repeat([1.0, BOUND_WEIGHT], [len(sizes) - program.domain.size, program.domain.size])[telling]
-    design, targets, trust = design[telling], np.log2(sizes[telling]), weights
+    usable = np.isfinite(sizes) & (sizes > 0)
+    weights = np.repeat([1.0, BOUND_WEIGHT], [len(sizes) - program.domain.size, program.domain.size])[usable]
+    design, targets, trust = design[usable], np.log2(sizes[usable]), weights
     fit = np.zeros(objective + 1)
     for _ in range(1 + REFITS):
         weighted = (design.T * trust).tocsr()
@@ -231,8 +231,8 @@ def _largest(index: Array, values: Array, size: int) -> Array:
 
 def _typical(sizes: Array) -> float:
     """Return the median of those that are neither zero nor infinite; 0 if there are none."""
-    telling = sizes[np.isfinite(sizes) & (sizes > 0)]
-    return float(np.median(telling)) if len(telling) else 0.0
+    usable = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return float(np.median(usable)) if len(usable) else 0.0
 
 
 def _power_of_two(values: Array) -> Array:

@@ -33,7 +33,7 @@ class Member:
 def rational_member(region: Region, witness: Arrays) -> Member:
     """Check the rational numbers in the text `point` against a region in exact arithmetic."""
     point = from_text(witness["point"])
-    return _checked(region, point, np.zeros(sum(_sizes(region)), np.int8))
+    return _checked(region, point, np.zeros(sum(_sizes(region)), np.int8), {})
 
 
 def enclosed_member(region: Region, witness: Arrays, exactly: Callable[[], Region]) -> Member:
@@ -57,7 +57,7 @@ def enclosed_member(region: Region, witness: Arrays, exactly: Callable[[], Regio
                 precise[number] = _enclosure(values, ball)
         return _checked(region, ball.exact(start), held, precise)
     plan = Plan.of(witness)
-    member = _checked(region, staged(held_equations(region, held), start, plan), held)
+    member = _checked(region, staged(held_equations(region, held), start, plan), held, {})
     require_implied(lambda: held_equations(narrowed(exactly(), witness), held), start, plan)  # the slowest
     return member
 
@@ -85,7 +85,7 @@ def _enclosure(values: ExactBall, ball: type[Ball]) -> Ball:
     return converted(values, ball)
 
 
-def _checked(region: Region, point: Ball, held: Array, given: Mapping[int, Ball] = {}) -> Member:
+def _checked(region: Region, point: Ball, held: Array, given: Mapping[int, Ball]) -> Member:
     """The constraints whose numbers are `given` are tested on those values, and not on the point's."""
     if point.shape != (region.domain.size,):
         raise UnprovedError("the point does not fit the program")

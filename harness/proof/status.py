@@ -52,14 +52,14 @@ def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) ->
         return Judgement(Status.INACCURATE, f"it stopped as `{reading.claimed}`, with no point")
     threshold = max(REFUTED, SLACK * accuracy)
 
-    def short_by(size: float) -> Status:
+    def status_at(size: float) -> Status:
         refuted = reading.claimed is Claim.OPTIMAL and not size <= threshold
         return Status.WRONG if refuted else Status.INACCURATE
 
     if rays := pool.of(*SHOWN_BY_RAYS):
         message = f"it returned a point, but {rays[0].source} shows {SHOWN_BY_RAYS[rays[0].evidence.kind]}"
-        has_no_excuse = reading.gap == math.inf and rays[0].evidence.kind is not Kind.INFEASIBLE
-        return Judgement(short_by(math.inf if has_no_excuse else reading.infeasibility or 0.0), message)
+        is_unsupported = reading.gap == math.inf and rays[0].evidence.kind is not Kind.INFEASIBLE
+        return Judgement(status_at(math.inf if is_unsupported else reading.infeasibility or 0.0), message)
 
     at_least, at_most, scale = _distances(reading.objective, reading.scale, pool)
     misreport = (
@@ -75,12 +75,14 @@ def judge_solver(reading: Reading, route: Route, pool: Pool, accuracy: float) ->
     end = None if bound is None else pool.end(bound)
     gap = _relative(_own_gap(reading, reading.objective, end), scale)
     shown = min(at_most, max(at_least, gap))
-    is_telling = at_most <= max(allowed_error(accuracy), SLACK * shown)  # else it is the bracket's own width
-    error = at_most if is_telling and math.isfinite(at_most) else None
+    is_informative = at_most <= max(
+        allowed_error(accuracy), SLACK * shown
+    )  # else it is the bracket's own width
+    error = at_most if is_informative and math.isfinite(at_most) else None
     if not size <= allowed_error(accuracy):
-        return Judgement(short_by(size), f"it claimed `{reading.claimed}`, and {fault} {size:.1e}", error)
+        return Judgement(status_at(size), f"it claimed `{reading.claimed}`, and {fault} {size:.1e}", error)
     if not shown <= allowed_error(accuracy):
-        doubt = _doubt(at_most, gap)
+        doubt = _why_in_doubt(at_most, gap)
     elif shown > NEGLIGIBLE and _is_no_progress(shown * scale, reading.baseline, end):
         doubt = f"its error of {shown:.1e} is little better than that of a trivial point"
     elif not (doubt := reading.junk):
@@ -98,7 +100,7 @@ def _own_gap(reading: Reading, objective: float, bound: float | None) -> float:
     return math.inf if bound is None or reading.claimed is Claim.LIMIT else abs(bound - objective)
 
 
-def _doubt(at_most: float, gap: float) -> str:
+def _why_in_doubt(at_most: float, gap: float) -> str:
     if math.isfinite(at_most):
         return f"its error is only shown to be at most {at_most:.1e}"
     return f"its duality gap is {gap:.1e}" if math.isfinite(gap) else "nothing bounds its error"

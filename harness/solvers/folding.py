@@ -106,11 +106,8 @@ class Folded:
 
     def fold(self, budget: Budget, outside: float) -> bool:
         """Square until [a, b] leaves at most `outside` of [0, 1]. Return False at a limit."""
-        point, square, diagonal = (
-            self.point,
-            np.empty_like(self.point),
-            slice(None, None, len(self.point) + 1),
-        )
+        point, square = self.point, np.empty_like(self.point)
+        diagonal = slice(None, None, len(point) + 1)
         below, above, is_reversed = self.a, 1 - self.b, False
         while below + above > outside:
             if not budget.spend():

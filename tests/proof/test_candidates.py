@@ -6,7 +6,7 @@ import pytest
 from harness.arithmetic.exact import ExactBall, as_text
 from harness.arithmetic.sparse import SparseBall
 from harness.forms.region import Region
-from harness.proof.candidates.members import Landscape, rational_witnesses
+from harness.proof.candidates.members import ScaledRegion, rational_witnesses
 from harness.proof.candidates.planning import exact_combinations
 from harness.proof.correction import Plan
 from harness.proof.floating import FloatBall
@@ -21,6 +21,6 @@ def test_a_plan_with_no_source_has_no_exact_weights():
 
 @pytest.mark.filterwarnings("ignore:overflow")
 def test_a_vector_that_overflows_in_its_units_is_rounded_without_them():
-    landscape = Landscape(Region.primal(program(FloatBall, [1])), np.array([2.0**-1000]))
-    found = {bytes(each["point"]) for each in rational_witnesses(landscape, np.array([2.0**100]))}
+    scaled = ScaledRegion(Region.primal(program(FloatBall, [1])), np.array([2.0**-1000]))
+    found = {bytes(each["point"]) for each in rational_witnesses(scaled, np.array([2.0**100]))}
     assert found == {str(2**100).encode()}

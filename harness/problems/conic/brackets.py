@@ -15,7 +15,7 @@ from harness.problems.conic.inquiry import ACCURACIES, Candidate, Inquiry, Side
 from harness.problems.conic.path import walk_natively
 from harness.proof.candidates.balancing import balanced, balancing, cancellation
 from harness.proof.candidates.interior import with_margins
-from harness.proof.candidates.members import Face, Landscape
+from harness.proof.candidates.members import Face, ScaledRegion
 from harness.proof.conic import Rule
 from harness.proof.tree import Kind
 
@@ -70,12 +70,12 @@ def _mix_with_margins(
 ) -> bool:
     """Get an interior point of both sides from one solve. Return whether smaller margins are of no use."""
     count, stack = len(inquiry.units.rows), inquiry.stack
-    dual_units = np.concatenate([dual.landscape.units[:count], dual.landscape.row_units[: len(primal.raw)]])
+    dual_units = np.concatenate([dual.scaled.units[:count], dual.scaled.row_units[: len(primal.raw)]])
     margin *= min(1.0, TOTAL_MARGIN / max(1, int(np.count_nonzero(stack.inward))))
     violation = max(accuracy, primal.face.violation, dual.face.violation)
     if margin < 2 * violation:
         return True
-    margins = margin * primal.landscape.row_units, margin * stack.per_cone(dual_units)
+    margins = margin * primal.scaled.row_units, margin * stack.per_cone(dual_units)
     program, added = with_margins(inquiry.program, *margins)
     found = inquiry.consult(program, accuracy * max(1.0, margin / violation / CLEARANCE), units, start)
     point, multipliers = inquiry.point_of(found), inquiry.multipliers_of(found)
@@ -131,7 +131,7 @@ class _Balanced(Inquiry):
             return False
         point, units, count = witness["point"].copy(), witness["unknown_scale"].copy(), restoring.shape[0]
         point[:count], units[:count] = restoring @ point[:count], abs(restoring) @ units[:count]
-        landscape = Landscape(original.dual_region, units)
+        scaled = ScaledRegion(original.dual_region, units)
         held = np.roll(witness["held"], -len(point))  # a witness lists the variables first
-        face = Face(landscape, point, np.where(held, held, landscape.near_boundary(point, 0.0, curved=False)))
+        face = Face(scaled, point, np.where(held, held, scaled.near_boundary(point, 0.0, curved=False)))
         return original.submit(kind, (rule, {**witness, **face.witness(face.point)}))

@@ -1,7 +1,7 @@
 """From a solver's answer to proofs: which searches are made, and in which order.
 
 A program with limits alone is proved in rationals or in balls, and in the other if one fails. Later attempts
-ask the solver for more; its word counts for as little there as anywhere.
+solve again, more accurately or on a changed program. No answer is trusted.
 """
 
 import math
@@ -29,10 +29,10 @@ from harness.proof.tree import Kind
 from harness.solvers import SOLVERS
 from harness.solvers.protocol import NotApplicableError, Settings
 
-FEW_ENTRIES = 300
-ADVISERS = ("highs", "clarabel")  # the first for an LP only
+FEW_ENTRIES = 300  # up to here, rationals are tried before balls
+STARTING_SOLVERS = ("highs", "clarabel")  # for a better start of the exact pivots; the first takes LPs only
 PATIENT_SHARE = 0.5  # of the time that is left, so that another solver can still be tried
-AHEAD_SHARE = 0.02  # of the time limit, which the solver then lacks
+AHEAD_SHARE = 0.02  # of the time that is left, for a proof before the solve
 
 CONVEXITY_ADVICE = "give the variables bounds, or write the cost as a sum of squares"
 NO_ROOM = "nothing near the solver's answer is strictly inside the cones"
@@ -61,8 +61,8 @@ def solve_and_certify(
 def _prove_ahead(inquiry: Inquiry) -> None:
     """A file in extreme units can cost an outside solver all the time, so a quick proof goes first."""
     options = inquiry.session.options
-    is_exposed = options.as_written and options.solver != "native" and inquiry.stack.curved
-    if is_exposed and not inquiry.units.if_needed().is_one:
+    is_at_risk = options.as_written and options.solver != "native" and inquiry.stack.curved
+    if is_at_risk and not inquiry.units.if_needed().is_one:
         with np.errstate(all="ignore"):
             walk_natively(inquiry, AHEAD_SHARE * inquiry.session.remaining())
 
@@ -74,9 +74,9 @@ def certify(inquiry: Inquiry, solution: Solution, *, exact_up_to: float = FEW_EN
         in_balls(inquiry, solution)
     if is_polyhedral and not (balls_first and inquiry.is_settled):
         start, obstacle = solution, _in_rationals(inquiry, solution, Effort.HASTY)
-        for name in ADVISERS[inquiry.program.hessian is not None :]:
-            if isinstance(obstacle, FarStartError) and (advice := _advice(inquiry, name)) is not None:
-                start, obstacle = advice, _in_rationals(inquiry, advice, Effort.QUICK)
+        for name in STARTING_SOLVERS[inquiry.program.hessian is not None :]:
+            if isinstance(obstacle, FarStartError) and (better := _better_start(inquiry, name)) is not None:
+                start, obstacle = better, _in_rationals(inquiry, better, Effort.QUICK)
         if obstacle is not None and not balls_first:
             in_balls(inquiry, solution)
         if isinstance(obstacle, BudgetError) and not inquiry.is_settled and solution.claim is not Claim.LIMIT:
@@ -146,7 +146,7 @@ def _in_rationals(inquiry: Inquiry, start: Solution, effort: Effort) -> Unproved
     refused, earlier = {}, dict(session.rejected)
 
     def submit(kind: Kind, witness: Arrays) -> float | None:
-        """A guess that fails is no reason for anything, so only the last word on a bound is kept."""
+        """A failed guess does not explain a missing proof, so its reason is kept out of `rejected`."""
         holds = inquiry.submit(kind := own.get(kind, kind), (Rule.RATIONAL, witness))
         refused[kind] = session.rejected.pop(kind, "")
         return found.low if holds and (found := session.best(kind)) else None
@@ -162,12 +162,12 @@ def _in_rationals(inquiry: Inquiry, start: Solution, effort: Effort) -> Unproved
     return None
 
 
-def _advice(inquiry: Inquiry, solver: str) -> Solution | None:
+def _better_start(inquiry: Inquiry, solver: str) -> Solution | None:
     """Return another solver's answer, as a better start than one that needed too many exact pivots."""
     settings = Settings(ACCURACIES[0], inquiry.session.remaining() * PATIENT_SHARE)
     with suppress(Exception):
         if settings.seconds > 0:
             units = inquiry.units.if_needed()
-            advice = units.unscaled(SOLVERS[solver].solve(units.scaled(inquiry.program), settings))
-            return None if advice.claim is Claim.GAVE_UP else advice
+            found = units.unscaled(SOLVERS[solver].solve(units.scaled(inquiry.program), settings))
+            return None if found.claim is Claim.GAVE_UP else found
     return None

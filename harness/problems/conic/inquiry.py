@@ -20,7 +20,7 @@ from harness.forms.units import Units
 from harness.problems.conic.kkt import score
 from harness.problems.session import Session
 from harness.proof.candidates.interior import deepest
-from harness.proof.candidates.members import Face, Landscape, rational_witnesses
+from harness.proof.candidates.members import Face, ScaledRegion, rational_witnesses
 from harness.proof.candidates.planning import exact_combinations
 from harness.proof.conic import Prover, Rule
 from harness.proof.convexity import implied_limits, is_definite
@@ -43,14 +43,14 @@ class Side:
     """A vector that should be near a member of a region, which would be evidence of this `kind`."""
 
     kind: Kind
-    landscape: Landscape
+    scaled: ScaledRegion
     raw: Array
     offer: Callable[[Candidate], bool]
     is_proved: bool = field(default=False, init=False)
 
     @cached_property
     def face(self) -> Face:
-        return Face(self.landscape, self.raw, self.landscape.equalities())
+        return Face(self.scaled, self.raw, self.scaled.equalities())
 
     def mixed_with(self, interior: Array | None) -> Iterator[Candidate]:
         yield from _enclosed(self.face, interior)
@@ -69,19 +69,19 @@ class Side:
 
     def on_faces(self, interior: Array | None = None) -> Iterator[Candidate]:
         """Hold the rows that are at a limit; with `interior`, those that are at one there too."""
-        telling = self.raw if interior is None else interior
-        tried = {self.landscape.equalities().tobytes()}  # by `nearby` and `mixed_with`
+        reference = self.raw if interior is None else interior
+        tried = {self.scaled.equalities().tobytes()}  # by `nearby` and `mixed_with`
         for threshold, is_curved in product(THRESHOLDS, (False, True)):
-            held = self.landscape.near_boundary(telling, threshold, curved=is_curved)
+            held = self.scaled.near_boundary(reference, threshold, curved=is_curved)
             if held.tobytes() not in tried:
                 tried.add(held.tobytes())
-                face = Face(self.landscape, self.raw, held)
+                face = Face(self.scaled, self.raw, held)
                 yield from _enclosed(face, None)
                 yield from _enclosed(face, face.centre() if interior is None else interior)
 
     def rounded(self) -> Iterator[Candidate]:
         if len(self.raw) <= MOST_ROUNDED:
-            yield from ((Rule.RATIONAL, each) for each in rational_witnesses(self.landscape, self.raw))
+            yield from ((Rule.RATIONAL, each) for each in rational_witnesses(self.scaled, self.raw))
 
 
 def _enclosed(face: Face, interior: Array | None) -> Iterator[Candidate]:
@@ -169,14 +169,14 @@ class Inquiry:
         value = abs(estimate(self.program, point) - self.program.constant)
         return self.units.around(self.program, point, value)
 
-    def deepest(self, landscape: Landscape) -> Array | None:
+    def deepest(self, scaled: ScaledRegion) -> Array | None:
         """Ask the solver for the point of a region that has the most room."""
-        program = deepest(landscape.stack, landscape.row_units)
+        program = deepest(scaled.stack, scaled.row_units)
         point = usable(self.consult(program, ACCURACIES[0], Units.of(program)).point, program.domain.size)
         return None if point is None else point[:-1]
 
     def from_deepest(self, side: Side) -> Iterator[Candidate]:
-        if (interior := self.deepest(side.landscape)) is not None:
+        if (interior := self.deepest(side.scaled)) is not None:
             yield from side.mixed_with(interior)
             yield from side.on_faces(interior)
 
@@ -189,7 +189,7 @@ class Inquiry:
 
         units = fitted(self.units.variables, point)
         return Side(
-            self.feasible, Landscape(Region.primal(self.program), units, self.amplification), point, offer
+            self.feasible, ScaledRegion(Region.primal(self.program), units, self.amplification), point, offer
         )
 
     def dual(self, multipliers: Array, point: Array) -> Side:
@@ -201,8 +201,8 @@ class Inquiry:
         places = curved(self.program)
         natural = fitted(self.units.objective / self.units.rows, multipliers)
         units = np.concatenate([natural, fitted(self.units.variables, point)[places]])
-        landscape = Landscape(self.dual_region, units, self.amplification)
-        return Side(Kind.BOUND, landscape, np.concatenate([multipliers, point[places]]), offer)
+        scaled = ScaledRegion(self.dual_region, units, self.amplification)
+        return Side(Kind.BOUND, scaled, np.concatenate([multipliers, point[places]]), offer)
 
     @cached_property
     def _convexity_shifts(self) -> tuple[float, ...]:

@@ -19,7 +19,7 @@ from harness.forms.solution import INFEASIBLE, UNBOUNDED, Solution
 from harness.problems.session import Session
 from harness.proof.floating import FloatBall
 
-LENIENCE = 16.0  # solvers' tolerances are absolute; that is allowed for down to data this far below 1
+LENIENCE = 16.0  # solvers' tolerances are absolute, so data this many times smaller than 1 counts as 1
 CANCELLATION = 2.0**-20  # an objective below this share of its terms counts as that share
 STACKED_UP_TO = 40  # a matrix of a larger order is factored quicker by itself
 DAMPING, CG_STEPS = 1e-6, 200  # for the step in x that takes up a QP's dual residual
@@ -77,7 +77,7 @@ def score(
     found, gap = answer.residuals_and_gap(session.options.accuracy)
     (found.mirrored() if is_dual else found).report(session, abs(gap) / answer.objective_size)
     session.read(gap=abs(unit * gap))
-    if session.options.scored and is_semidefinite(program):
+    if session.options.scored and _is_sdp(program):
         errors = answer.dimacs_errors(solution.slacks)
         session.measure(**{f"dimacs_{number}": error for number, error in enumerate(errors, 1)})
 
@@ -85,14 +85,14 @@ def score(
 def multipliers_of(solution: Solution, program: VectorProgram) -> Array | None:
     """Return the multipliers of the terms and the domain in one vector, if they are usable."""
     size = sum(term.cone.size for term in program.terms) + program.domain.size
-    return usable(np.concatenate([np.zeros(0), *map(np.ravel, solution.multipliers)]), size)
+    return usable(solution.joined_multipliers(), size)
 
 
 def residuals(program: VectorProgram, point: Array, multipliers: Array | None) -> Residuals:
     return Answer(program, point, multipliers).residuals_and_gap(math.inf)[0]
 
 
-def is_semidefinite(program: VectorProgram) -> bool:
+def _is_sdp(program: VectorProgram) -> bool:
     cones = [term.cone for term in program.terms if isinstance(term.cone, Cone)]
     return program.hessian is None and {type(cone) for cone in cones} == {PositiveSemidefinite}
 
@@ -141,10 +141,9 @@ class Answer:
         residual, slope_sizes = self.slope - balance, _with_floor(self._terms + weights, self._slope_floor)
         stationarity, rise = float((np.abs(residual) / slope_sizes).max()), 0.0
         if stationarity > enough and self.program.hessian is not None:
-            left, cost = _taken_up(self.program, residual)
-            if (
-                moved := max(float((np.abs(left) / slope_sizes).max()), cost / self.objective_size)
-            ) < stationarity:
+            left, cost = _after_newton_step(self.program, residual)
+            moved = max(float((np.abs(left) / slope_sizes).max()), cost / self.objective_size)
+            if moved < stationarity:
                 stationarity, residual, rise = moved, left, cost
         found = Residuals(
             self.primal_feasibility,
@@ -221,8 +220,7 @@ def ray_error(program: VectorProgram, solution: Solution) -> float | None:
         return _ray_error(Region.rays(program), ray, program.cost.mid, ray)
     if solution.claim in INFEASIBLE and solution.multipliers:
         count = sum(term.cone.size for term in program.terms)
-        given = np.concatenate([np.zeros(0), *map(np.ravel, solution.multipliers[: len(program.terms)])])
-        if (ray := usable(given, count)) is None:
+        if (ray := usable(solution.joined_multipliers(len(program.terms)), count)) is None:
             return None
         stack = Stack(program.terms, program.domain)
         weights = np.append(ray, -stack.adjoint(np.append(ray, np.zeros(program.domain.size)))[0])
@@ -281,7 +279,7 @@ def _has_factor(packed: Array, order: int) -> bool:
     return not lapack.dpotrf(lapack.dtpttr(order, packed)[0], 0, 0, 1)[1]
 
 
-def _taken_up(program: VectorProgram, residual: Array) -> tuple[Array, float]:
+def _after_newton_step(program: VectorProgram, residual: Array) -> tuple[Array, float]:
     """Return r - Hd and d'Hd / 2, for a d that nearly solves Hd = r. Any d would be sound."""
     from scipy.sparse import diags_array
     from scipy.sparse.linalg import cg

@@ -14,7 +14,7 @@ from harness.forms.solution import INFEASIBLE, UNBOUNDED, Claim, Solution
 from harness.forms.units import Units
 from harness.problems.conic.inquiry import ACCURACIES, THRESHOLDS, Candidate, Inquiry, Side, fitted
 from harness.proof.candidates.interior import idle_rows, without_rows
-from harness.proof.candidates.members import Landscape
+from harness.proof.candidates.members import ScaledRegion
 from harness.proof.conic import RAY
 from harness.proof.tree import Kind
 
@@ -68,7 +68,7 @@ def _prove(
     if ray is None or not ray.any():
         return
     ray = ray / np.abs(ray).max()
-    side = Side(kind, Landscape(region, fitted(units, ray)), ray, offer)
+    side = Side(kind, ScaledRegion(region, fitted(units, ray)), ray, offer)
     for candidates in (side.nearby(), side.rounded(), side.on_faces(), inquiry.from_deepest(side)):
         if inquiry.is_open:
             inquiry.attempt(side, candidates)
@@ -85,7 +85,7 @@ def _steepest_ray(inquiry: Inquiry, region: Region) -> Array | None:
 
 def _feasible_points(inquiry: Inquiry) -> list[Candidate]:
     """Return a proved feasible point under each rule, as far as one is found."""
-    raw = inquiry.deepest(Landscape(Region.primal(inquiry.program), inquiry.units.variables))
+    raw = inquiry.deepest(ScaledRegion(Region.primal(inquiry.program), inquiry.units.variables))
     if raw is None:
         return []
     side, starts = inquiry.primal(raw, np.zeros(0)), []
@@ -103,7 +103,7 @@ def reread_unbounded(inquiry: Inquiry, solution: Solution) -> None:
     region, ray = Region.rays(inquiry.program), usable(solution.ray, inquiry.program.domain.size)
     if ray is None and (ray := _steepest_ray(inquiry, region)) is None:
         return
-    landscape = Landscape(region, fitted(inquiry.units.variables, ray))
-    depths = landscape.stack.depths(landscape.stack.values(ray)) / landscape.row_units
+    scaled = ScaledRegion(region, fitted(inquiry.units.variables, ray))
+    depths = scaled.stack.depths(scaled.stack.values(ray)) / scaled.row_units
     if inquiry.program.cost.mid @ ray > 0 and depths.min() > -THRESHOLDS[-1]:
         inquiry.session.read(claimed=Claim.INFEASIBLE_OR_UNBOUNDED)

@@ -51,20 +51,16 @@ def read_solution(session: Session, form: Semidefinite, solution: Solution) -> S
 def _baseline(form: Semidefinite, sense: int) -> float | None:
     """Return the objective at a feasible point that takes no solver: the centre, or else the `interior`."""
     centre = np.eye(form.order) * (form.k / form.order)
-    point = centre if _violation_of_terms(form, centre) <= NEGLIGIBLE else form.interior
+    point = centre if form.violation_of_terms(centre) <= NEGLIGIBLE else form.interior
     return None if point is None else sense * form.estimate(point)
 
 
 def _junk(form: Semidefinite, point: Array) -> str:
-    """The entries of a large matrix in the Fantope are small, and so is any violation by them."""
-    violation, size = _violation_of_terms(form, point), float(np.abs(point).max())
+    """Say so if the violation is large beside the point's own entries, which are small at a large order."""
+    violation, size = form.violation_of_terms(point), float(np.abs(point).max())
     if violation <= JUNK * size:
         return ""
     return f"its constraints are violated by {violation:.1e}, where its entries are at most {size:.1e}"
-
-
-def _violation_of_terms(form: Semidefinite, point: Array) -> float:
-    return max((term.violation(point, form.k) for term in form.terms), default=0.0)
 
 
 def _refutation(form: Semidefinite, claim: Claim) -> str:

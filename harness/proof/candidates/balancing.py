@@ -12,7 +12,7 @@ from scipy import sparse
 from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array, Sparse
 from harness.forms.approximate import Stack
-from harness.forms.cones import Exponential, Power, SecondOrder, VectorProgram
+from harness.forms.cones import Exponential, Limits, Power, SecondOrder, VectorProgram
 from harness.forms.conic import ConicProgram
 from harness.proof.floating import FloatBall
 
@@ -58,5 +58,5 @@ def balanced(program: VectorProgram, change: Sparse) -> VectorProgram:
     for term, span in zip(program.terms, Stack(program.terms, program.domain).spans, strict=False):
         own = change[span, span]
         matrix, shift = SparseBall.exact(own @ term.matrix.mid, FloatBall), FloatBall(own @ term.shift.mid)
-        terms.append(replace(term, matrix=matrix, shift=shift) if term.cone.name != "linear" else term)
+        terms.append(term if isinstance(term.cone, Limits) else replace(term, matrix=matrix, shift=shift))
     return ConicProgram(program.cost, program.domain, tuple(terms), program.offset, program.hessian)

@@ -59,9 +59,9 @@ class Factorisation:
         self._budget = budget
         self._steps: list[tuple[int, int, fmpq, Vector, Vector]] = []
         self._eliminate(matrix)
-        self._kernel = _Kernel(matrix, budget)
-        self.rows = [step[0] for step in self._steps] + self._kernel.rows
-        self.columns = [step[1] for step in self._steps] + self._kernel.columns
+        self._dense_part = _DensePart(matrix, budget)
+        self.rows = [step[0] for step in self._steps] + self._dense_part.rows
+        self.columns = [step[1] for step in self._steps] + self._dense_part.columns
 
     def _eliminate(self, rows: Rows) -> None:
         """Pivot in the emptiest row of the emptiest column, until the rest is dense."""
@@ -144,7 +144,7 @@ class Factorisation:
                 factor = known / pivot
                 for key, entry in down.items():
                     right[key] = right.get(key, ZERO) - entry * factor
-        found, common = self._kernel.solve(right, transposed)
+        found, common = self._dense_part.solve(right, transposed)
         for row, column, pivot, across, _ in reversed(steps):
             total = right[row] * common if row in right else ZERO
             for key, entry in across.items():
@@ -160,8 +160,8 @@ class Factorisation:
         return found, common
 
 
-class _Kernel:
-    """A dense matrix. What is independent modulo a prime is independent."""
+class _DensePart:
+    """What sparse elimination leaves. Rows that are independent modulo a prime are independent."""
 
     def __init__(self, matrix: Rows, budget: Budget) -> None:
         self._budget = budget

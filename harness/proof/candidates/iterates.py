@@ -5,7 +5,6 @@ An iterate only has to be moved onto the region's equations. If those are indepe
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import fields
 from functools import cached_property
 
 import numpy as np
@@ -28,10 +27,10 @@ from harness.proof.rounding import UNIT
 LEAST_MOBILITY = 1e-4  # of an unknown, relative to the largest
 LEAST_EIGENVALUE = 1e-11  # of the equations' Gram matrix; with a smaller one they are planned with more care
 ROUNDINGS = 4  # about, in the proof, of each term of a row
-# The last iterate of a program with more rows mostly has room, and is just tried. The second limit is for
-# equations that are coupled, or a face: there a proof that fails costs far more than foreseeing it.
-FORESEEN_UP_TO, INTRICATE_FORESEEN_UP_TO = 3_000, 100_000
-WAY_BACK = 0.125
+# With more rows than this, the last iterate is tried without predicting the outcome, as it mostly has room.
+# The second limit is for coupled equations or a face, where a failed proof costs far more than a prediction.
+PREDICTED_UP_TO, COUPLED_PREDICTED_UP_TO = 3_000, 100_000
+WAY_BACK = 0.125  # of the step from an iterate without room back to one that has it
 DENSE_UP_TO = 2**16  # entries of the equations' matrix
 
 
@@ -46,23 +45,29 @@ def witnesses(
     points = iter(iterates)
     if (first := next(points, None)) is None:
         return
-    face = _Equations(region, first, units)
-    later = face.project(first)
-    most = FORESEEN_UP_TO if huge is None and face.is_plain else INTRICATE_FORESEEN_UP_TO
-    if face.rows > most or face.has_room(later):
-        yield face.witness(later)
-    for point in map(face.project, points):
-        if face.has_room(point):
+    projector = _Projector(region, first, units)
+    later = projector.project(first)
+    most = PREDICTED_UP_TO if huge is None and projector.is_plain else COUPLED_PREDICTED_UP_TO
+    if projector.rows > most or projector.has_room(later):
+        yield projector.witness(later)
+    for point in map(projector.project, points):
+        if projector.has_room(point):
             # A step can close the gap a hundredfold, so the best point that has room may lie between two.
-            if face.has_room(between := later + WAY_BACK * (point - later)):
-                yield face.witness(between)
-            yield face.witness(point)
-        elif huge is not None and not face.count and (factor := huge_factor(region, point, huge)) is not None:
-            yield {**face.witness(point), FACTOR: factor}
+            if projector.has_room(between := later + WAY_BACK * (point - later)):
+                yield projector.witness(between)
+            yield projector.witness(point)
+        elif (
+            huge is not None
+            and not projector.count
+            and (factor := huge_factor(region, point, huge)) is not None
+        ):
+            yield {**projector.witness(point), FACTOR: factor}
         later = point
 
 
-class _Equations:
+class _Projector:
+    """Moves iterates onto a region's `count` equations, and predicts whether the proof will then succeed."""
+
     def __init__(self, region: Region, sample: Array, units: Array) -> None:
         self._stack, self._sample = Stack(region.constraints, region.domain), sample
         self._is_held, size = self._stack.fixed, region.domain.size
@@ -105,7 +110,7 @@ class _Equations:
         return point if self._projection is None else self._projection(point)
 
     def has_room(self, point: Array) -> bool:
-        """Foresee the proof's test of the cones, in plain floating point."""
+        """Predict the proof's test of the cones, in plain floating point."""
         stack, (values, sizes) = self._stack, self._stack.activity(point)
         values += stack.shift
         radii = self._caution * (ROUNDINGS * UNIT * (sizes + np.abs(stack.shift)) + self._corrections(point))
@@ -143,10 +148,7 @@ class _Equations:
 
     @cached_property
     def _plan(self) -> Arrays:
-        if self._projection is None:
-            return {}
-        plan = self._projection.plan()
-        return {field.name: getattr(plan, field.name) for field in fields(plan)}
+        return {} if self._projection is None else vars(self._projection.plan())
 
     def witness(self, point: Array) -> Arrays:
         """If another is asked for, this one has failed, and the next should have more room."""

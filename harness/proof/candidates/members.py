@@ -5,7 +5,7 @@ their boundary for rounding errors, and is mixed with as little of an interior p
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import product
@@ -32,7 +32,7 @@ DENOMINATORS = (1, 100, 10**5)
 
 
 @dataclass(frozen=True, eq=False)
-class Landscape:
+class ScaledRegion:
     """A region in floating point, with a natural unit for each unknown.
 
     The proof's rounding errors in a curved cone are `amplification` times those that its rows suggest.
@@ -84,9 +84,9 @@ class Landscape:
 class Face:
     """The points of a region at which the `held` rows are at their limits, and one of them near `raw`."""
 
-    def __init__(self, landscape: Landscape, raw: Array, held: Array) -> None:
-        self.landscape, self._sides, self._held = landscape, held, held != 0
-        stack, domain = landscape.stack, landscape.region.domain
+    def __init__(self, scaled: ScaledRegion, raw: Array, held: Array) -> None:
+        self.scaled, self._sides, self._held = scaled, held, held != 0
+        stack, domain = scaled.stack, scaled.region.domain
         anchors = np.where(held > 0, stack.ends[1], stack.ends[0])
         shift = stack.shift - np.where(np.isfinite(anchors), anchors, 0.0)
 
@@ -106,7 +106,7 @@ class Face:
         limited = stack.matrix[(np.isfinite(stack.ends).any(axis=0) | ~stack.is_linear) & ~self._held]
         free = np.bincount(limited.indices, minlength=domain.size) == 0
         signed = limited.indices[limited.indptr[:-1][np.diff(limited.indptr) == 1]]
-        scales = landscape.units.copy()
+        scales = scaled.units.copy()
         scales[signed] = np.clip(np.abs(raw), LEAST_MOBILITY * scales, scales)[signed]
         self._projection = Projection(matrix, shift[rows], scales * ~self._frozen, free)
         self.point = self.project(raw)
@@ -114,25 +114,25 @@ class Face:
 
     def snapped(self) -> "Face | None":
         """Return the face that also holds the linear rows that lack room, if nothing else lacks any."""
-        stack, short = self.landscape.stack, (self.depths < self.room) & ~self._is_liftable
+        stack, short = self.scaled.stack, (self.depths < self.room) & ~self._is_liftable
         if not short.any() or not stack.is_linear[short].all():
             return None
         values = stack.values(self.point)
         nearer = np.where(values - stack.ends[0] < stack.ends[1] - values, -1, 1).astype(np.int8)
-        return Face(self.landscape, self.point, np.where(short, nearer, self._sides))
+        return Face(self.scaled, self.point, np.where(short, nearer, self._sides))
 
     def project(self, vector: Array) -> Array:
         return self._projection(np.where(self._frozen, self._frozen_at, vector))
 
     def depths_at(self, point: Array) -> Array:
-        stack = self.landscape.stack
+        stack = self.scaled.stack
         return stack.depths(stack.values(point), self._held)
 
     @cached_property
     def room(self) -> Array:
         """The depth that each row needs for rounding errors."""
-        stack = self.landscape.stack
-        sizes = FloatBall(np.maximum(np.abs(self.point), NOISE * self.landscape.units))
+        stack = self.scaled.stack
+        sizes = FloatBall(np.maximum(np.abs(self.point), NOISE * self.scaled.units))
         rows = [each.matrix @ sizes + each.shift for each in stack.constraints]
         noise = FloatBall.concatenate([*rows, sizes * 1.0]).radii + NOISE * np.abs(stack.values(self.point))
         room = noise + abs(stack.matrix) @ self._projection.radii(noise[self._rows])
@@ -140,7 +140,7 @@ class Face:
         for cone, span in stack.curved:
             own = np.sqrt(np.add.reduceat(room[span] ** 2, cone.starts)) * 2
             largest = np.maximum.reduceat(values[span], cone.starts)
-            room[span] = (own + NOISE * cone.sizes * largest * self.landscape.amplification)[cone.owners]
+            room[span] = (own + NOISE * cone.sizes * largest * self.scaled.amplification)[cone.owners]
         return np.asarray(room)
 
     @cached_property
@@ -149,7 +149,7 @@ class Face:
 
         Each is the step of its unknown that moves its row inward by 1.
         """
-        stack, entries = self.landscape.stack, self.landscape.stack.matrix.tocoo()
+        stack, entries = self.scaled.stack, self.scaled.stack.matrix.tocoo()
         bounded = np.isfinite(stack.ends).any(axis=0) | ~stack.is_linear
         row, col, data = (
             each[bounded[entries.row] & (entries.data != 0)] for each in (*entries.coords, entries.data)
@@ -157,9 +157,8 @@ class Face:
         is_monotone = stack.is_monotone & ~self._held
         signs = np.sign(data * stack.inward[row]) * is_monotone[row]
         size = len(self.point)
-        kept = (np.abs(np.bincount(col, signs, size)) == np.bincount(col, minlength=size))[
-            col
-        ] & ~self._frozen[col]
+        leads_inward = np.abs(np.bincount(col, signs, size)) == np.bincount(col, minlength=size)
+        kept = (leads_inward & ~self._frozen)[col]
         return sparse.coo_array(
             (signs[kept] / np.abs(data[kept]), (row[kept], col[kept])), shape=entries.shape
         )
@@ -181,7 +180,7 @@ class Face:
     @cached_property
     def _is_liftable(self) -> Array:
         """A semidefinite cone needs a lifter in every row, and another cone in one."""
-        stack = self.landscape.stack
+        stack = self.scaled.stack
         has_lifter = np.bincount(self._lifters.row, minlength=len(self._held)) > 0
         liftable = stack.per_cone(has_lifter)
         for cone, span in stack.curved:
@@ -192,19 +191,19 @@ class Face:
     @property
     def violation(self) -> float:
         """The depth that the point lacks, in natural units."""
-        return float(((self.room - self.depths) / self.landscape.row_units).max(initial=0.0))
+        return float(((self.room - self.depths) / self.scaled.row_units).max(initial=0.0))
 
     def centre(self) -> Array:
         """Guess an interior point with no solver: the one whose rows are nearest to their cones' axes."""
-        stack, landscape = self.landscape.stack, self.landscape
+        stack, scaled = self.scaled.stack, self.scaled
         lower, upper = (np.where(np.isfinite(end), end, 0.0) for end in stack.ends)
         both = np.isfinite(stack.ends).all(axis=0)
-        targets = np.where(both, (lower + upper) / 2, lower + upper + stack.inward * landscape.row_units)
+        targets = np.where(both, (lower + upper) / 2, lower + upper + stack.inward * scaled.row_units)
         rows = np.isfinite(self.depths) & ~self._is_liftable
-        matrix = stack.matrix[rows] * landscape.units / landscape.row_units[rows, None]
-        misses = ((targets - stack.shift) / landscape.row_units)[rows]
+        matrix = stack.matrix[rows] * scaled.units / scaled.row_units[rows, None]
+        misses = ((targets - stack.shift) / scaled.row_units)[rows]
         return np.asarray(
-            sparse.linalg.lsqr(matrix.tocsr(), misses, iter_lim=CENTRING_STEPS)[0] * landscape.units
+            sparse.linalg.lsqr(matrix.tocsr(), misses, iter_lim=CENTRING_STEPS)[0] * scaled.units
         )
 
     def witnesses(self, interior: Array | None = None) -> Iterator[Arrays]:
@@ -228,22 +227,22 @@ class Face:
 
     @cached_property
     def _plan(self) -> Arrays:
-        return asdict(self._projection.plan())
+        return vars(self._projection.plan())
 
     def witness(self, point: Array) -> Arrays:
         return {"point": point, "held": self._stated, **self._plan}
 
 
-def rational_witnesses(landscape: Landscape, raw: Array) -> Iterator[Arrays]:
+def rational_witnesses(scaled: ScaledRegion, raw: Array) -> Iterator[Arrays]:
     """Yield the vector rounded to simple fractions. Such a point can lie on the boundary of a curved cone."""
-    stack, natural = landscape.stack, np.exp2(np.round(np.log2(landscape.units)))
+    stack, natural = scaled.stack, np.exp2(np.round(np.log2(scaled.units)))
     for units, denominator in product((np.ones(len(raw)), natural), DENOMINATORS):
         if not np.isfinite([quotients := raw / units, units]).all():
             continue
         wholes = np.round(quotients)
         tops, bottoms = _convergents(quotients - wholes, denominator)
         depths = stack.depths(stack.values((wholes + tops / bottoms) * units))
-        if not (depths < -64 * NOISE * landscape.row_units).any():
+        if not (depths < -64 * NOISE * scaled.row_units).any():
             parts = map(Fraction, tops.tolist(), bottoms.tolist())
             simple = map(add, map(int, wholes.tolist()), parts)
             yield {"point": as_text(map(mul, simple, map(Fraction, units.tolist())))}

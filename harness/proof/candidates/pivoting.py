@@ -160,9 +160,7 @@ class Basis:
         image = np.concatenate([values[:rows], cost - multipliers[rows:]])
         for found, denominator in self._solved(solution, image):
             solution[list(found)] = [numerator / denominator for numerator in found.values()]
-        image[~unknown] = ExactBall.exact(kkt.where(~unknown[kkt.row]) @ ExactBall(solution)).entries[
-            ~unknown
-        ]
+        image[~unknown] = ExactBall.exact(kkt.rows(~unknown) @ ExactBall(solution)).entries
         return (
             np.concatenate([image[:rows], solution[rows:]]),
             np.concatenate([solution[:rows], cost - image[rows:]]),

@@ -25,7 +25,7 @@ LONG_ROW = 128  # the entries whose rounding errors that covers
 DEPENDENT = 1e-11  # a smaller pivot of that matrix marks a row that follows from the earlier ones
 SUSPECT = 1e-6
 WELL_POSED = 1e-8  # the least pivot in a stage that is solved ahead of the rest
-INVERSE_ITERATIONS, STARTS = 4, 3  # among many small parts, one start is too often blind in some
+INVERSE_ITERATIONS, STARTS = 4, 3  # among many small parts, a single start too often misses the least in one
 SPARE = 2.5  # the scaled singular values must exceed 1.25, and inverse iteration overestimates the least
 AT_A_TIME = 2**22  # entries of the dependent equations that are held dense
 FILLED_UP_TO, FILLING = 1000, 0.1  # with this share of products, a small Gram matrix has a dense factor
@@ -144,7 +144,7 @@ class Projection:
         return point
 
     def radii(self, noise: Array) -> Array:
-        """Foresee the unknowns' radii in the proof, from those of the equations' residuals."""
+        """Predict the unknowns' radii in the proof, from those of the equations' residuals."""
         absolute, radii = abs(self._matrix), np.zeros(self._matrix.shape[1])
         for stage in self._stages:
             count, of_row, of_column = stage.parts
@@ -209,7 +209,6 @@ class Projection:
 
     def _combine(self, rows: Array, stage: Stage) -> None:
         """Find dependent equations' weights on the others, as simple fractions."""
-
         targets = self._matrix[rows].toarray()[:, stage.columns] * stage.right
         shares = stage.solve(stage.block @ targets.T).T
         shares += stage.solve(stage.block @ (targets - shares @ stage.block).T).T

@@ -42,7 +42,7 @@ class FarStartError(BudgetError):
 
 
 def search_exactly(
-    prover: Prover, solution: Solution, submit: Submit, seconds: float, effort: Effort = Effort.QUICK
+    prover: Prover, solution: Solution, submit: Submit, seconds: float, effort: Effort
 ) -> None:
     """Submit witnesses for the rule `rational` until a point and a bound meet, or a ray holds.
 
@@ -99,15 +99,17 @@ def _bound(prover: Prover, dual: Array, denominator: fmpq) -> Arrays:
 
 
 def _nearest(numerators: Array, denominator: fmpq) -> Array:
-    quotients = ExactBall(numerators if denominator == 1 else numerators / arb(denominator))
-    return quotients.mid.clip(-sys.float_info.max, sys.float_info.max)
+    nonzero, nearest = numerators.astype(bool), np.zeros(len(numerators))
+    nearest[nonzero] = ExactBall(numerators[nonzero] / (ONE if denominator == 1 else arb(denominator))).mid
+    return nearest.clip(-sys.float_info.max, sys.float_info.max)
 
 
 def _claimed_ray(prover: Prover, solution: Solution, budget: Budget) -> Iterator[tuple[Kind, Arrays]]:
     """Make the solver's own ray exact: as it stands, and then with what is nearly zero made zero."""
     program = prover.exact()
     rows, cols = sum(term.cone.size for term in program.terms), program.domain.size
-    if solution.claim in INFEASIBLE and (ray := _cleaned(_multipliers(solution, rows + cols)[:rows])).any():
+    multipliers = _or_zeros(solution.joined_multipliers(), rows + cols)[:rows]
+    if solution.claim in INFEASIBLE and (ray := _cleaned(multipliers)).any():
         if (ray == np.rint(ray)).all():
             yield Kind.INFEASIBLE, {"point": as_text(ExactBall.exact(ray).entries)}
         yield Kind.INFEASIBLE, {"point": _member(Region.farkas(program), ray, budget)}
@@ -150,7 +152,7 @@ def _start(program: Polyhedral, solution: Solution, budget: Budget) -> tuple[Bas
         held = solution.state
         if not (isinstance(held, np.ndarray) and held.shape == slack.shape and held.dtype == bool):
             if solution.claim not in INFEASIBLE:
-                multipliers = _multipliers(solution, limits.size)
+                multipliers = _or_zeros(solution.joined_multipliers(), limits.size)
             sizes = np.append(np.bincount(matrix.row, np.abs(terms), rows), np.abs(point))
             held = _active_set(slack, np.where(is_upper, multipliers, -multipliers), sizes) | limits.fixed
     basis = Basis(program, held, budget)
@@ -169,10 +171,6 @@ def _active_set(slack: Array, pressure: Array, sizes: Array) -> Array:
         return np.asarray(slack <= NEAR * sizes)
     typical = [np.sqrt(np.mean(np.square(vector))) or 1.0 for vector in (sizes, pressure)]
     return np.asarray((slack <= 0) | (slack / typical[0] < pressure / typical[1]))
-
-
-def _multipliers(solution: Solution, size: int) -> Array:
-    return _or_zeros(np.concatenate([np.zeros(0), *map(np.ravel, solution.multipliers)]), size)
 
 
 def _or_zeros(vector: Array | None, size: int) -> Array:

@@ -1,7 +1,6 @@
 """Candidates for a strictly feasible point near a solver's. Nothing here is trusted."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 import numpy as np
 
@@ -39,7 +38,7 @@ def corrected_witnesses(form: Semidefinite, raw: Array) -> Iterator[Arrays]:
     except UnprovedError:
         return
     point, interior = (projection(matrix[lower])[places] for matrix in (raw, form.interior))
-    plan = asdict(projection.plan())
+    plan = vars(projection.plan())
     yield from (
         {"point": mixed[lower], **plan} for mixed in _mixtures(form, form.cost.exact(point), interior)
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array
-from harness.forms.cones import PositiveSemidefinite, SecondOrder, VectorProgram
+from harness.forms.cones import Exponential, PositiveSemidefinite, Power, SecondOrder, VectorProgram
 from harness.solvers.direct import Standard
 from harness.solvers.formats.affine import ConicRows, PrimalDual
 from harness.solvers.formats.numbers import FormatError, decimals, lines
@@ -24,7 +24,7 @@ def require_semidefinite(program: VectorProgram) -> None:
     if program.hessian is not None:
         raise FormatError("no quadratic cost")
     for term in program.terms:
-        if term.cone.name in ("exponential", "power"):
+        if isinstance(term.cone, Exponential | Power):
             raise FormatError(f"no {term.cone.name} cone")
 
 

@@ -17,7 +17,7 @@ SHORTEST_EPOCH = 10
 EPOCH_GROWTH = 0.1
 PROJECTION_ERROR = 0.1  # allowed, relative to the last step
 FEEDBACK = 0.35  # the power of the errors' ratio that tilts the balance
-LEAST_LEAN, MOST_LEAN = 0.1, 6.0
+LEAST_TILT, MOST_TILT = 0.1, 6.0
 ASSESSMENT_INTERVAL = 70
 ASSESSMENT_GROWTH = 1.2
 STALLED_STEP = 1e-14
@@ -28,13 +28,13 @@ class Balance:
 
     def __init__(self, reference: float) -> None:
         self.reference = reference
-        self.lean = 1.0
+        self.tilt = 1.0
         self.due = SHORTEST_EPOCH // 2
         self.last: tuple[Array, Array] | None = None
 
-    def heed(self, imbalance: float) -> None:
-        """Lean against whichever error is larger; by distances alone, a large penalty keeps on growing."""
-        self.lean = min(max(imbalance**FEEDBACK, LEAST_LEAN), MOST_LEAN)
+    def tilt_by(self, imbalance: float) -> None:
+        """Work against the larger error. Steered by the distances alone, a large penalty only grows."""
+        self.tilt = min(max(imbalance**FEEDBACK, LEAST_TILT), MOST_TILT)
 
     def revised(self, splitting: Splitting, iteration: int) -> float:
         penalty = splitting.penalty
@@ -46,7 +46,7 @@ class Balance:
         if last is None:
             return penalty
         primal, dual = np.linalg.norm(point - last[0]), np.linalg.norm(multiplier - last[1]) / penalty
-        change = self.lean * np.sqrt((PRIMAL_BIAS * dual + STALLED_STEP) / (primal + STALLED_STEP))
+        change = self.tilt * np.sqrt((PRIMAL_BIAS * dual + STALLED_STEP) / (primal + STALLED_STEP))
         if 1 / LEAST_CHANGE < change < LEAST_CHANGE:
             return penalty
         penalty *= min(max(float(change), 1 / MOST_CHANGE), MOST_CHANGE)
@@ -66,7 +66,7 @@ def run_admm(scaled: Scaled, progress: Progress, start: Solution | None) -> Warm
         exhausted = progress.tick()
         if exhausted or size <= promising or progress.iterations >= overdue:
             before = progress.shortfall
-            balance.heed(progress.offer(splitting.point, splitting.dual()))
+            balance.tilt_by(progress.offer(splitting.point, splitting.dual()))
             if exhausted or progress.settled or (size <= 10 * STALLED_STEP and progress.shortfall >= before):
                 return splitting.warm_start()
             if progress.shortfall > before / 1.1:

@@ -50,9 +50,8 @@ def completed(scaled: Scaled, dual: Dual) -> tuple[float, Mapping[int, Array]]:
 
 
 def measured(scaled: Scaled, point: Array) -> Primal:
-    violation = max((term.violation(point, scaled.k) for term in scaled.form.terms), default=0.0)
     value = scaled.value(point)
-    return Primal(point, value, violation, repair_cost(scaled, point, value))
+    return Primal(point, value, scaled.form.violation_of_terms(point), repair_cost(scaled, point, value))
 
 
 def improved(scaled: Scaled, primal: Primal) -> Primal:

@@ -7,7 +7,7 @@ from harness.forms.terms import L1Ball, L1Penalty, Nonnegative
 from harness.solvers.general.scaled import Scaled
 
 
-class Entries:
+class EntrywiseTerms:
     """The map is a soft threshold, whose level the ball may raise. It acts on packed entries."""
 
     def __init__(self, scaled: Scaled, counts: Array) -> None:

@@ -17,7 +17,7 @@ LEAST_GAP = 1e-12
 SUM_ERROR = 1e-13  # keeps rounding from carrying the search across a stretch where the sum is constant
 
 
-class Fantope:
+class FantopeProjection:
     def __init__(self, scaled: Scaled) -> None:
         self.scaled, self.fixed = scaled, scaled.fixed
         self.trace = scaled.k - self.fixed.shape[1]

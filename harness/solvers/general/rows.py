@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.arrays import Array, Sparse
 from harness.forms.terms import EqualDiagonal, Inequalities, Linear
-from harness.solvers.general.entrywise import Entries
+from harness.solvers.general.entrywise import EntrywiseTerms
 from harness.solvers.general.packing import Packing
 from harness.solvers.general.scaled import Scaled
 
@@ -16,7 +16,7 @@ INEQUALITY_LENGTH = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class TermRows:
     """One term's rows on the packed entries."""
 
     operator: Sparse
@@ -24,14 +24,14 @@ class Block:
     one_sided: bool
 
 
-class Rows:
+class LinearTerms:
     """Slacks s = Bx - b, which must be zero or, for inequalities, at most zero.
 
     Each row of B is scaled to a set length. Where there are entrywise terms too, every touched entry has a
     copy on which those terms act; an l1 ball couples all entries, so then all count as touched.
     """
 
-    def __init__(self, blocks: Mapping[int, Block], packing: Packing, entries: Entries) -> None:
+    def __init__(self, blocks: Mapping[int, TermRows], packing: Packing, entries: EntrywiseTerms) -> None:
         import qdldl
         from scipy import sparse
 
@@ -74,7 +74,7 @@ class Rows:
         return list((self.operator @ probe - self.rhs).tolist())
 
 
-def linear_blocks(scaled: Scaled, packing: Packing) -> dict[int, Block]:
+def linear_blocks(scaled: Scaled, packing: Packing) -> dict[int, TermRows]:
     """Return the terms that have rows, by their position."""
     blocks, order = {}, scaled.order
     for place, term in enumerate(scaled.form.terms):
@@ -89,5 +89,5 @@ def linear_blocks(scaled: Scaled, packing: Packing) -> dict[int, Block]:
         from scipy.sparse import csr_array
 
         operator = csr_array(entries, shape=(len(rhs), packing.size))
-        blocks[place] = Block(operator, rhs, isinstance(term, Inequalities))
+        blocks[place] = TermRows(operator, rhs, isinstance(term, Inequalities))
     return blocks

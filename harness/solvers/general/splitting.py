@@ -1,6 +1,6 @@
 """One step of ADMM, as the Douglas-Rachford iteration  t <- t + second(2 first(t) - t) - first(t).
 
-The state t stacks the packed matrix and, where there are linear terms, the slacks and copies of `Rows`.
+The state t stacks the packed matrix and, where there are linear terms, their slacks and copies.
 
     part                first                             second
     untouched entries   the entrywise terms               the cost and the Fantope
@@ -20,10 +20,10 @@ from harness.arrays import Array
 from harness.forms.solution import Solution
 from harness.forms.terms import Nonnegative
 from harness.solvers.general.assessment import Dual
-from harness.solvers.general.entrywise import Entries
-from harness.solvers.general.fantope import Fantope
+from harness.solvers.general.entrywise import EntrywiseTerms
+from harness.solvers.general.fantope import FantopeProjection
 from harness.solvers.general.packing import Packing
-from harness.solvers.general.rows import Rows, linear_blocks
+from harness.solvers.general.rows import LinearTerms, linear_blocks
 from harness.solvers.general.scaled import Scaled
 
 
@@ -39,10 +39,10 @@ class WarmStart:
 
 class Splitting:
     def __init__(self, scaled: Scaled, penalty: float) -> None:
-        self.scaled, self.packing, self.fantope = scaled, Packing(scaled.order), Fantope(scaled)
-        self.entries = Entries(scaled, self.packing.counts)
+        self.scaled, self.packing, self.fantope = scaled, Packing(scaled.order), FantopeProjection(scaled)
+        self.entries = EntrywiseTerms(scaled, self.packing.counts)
         blocks = linear_blocks(scaled, self.packing)
-        self.rows = Rows(blocks, self.packing, self.entries) if blocks else None
+        self.rows = LinearTerms(blocks, self.packing, self.entries) if blocks else None
         end = self.packing.size + (len(self.rows.rhs) if self.rows else 0)
         self.matrix = slice(self.packing.size)
         self.slacks, self.copies = slice(self.packing.size, end), slice(end, None)
@@ -76,7 +76,7 @@ class Splitting:
         self.state, self.first, self.second = state, first, second
         return np.asarray(second - first)
 
-    def agreed(self, state: Array, rows: Rows) -> Array:
+    def agreed(self, state: Array, rows: LinearTerms) -> Array:
         first, packed = state.copy(), state[self.matrix]
         if self.entries.present and not self.entries.has_ball:
             first[self.matrix] -= self.entries.removed(packed, self.penalty)

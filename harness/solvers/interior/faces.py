@@ -22,7 +22,7 @@ from harness.solvers.interior.standard import Entries, Pair, Point
 
 NEGLIGIBLE = 1e-13  # relative to the terms that have cancelled
 ROUNDING = 1e-15  # the answer's matrices are definite with this share of their diagonals to spare
-FAR = 1e-6  # a relative loss in the objective, from an earlier iterate, that is owned up to
+FAR = 1e-6  # an earlier iterate that loses this share of the objective makes the claim `inaccurate`
 STRAY = 1e-8  # of the largest entry: more in a line with a zero diagonal is no rounding error
 MULTIPLES = [2.0**power for power in range(-4, 59)]  # of the exposing matrix, relative to the other
 
@@ -42,8 +42,8 @@ class Reduction(ABC):
     def lift(self, point: Point, *, is_ray: bool = False) -> Point:
         """Take a point of the reduced pair, with its matrices in this pair's blocks."""
 
-    def mended(self, best: Point, other: Point) -> Point | None:
-        """Return `best` with the side of `other` that is huge, unless rounding has swamped that."""
+    def repaired(self, best: Point, other: Point) -> Point | None:
+        """Return `best` with `other`'s lifted matrix, or None if rounding has made that one indefinite."""
         return best
 
     def lifted(self, path: CentralPath) -> CentralPath:
@@ -61,13 +61,13 @@ class Reduction(ABC):
         points = [cache(partial(lambda make: lift(make()), make)) for make in path.points]
         best = lift(path.best, is_ray=(is_ray := path.claim in INFEASIBLE or path.claim in UNBOUNDED))
         claim = path.claim
-        if not is_ray and self.mended(best, best) is None:
-            mended = next(filter(None, (self.mended(best, make()) for make in points)), None)
-            if claim in SOLVED and mended is None:  # as when the other side is infeasible, with no ray
+        if not is_ray and self.repaired(best, best) is None:
+            repaired = next(filter(None, (self.repaired(best, make()) for make in points)), None)
+            if claim in SOLVED and repaired is None:  # as when the other side is infeasible, with no ray
                 claim = Claim.GAVE_UP
-            elif claim in SOLVED and mended is not None and self._is_far(mended, best):
+            elif claim in SOLVED and repaired is not None and self._is_far(repaired, best):
                 claim = Claim.OPTIMAL_INACCURATE
-            best = mended or best
+            best = repaired or best
         kernels = self._joined(self.x_kernel, path.x_kernel), self._joined(self.z_kernel, path.z_kernel)
         return CentralPath(claim, self.blocks, best, list(points), *kernels)
 
@@ -153,7 +153,7 @@ class ExposedFace(PrimalFace):
         t = self._multiple(turned, self._corner)
         return replace(super().lift(point), y=point.y - t * self._direction, z=z + t * self._exposing)
 
-    def mended(self, best: Point, other: Point) -> Point | None:
+    def repaired(self, best: Point, other: Point) -> Point | None:
         return replace(best, y=other.y, z=other.z) if self._is_definite(other.z) else None
 
 
@@ -185,7 +185,7 @@ class DualFace(Reduction):
         x = point.x + self.blocks.flat(Entries(0 * self._row, self._row, self._col, values))
         return Point(x + self._multiple(x, self._exposing) * self._exposing, w, point.y, point.z)
 
-    def mended(self, best: Point, other: Point) -> Point | None:
+    def repaired(self, best: Point, other: Point) -> Point | None:
         return replace(best, x=other.x, w=other.w) if self._is_definite(other.x) else None
 
 

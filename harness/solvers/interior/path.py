@@ -22,11 +22,11 @@ from harness.solvers.protocol import DEFAULT_ACCURACY, Settings, is_stopped
 MOST_ITERATIONS = 150
 RAY_ACCURACY, ROUGH_RAY = 1e-8, 1e-5  # the second will do once the method has given up
 LAST_STEP = 30.0  # an iterate with less than this many times the room that a proof needs is the last
-STALL, NEAR_THE_END = 3, 1e-4  # so many steps that have not halved such an error are enough
-AT_THE_END = 1e-7  # and below this error, one is
+STALL, NEAR_THE_END = 3, 1e-4  # stop after so many steps that have not halved an error this small
+AT_THE_END = 1e-7  # below this error, stop after one such step
 SHORTEST_STEP, LEAST_GAP = 1e-4, 1e-13
 KEPT_ENTRIES, LEAST_KEPT = 2**24, 3  # of the iterates
-EARLY = 2  # steps
+EARLY = 2  # a Z that is feasible within so many steps is deep inside the cone
 USABLE = 1e-3  # a larger error is no solution at all
 
 
@@ -100,8 +100,8 @@ class _History:
     def __init__(self, scaled: ScaledPair, start: Iterate) -> None:
         self._scaled, self.best, self.last = scaled, start, start
         self._kept = deque([scaled.point(start)], max(LEAST_KEPT, KEPT_ENTRIES // len(start.x)))
-        self._steps = self._waited = 0  # the latter since the error was last halved, to `_mark`
-        self._mark = math.inf
+        self._steps = 0
+        self._mark, self._waited = math.inf, 0  # the error when it was last halved, and the steps since then
         self._deep: Point | None = None
 
     def add(self, iterate: Iterate) -> bool:

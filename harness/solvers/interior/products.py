@@ -87,11 +87,11 @@ def _by_rank(builder: _Builder, entries: Entries) -> Entries:
     return entries.where(~is_taken[entries.owner])
 
 
-def low_rank(matrix: Array, most: int = MOST_RANK) -> tuple[Array, Array] | None:
-    """Return F and d with matrix = F' diag(d) F, if so many steps of stable elimination leave nothing."""
+def low_rank(matrix: Array) -> tuple[Array, Array] | None:
+    """Return F and d with matrix = F' diag(d) F, if a few steps of stable elimination leave nothing."""
     rest, size = matrix.copy(), np.abs(matrix).max()
     rows, pivots = [], []
-    for step in range(1, most + 1):
+    for step in range(1, MOST_RANK + 1):
         line = int(np.abs(rest.diagonal()).argmax())
         if not 4 * abs(rest[line, line]) > np.abs(rest[line]).max():
             return None

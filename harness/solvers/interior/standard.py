@@ -98,14 +98,8 @@ class ConeRows:
         self.row, self.col, self.value = self._entries()
 
     def _entries(self) -> tuple[Array, Array, Array]:
-        stack, everyone = self.stack, np.arange(self.size)
-        matrices = [term.matrix for term in stack.constraints]
-        starts = [span.start for span in stack.spans]
-        row = np.concatenate(
-            [*(each.row + at for each, at in zip(matrices, starts, strict=False)), everyone + starts[-1]]
-        )
-        col = np.concatenate([*(each.col for each in matrices), everyone])
-        value = np.concatenate([*(each.values.mid for each in matrices), np.ones(self.size)])
+        """Return the rows, columns and values of M, with each place once and no zeros."""
+        stack, (row, col, value) = self.stack, self.stack.entries
         parts = []
         for sign in (1.0, -1.0):
             place = np.full(len(stack.shift), -1)
@@ -141,7 +135,7 @@ class Form(Protocol):
         """Return the program's point, and the rows' multipliers in the dual cone."""
 
 
-class Image:
+class ImageForm:
     """The program is the second of the pair: y is its point, Z is S, and X and w are the multipliers."""
 
     is_image = True
@@ -172,7 +166,7 @@ class Image:
         return y, np.concatenate([x, w]) * self.rows.weight
 
 
-class Kernel:
+class KernelForm:
     """The program is the first of the pair, and X is S.
 
     A variable that is alone in an entry of S is read from that entry. The other variables are w, and the
@@ -226,6 +220,6 @@ class Kernel:
 
 def smaller_form(rows: ConeRows) -> Form:
     """Return the form whose Schur complement is the smaller."""
-    if len(rows.shift) < 2 * rows.size and (kernel := Kernel(rows)).unknowns < rows.size:
+    if len(rows.shift) < 2 * rows.size and (kernel := KernelForm(rows)).unknowns < rows.size:
         return kernel
-    return Image(rows)
+    return ImageForm(rows)

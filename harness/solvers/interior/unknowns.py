@@ -13,14 +13,7 @@ from harness.solvers.interior.banding import Banding
 DEPENDENT = 1e-13  # a smaller pivot of a Gram matrix with a unit diagonal is rounding error
 INCONSISTENT = 1e-9  # a larger relative residual of the dependent equations is not
 MANY_DEPENDENT = 10
-DAMPINGS = (
-    0.0,
-    1e-15,
-    1e-14,
-    1e-12,
-    1e-10,
-    1e-8,
-)  # of the diagonal, if rounding has made the matrix indefinite
+DAMPINGS = (0.0, 1e-15, 1e-14, 1e-12, 1e-10, 1e-8)  # of the diagonal, once rounding has made M indefinite
 
 
 class Unknowns:

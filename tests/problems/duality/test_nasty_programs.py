@@ -10,7 +10,7 @@ import pytest
 from harness.arithmetic.ball import UnprovedError
 from harness.forms.solution import Claim, Solution
 from harness.problems.duality.programs.statement import QuadraticStatement
-from harness.proof.candidates.polyhedral import search_exactly
+from harness.proof.candidates.polyhedral import Effort, search_exactly
 from harness.proof.floating import FloatBall
 from harness.proof.tree import Kind
 from tests.problems.duality.truth import as_data, boxed, nasty, optimum
@@ -41,7 +41,7 @@ def proved_from(data, start):
             return None
         return values[kind]
 
-    search_exactly(prover, start, submit, 60.0)
+    search_exactly(prover, start, submit, 60.0, Effort.QUICK)
     return values
 
 

@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.terms import FixedVector
-from harness.solvers.general.fantope import Fantope, capped_simplex
+from harness.solvers.general.fantope import FantopeProjection, capped_simplex
 from harness.solvers.general.scaled import Scaled
 from tests.solvers.general.forms import exact
 
@@ -23,10 +23,10 @@ def test_tracked_projections_follow_exact_ones_with_few_decompositions(monkeypat
     start, drift = (matrix + matrix.T for matrix in rng.standard_normal((2, 80, 80)) / 10)
     scaled = Scaled(Semidefinite(exact(start), 3, (FixedVector(exact(np.ones(80))),)))
     matrices = [start + 0.002 * step * drift for step in range(30)]
-    expected = [Fantope(scaled).project(matrix, 0.0) for matrix in matrices]
+    expected = [FantopeProjection(scaled).project(matrix, 0.0) for matrix in matrices]
     calls, eigh = [], np.linalg.eigh
     monkeypatch.setattr(np.linalg, "eigh", lambda matrix: calls.append(1) or eigh(matrix))
-    fantope = Fantope(scaled)
+    fantope = FantopeProjection(scaled)
     for matrix, projection in zip(matrices, expected, strict=True):
         assert np.linalg.norm(fantope.project(matrix, 1e-5) - projection) < 3e-5
     assert len(calls) <= 3
