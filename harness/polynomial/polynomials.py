@@ -6,7 +6,7 @@ with PAD. So x0 x2^2 is [PAD, 0, 2, 2] at width 4, and sorting the rows sorts th
 Only `pruned` looks at a coefficient's value. Everything else gives the same terms in every arithmetic.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -121,6 +121,11 @@ class Polynomials:
         return cls.of_terms(np.arange(size), monomials, ball.exact(np.ones(size)), size, variables)
 
     @classmethod
+    def identity(cls, variables: int, ball: type[Ball]) -> Self:
+        """Return the vector of the variables themselves."""
+        return cls.of_monomials(np.arange(variables)[:, None], variables, ball)
+
+    @classmethod
     def constants(cls, values: Ball, variables: int) -> Self:
         (size,) = values.shape
         return cls.of_terms(np.arange(size), np.zeros((size, 0), np.intp), values, size, variables)
@@ -164,6 +169,15 @@ class Polynomials:
         term, place = np.nonzero(factors != PAD)
         places = self.coefficients.row[term], factors[term, place]
         return csr_array((np.ones(len(term), bool), places), shape=(self.size, self.variables))
+
+    @cached_property
+    def univariate(self) -> Mapping[int, int]:
+        """The variable of each polynomial that has only one, by the polynomial's number."""
+        if not self.size:
+            return {}
+        supports = self.supports()
+        rows = np.flatnonzero(np.diff(supports.indptr) == 1)
+        return dict(zip(rows.tolist(), supports.indices[supports.indptr[rows]].tolist(), strict=True))
 
     def __getitem__(self, rows: Array | slice) -> Self:
         """Return the polynomials that a slice, a mask or numbers choose, without unused monomials."""
@@ -260,12 +274,6 @@ class Polynomials:
     def jacobian(self, point: Ball) -> SparseBall:
         first = self.derivatives
         return SparseBall(first.row, first.variable, first.entries.at(point), (self.size, self.variables))
-
-    def hessian(self, point: Ball, weights: Ball | Array) -> SparseBall:
-        """Enclose the Hessian of the weighted sum of the polynomials, with both triangles."""
-        first, second = self.derivatives, self.derivatives.entries.derivatives
-        values = second.entries.at(point) * weights[first.row[second.row]]
-        return SparseBall(first.variable[second.row], second.variable, values, (self.variables,) * 2)
 
     def approximate(self, point: Array) -> Array:
         """Return the values in plain float64, for a search. Several points are the columns of a matrix."""

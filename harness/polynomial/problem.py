@@ -8,12 +8,16 @@ no stored claim that one of them is redundant has to be believed.
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
+from flint import fmpq_poly
 
 from harness.arithmetic.ball import Ball, UnprovedError
+from harness.arithmetic.exact import ExactBall
 from harness.arrays import Array, Arrays
 from harness.forms.cones import Limits, PositiveSemidefinite, SecondOrder
 from harness.forms.storage import (
@@ -27,6 +31,8 @@ from harness.forms.storage import (
 )
 from harness.polynomial.groups import LARGEST_ROTATION, Groups
 from harness.polynomial.polynomials import PAD, Polynomials, sort_keys
+
+Values: TypeAlias = Sequence[Any]  # rational numbers, in rising order
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,22 @@ class PolynomialProblem:
         return self.objective.ball
 
     @cached_property
+    def gain(self) -> Polynomials:
+        """The objective as it is maximised."""
+        return self.objective if self.maximized else -self.objective
+
+    def bound_slacks(self) -> tuple[Polynomials, Polynomials]:
+        """Return x - l and u - x for every variable. A bound that is absent counts as 0."""
+        x, size = Polynomials.identity(self.variables, self.ball), self.variables
+        lower, upper = (Polynomials.constants(end, size) for end in (self.bounds.lower, self.bounds.upper))
+        return x - lower, upper - x
+
+    @cached_property
+    def roots(self) -> Mapping[int, Values]:
+        """For an exact problem, the values of each variable that its own equalities confine to rationals."""
+        return _rational_roots(self.stated_equalities)
+
+    @cached_property
     def defining_equalities(self) -> Polynomials:
         """The stated equalities, and then the triangles of I - R'R.
 
@@ -91,6 +113,22 @@ class PolynomialProblem:
             if not each.is_square
         ]
         return (*self.stated_cones, *implied)
+
+
+def _rational_roots(equalities: Polynomials) -> dict[int, Values]:
+    found: dict[int, Values] = {}
+    for row, variable in equalities.univariate.items():
+        terms = (polynomial := equalities[row : row + 1]).coefficients
+        powers = (polynomial.monomials != PAD).sum(axis=1)[terms.col]
+        coefficients = ExactBall.exact(terms.values).accumulate(powers, powers.max() + 1)
+        if not coefficients.is_rational().all():
+            continue
+        whole = fmpq_poly(coefficients.entries.tolist())
+        roots = whole.roots()
+        if whole.degree() > 0 and sum(multiplicity for _, multiplicity in roots) == whole.degree():
+            values = {root for root, _ in roots}
+            found[variable] = sorted(values.intersection(found.get(variable, values)))
+    return found
 
 
 def is_polynomial(data: Stored) -> bool:

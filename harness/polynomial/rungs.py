@@ -67,8 +67,7 @@ def _is_convex(problem: PolynomialProblem) -> bool:
     affine = problem.stated_equalities, *(each.entries for each in problem.stated_cones)
     if problem.groups or any(part.degree > 1 for part in affine):
         return False
-    gain = problem.objective if problem.maximized else -problem.objective
-    return are_concave(Polynomials.stacked([gain, without_squared_cones(problem)]).pruned())
+    return are_concave(Polynomials.stacked([problem.gain, without_squared_cones(problem)]).pruned())
 
 
 def without_squared_cones(problem: PolynomialProblem) -> Polynomials:
@@ -77,9 +76,8 @@ def without_squared_cones(problem: PolynomialProblem) -> Polynomials:
     for each in problem.stated_cones:
         if isinstance(cone := each.cone, SecondOrder):
             signs = np.where(np.isin(np.arange(cone.size), cone.starts), 1.0, -1.0)
-            summed = (
-                (each.entries * each.entries).scaled(signs).accumulate(cone.owners, len(cone.sizes)).pruned()
-            )
+            signed = (each.entries * each.entries).scaled(signs)
+            summed = signed.accumulate(cone.owners, len(cone.sizes)).pruned()
             squares += terms_of(summed[are_rational(summed)], 2)
     if not squares:
         return inequalities

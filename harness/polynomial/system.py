@@ -66,7 +66,7 @@ class System:
             is_identity = not frame.centre.any() and (frame.scale == 1).all()
             return polynomials.pruned() if is_identity else substituted(polynomials, images)
 
-        objective = framed(problem.objective if problem.maximized else -problem.objective)
+        objective = framed(problem.gain)
         equalities = framed(problem.equalities[problem.equalities.degrees <= degree])
         inequalities = framed(without_squared_cones(problem) if rung.is_convex else problem.inequalities)
         cones = tuple(ConeConstraint(framed(each.entries), each.cone) for each in problem.cones)
@@ -146,7 +146,7 @@ def matrices_of(system: System) -> tuple[Polynomials, PositiveSemidefinite]:
 
 
 def variables(count: int) -> Polynomials:
-    return Polynomials.of_monomials(np.arange(count)[:, None], count, ExactBall)
+    return Polynomials.identity(count, ExactBall)
 
 
 def constants(values: Ball | Array, count: int) -> Polynomials:

@@ -47,14 +47,13 @@ def test_arithmetic_and_derivatives_agree_with_flint(seed, ball):
     truth = [p_true[i] * q_true[k] - p_true[k] for k, i in enumerate(rows)]
     point, total = list(map(exact, x)), sum(exact(w) * f for w, f in zip(weights, truth, strict=True))
     values, jacobian = found.at(ball.exact(x)), found.jacobian(ball.exact(x)).dense()
-    hessian = found.hessian(ball.exact(x), weights).dense()
     assert_encloses(values, [f(*point) for f in truth])
     assert_encloses(jacobian, [f.derivative(i)(*point) for f in truth for i in range(3)])
-    assert_encloses(hessian, [total.derivative(i).derivative(j)(*point) for i in range(3) for j in range(3)])
     assert found.approximate(x) == pytest.approx(values.mid)
     assert found.approximate_jacobian(x).toarray() == pytest.approx(jacobian.mid)
     *places, entries = found.hessian_entries(x, weights)
-    assert coo_array((entries, tuple(places)), shape=(3, 3)).toarray() == pytest.approx(hessian.mid)
+    hessian = [float(total.derivative(i).derivative(j)(*point)) for i in range(3) for j in range(3)]
+    assert coo_array((entries, tuple(places)), shape=(3, 3)).toarray().ravel() == pytest.approx(hessian)
     if ball is ExactBall:
         assert found.pruned().degrees.tolist() == [max(f.total_degree(), 0) for f in truth]
 

@@ -20,7 +20,8 @@ from harness.polynomial.rungs import are_concave
 from harness.problems.polynomial.boxes import Box
 from harness.problems.statement import shaped
 
-FACTOR_UNIT, MOST_RANK = 2**24, 2**12  # a relaxed point's factor is whole multiples of the first's inverse
+FACTOR_UNIT = 2**24  # the entries of a relaxed point's factor are whole multiples of its inverse
+MOST_RANK = 2**12  # of that factor, so that the products of its rows fit in 64 bits
 
 
 class Quadratics:
@@ -32,7 +33,7 @@ class Quadratics:
         parts = [part[part.degrees <= 2] for part in (problem.equalities, problem.inequalities)]
         constraints, self.order = Polynomials.stacked(parts), problem.variables + 1
         self._exactly = exactly
-        self.gain = self._rows(problem.objective if problem.maximized else -problem.objective)
+        self.gain = self._rows(problem.gain)
         self.constraints, self.is_linear = self._rows(constraints), constraints.degrees <= 1
         self.is_equality = np.arange(constraints.size) < parts[0].size
 
@@ -44,8 +45,7 @@ class Quadratics:
 
     @cached_property
     def is_concave(self) -> bool:
-        exact = self._exactly()
-        return are_concave((exact.objective if exact.maximized else -exact.objective).pruned())
+        return are_concave(self._exactly().gain.pruned())
 
     def tangent(self, point: Array) -> SparseBall:
         """Return the row of the gain's tangent, which is nowhere below it: x y becomes a y + x b - a b."""
@@ -79,10 +79,8 @@ def linear_bound(quadratics: Quadratics, box: Box, witness: Arrays, *, has_objec
         terms = SparseBall.stacked([terms, quadratics.gain])
     if (terms.col >= quadratics.order).any():
         raise UnprovedError("the Lagrangian is not linear")
-    total, limits = (
-        terms.values.accumulate(terms.col, quadratics.order),
-        Limits.between(box.lower, box.upper, type(terms.values)),
-    )
+    total = terms.values.accumulate(terms.col, quadratics.order)
+    limits = Limits.between(box.lower, box.upper, type(terms.values))
     if not (box.is_finite.all() or limits.polar().holds(total[1:], np.zeros(limits.size, int))):
         raise UnprovedError("a reduced cost presses on a bound that the variable lacks")
     return total[0] + limits.support(total[1:], {})
@@ -132,7 +130,7 @@ class Cube:
         entries = SparseBall(row, col, values, (self.quadratics.order, self.order))
         return entries.where(np.concatenate([[True], self.box.lower != -self.box.upper, self.free >= 0]))
 
-    def framed(self, rows: SparseBall) -> SparseBall:
+    def _on_cube(self, rows: SparseBall) -> SparseBall:
         """Turn rows on (1, x)(1, x)' into rows on Y, one factor at a time."""
         (count, _), whole, order = rows.shape, self.quadratics.order, self.order
         left, right = np.divmod(rows.col, whole)
@@ -146,11 +144,11 @@ class Cube:
 
     @cached_property
     def gain(self) -> SparseBall:
-        return self.framed(self.quadratics.gain)
+        return self._on_cube(self.quadratics.gain)
 
     @cached_property
     def constraints(self) -> SparseBall:
-        return self.framed(self.quadratics.constraints)
+        return self._on_cube(self.quadratics.constraints)
 
     def products(self, rows: Array, vertices: Array) -> SparseBall:
         """Return inequalities times 1 + z and equalities times z, for the number z of a vertex, if any."""
@@ -215,9 +213,8 @@ class Cube:
             raise UnprovedError("a second moment is beyond the box")
         matrix[self.is_unit, self.is_unit] = one
         for row in matrix if has_cuts else matrix[:1]:
-            if (one + matrix < abs(row[:, None] + row)).any() or (
-                one - matrix < abs(row[:, None] - row)
-            ).any():
+            sums, differences = abs(row[:, None] + row), abs(row[:, None] - row)
+            if (one + matrix < sums).any() or (one - matrix < differences).any():
                 raise UnprovedError("the point violates a cut")
         return (self.gain @ self.ball.exact(matrix.ravel() / one))[0]
 

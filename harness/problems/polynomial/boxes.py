@@ -14,10 +14,10 @@ from harness.arithmetic.exact import ExactBall, objects
 from harness.arrays import Array
 from harness.forms.cones import Limits
 from harness.polynomial.polynomials import PAD, Polynomials, degrees_of, padded
-from harness.polynomial.problem import PolynomialProblem
+from harness.polynomial.problem import PolynomialProblem, Values
 from harness.polynomial.programs import enclosed
 from harness.polynomial.system import constants, substituted, variables
-from harness.problems.polynomial.enumeration import Values, common_unit, implied_bounds, rational_roots
+from harness.problems.polynomial.values import common_unit, implied_bounds
 
 LARGEST_WHOLE = 2.0**52  # float64 holds every whole number up to twice this
 
@@ -45,16 +45,16 @@ class Box:
 
     def narrowed(self, bounds: Limits, exact: Limits) -> Limits:
         """Return the bounds with those ends of the box that are no weaker than their `exact` values."""
-        raised = (
-            ~exact.fixed & np.isfinite(self.lower) & (~exact.has_lower | (self.lower >= exact.lower.upper))
-        )
-        cut = ~exact.fixed & np.isfinite(self.upper) & (~exact.has_upper | (self.upper <= exact.upper.lower))
+        raised = ~exact.fixed & np.isfinite(self.lower)
+        raised &= ~exact.has_lower | (self.lower >= exact.lower.upper)
+        lowered = ~exact.fixed & np.isfinite(self.upper)
+        lowered &= ~exact.has_upper | (self.upper <= exact.upper.lower)
         return Limits(
             bounds.lower.replaced(raised, self.lower[raised]),
-            bounds.upper.replaced(cut, self.upper[cut]),
+            bounds.upper.replaced(lowered, self.upper[lowered]),
             bounds.has_lower | raised,
-            bounds.has_upper | cut,
-            bounds.fixed | (raised & cut & (self.lower == self.upper)),
+            bounds.has_upper | lowered,
+            bounds.fixed | (raised & lowered & (self.lower == self.upper)),
         )
 
 
@@ -62,7 +62,7 @@ class Space:
     """What all cases of one exact problem share: the values that its variables and its objective can take."""
 
     def __init__(self, exact: PolynomialProblem) -> None:
-        self.exact, self.roots = exact, rational_roots(exact.stated_equalities)
+        self.exact, self.roots = exact, exact.roots
         self.is_discrete = exact.integer | np.isin(np.arange(exact.variables), list(self.roots))
 
     def box(self, radii: Array | float = math.inf) -> Box:
@@ -72,7 +72,7 @@ class Space:
         upper = np.where(bounds.has_upper, bounds.upper.upper, np.inf)
         if not np.isfinite([lower, upper]).all():
             try:
-                least, most = implied_bounds(self.exact, self.roots)
+                least, most = implied_bounds(self.exact)
                 lower, upper = _below(least), -_below([None if end is None else -end for end in most])
             except UnprovedError:  # a coefficient is not rational
                 pass
@@ -134,11 +134,11 @@ class Space:
 
     @cached_property
     def _gain(self) -> Polynomials:
-        return (self.exact.objective if self.exact.maximized else -self.exact.objective).pruned()
+        return self.exact.gain.pruned()
 
     @cached_property
     def lattice(self) -> tuple[fmpq, fmpq] | None:
-        """The origin and the step of which each value of the gain is one and a whole multiple, if any."""
+        """An origin and a step such that the gain is always the origin plus whole steps, if there are any."""
         gain, count = self._gain, self.exact.variables
         if not self.is_discrete[gain.monomials[gain.monomials != PAD]].all():
             return None

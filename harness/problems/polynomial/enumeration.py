@@ -6,12 +6,11 @@ There may be other variables too, if they are `Epigraphs`.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
-from flint import fmpq, fmpq_poly
+from flint import fmpq
 
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arithmetic.exact import ExactBall, objects
@@ -20,11 +19,9 @@ from harness.forms.cones import SecondOrder
 from harness.polynomial.polynomials import PAD, Polynomials, distinct
 from harness.polynomial.problem import PolynomialProblem
 from harness.problems.polynomial.epigraphs import NOT_DETERMINED, Epigraphs, above, times
-
-Values: TypeAlias = Sequence[Any]  # rational numbers, in rising order
+from harness.problems.polynomial.values import common_unit, possible_values, rationals_of
 
 MOST_POINTS = 2**22
-MOST_VALUES = 2**12  # of one variable
 MOST_VARIABLES = 200  # the constraints would have to fix nearly all of so many
 MOST_EVALUATIONS = 2**28  # of one polynomial at one point: a second or two
 MOST_EPIGRAPHS = 1000
@@ -33,7 +30,6 @@ MOST_TRIED = 2000  # points in rational numbers; beyond them the bound is still 
 MOST_TIES = 64  # of those, after the first feasible one
 LARGEST_MONOMIAL = 2**24  # on the grid, so that the coefficients keep enough of an integer's bits
 LARGEST_SUM = 2**61
-ROUNDS = 3  # of passing bounds through the linear constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +46,7 @@ class Enumerated:
 
 def is_enumerable(problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]) -> bool:
     candidates = problem.integer | problem.bounds.fixed
-    candidates[list(univariate(problem.stated_equalities).values())] = True
+    candidates[list(problem.stated_equalities.univariate.values())] = True
     discrete, others = np.count_nonzero(candidates & ~problem.bounds.fixed), np.count_nonzero(~candidates)
     if discrete > MOST_VARIABLES or others > (MOST_EPIGRAPHS if discrete else 0):
         return False
@@ -84,8 +80,7 @@ def enumerate_all(exact: PolynomialProblem) -> Enumerated:
             possible &= np.abs(values) <= error if is_equality else values >= -error
     if grid.epigraphs is not None:
         return _with_epigraphs(grid, grid.epigraphs, np.flatnonzero(possible), sign)
-    gain = exact.objective if exact.maximized else -exact.objective
-    values, error, unit = grid.evaluate(gain)
+    values, error, unit = grid.evaluate(exact.gain)
     places = np.flatnonzero(possible)
     if len(places) > MOST_TRIED + 1:
         places = np.sort(places[np.argpartition(-values[places], MOST_TRIED)[: MOST_TRIED + 1]])
@@ -98,7 +93,7 @@ def enumerate_all(exact: PolynomialProblem) -> Enumerated:
             return Enumerated(ExactBall(sign * ceiling), best_point)
         point = grid.point(place)
         if _is_feasible(exact, point):
-            value, last = _entries(gain.at(point))[0], min(last, tried + MOST_TIES)
+            value, last = rationals_of(exact.gain.at(point))[0], min(last, tried + MOST_TIES)
             if best is None or value > best:
                 best, best_point = value, point
     return Enumerated(None if best is None else ExactBall(sign * best), best_point)
@@ -160,7 +155,7 @@ class _Grid:
         self._reach = objects([*(max(1, *map(abs, each)) for each in wholes), 1])
         cones = (each.entries for each in exact.stated_cones)
         for each in (exact.objective, exact.equalities, exact.inequalities, *cones):
-            _entries(each.coefficients.values)
+            rationals_of(each.coefficients.values)
             if self._reach[each.monomials].prod(axis=1).max(initial=self._reach.max()) > LARGEST_MONOMIAL:
                 raise UnprovedError("the variables' values are too large to enumerate")
         self._split = int(np.searchsorted(np.cumprod(counts), math.isqrt(self.size), side="right"))
@@ -177,7 +172,7 @@ class _Grid:
         """Return whole v and e, and a u > 0, such that the polynomial is within (v - e) u and (v + e) u."""
         terms = polynomial.coefficients.summed()
         monomials = polynomial.monomials[terms.col]
-        weights = _entries(terms.values) * self._units[monomials].prod(axis=1)
+        weights = rationals_of(terms.values) * self._units[monomials].prod(axis=1)
         reach = self._reach[monomials].prod(axis=1)
         unit = max(common_unit(weights), (abs(weights) * reach).sum(initial=fmpq(0)) / LARGEST_SUM)
         rounded = objects(int((weight / unit).floor()) for weight in weights)
@@ -205,98 +200,3 @@ def _all_points(values: list[list[int]]) -> Array:
 def _monomial_values(monomials: Array, points: Array) -> tuple[Array, Array]:
     monomials, places = distinct(np.sort(monomials, axis=1))
     return points[monomials].prod(axis=1), places
-
-
-def common_unit(rationals: Values | Array) -> fmpq:
-    """Return the largest number of which all of these are whole multiples."""
-    numerator = math.gcd(*(int(each.p) for each in rationals))
-    return fmpq(numerator or 1, math.lcm(*(int(each.q) for each in rationals)))
-
-
-def _entries(values: Ball) -> Array:
-    if not (isinstance(values, ExactBall) and values.is_rational().all()):
-        raise UnprovedError("enumeration needs coefficients and bounds that are rational")
-    return values.entries
-
-
-def univariate(polynomials: Polynomials) -> dict[int, int]:
-    """Return the variable of each polynomial that has only one, by the polynomial's number."""
-    if not polynomials.size:
-        return {}
-    supports = polynomials.supports()
-    rows = np.flatnonzero(np.diff(supports.indptr) == 1)
-    return dict(zip(rows.tolist(), supports.indices[supports.indptr[rows]].tolist(), strict=True))
-
-
-def rational_roots(equalities: Polynomials) -> dict[int, Values]:
-    """Return the variables that an equality in them alone confines to rational numbers, with those."""
-    found: dict[int, Values] = {}
-    for row, variable in univariate(equalities).items():
-        terms = (polynomial := equalities[row : row + 1]).coefficients
-        powers = (polynomial.monomials != PAD).sum(axis=1)[terms.col]
-        coefficients = ExactBall.exact(terms.values).accumulate(powers, powers.max() + 1)
-        if not coefficients.is_rational().all():
-            continue
-        whole = fmpq_poly(coefficients.entries.tolist())
-        roots = whole.roots()
-        if whole.degree() > 0 and sum(multiplicity for _, multiplicity in roots) == whole.degree():
-            values = {root for root, _ in roots}
-            found[variable] = sorted(values.intersection(found.get(variable, values)))
-    return found
-
-
-def possible_values(exact: PolynomialProblem) -> dict[int, Values]:
-    """Return, for the variables that have few, values within their bounds that include all feasible ones."""
-    found = rational_roots(exact.stated_equalities)
-    lower, upper = implied_bounds(exact, found)
-    for variable, (low, high) in enumerate(zip(lower, upper, strict=True)):
-        is_integer = exact.integer[variable]
-        if variable in found:
-            found[variable] = [
-                value
-                for value in found[variable]
-                if (low is None or low <= value) and (high is None or value <= high)
-                if value.q == 1 or not is_integer
-            ]
-        elif low is not None and high is not None:
-            if is_integer and high - low < MOST_VALUES:
-                found[variable] = [fmpq(value) for value in range(int(low.ceil()), int(high.floor()) + 1)]
-            elif low >= high:
-                found[variable] = [low] if low == high else []
-    return found
-
-
-def implied_bounds(exact: PolynomialProblem, roots: dict[int, Values]) -> tuple[list[Any], list[Any]]:
-    """Tighten the bounds by the linear constraints: in a'x + b >= 0, each term is at least minus the rest."""
-    bounds, both = exact.bounds, (exact.stated_equalities, -exact.stated_equalities, exact.inequalities)
-    lower = np.where(bounds.has_lower, _entries(bounds.lower), np.array(None)).tolist()
-    upper = np.where(bounds.has_upper, _entries(bounds.upper), np.array(None)).tolist()
-
-    def tighten(variable: int, end: fmpq, *, is_lower: bool) -> None:
-        ends, stricter = (lower, max) if is_lower else (upper, min)
-        if exact.integer[variable]:
-            end = fmpq(end.ceil() if is_lower else end.floor())
-        ends[variable] = end if ends[variable] is None else stricter(ends[variable], end)
-
-    for variable, values in roots.items():
-        for end, is_lower in zip([*values[:1], *values[-1:]], (True, False), strict=False):
-            tighten(variable, end, is_lower=is_lower)
-    rows = _linear_rows(Polynomials.stacked(both))
-    for row, constant in rows * ROUNDS:
-        ends = {variable: (upper if weight > 0 else lower)[variable] for variable, weight in row.items()}
-        open_ended = [variable for variable, end in ends.items() if end is None]
-        most = constant + sum(row[variable] * end for variable, end in ends.items() if end is not None)
-        for variable in (open_ended or row) if len(open_ended) < 2 else ():
-            tighten(variable, (ends[variable] or 0) - most / row[variable], is_lower=row[variable] > 0)
-    return lower, upper
-
-
-def _linear_rows(polynomials: Polynomials) -> list[tuple[dict[int, fmpq], fmpq]]:
-    linear = polynomials[polynomials.degrees == 1].pruned()
-    terms, variables = linear.coefficients, linear.monomials.max(axis=1, initial=PAD)
-    rows: list[dict[int, fmpq]] = [{} for _ in range(linear.size)]
-    for row, variable, weight in zip(
-        terms.row, variables[terms.col].tolist(), _entries(terms.values), strict=True
-    ):
-        rows[row][variable] = weight
-    return [(row, row.pop(PAD, fmpq(0))) for row in rows]

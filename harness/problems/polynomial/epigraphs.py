@@ -20,6 +20,7 @@ from harness.arithmetic.exact import ExactBall
 from harness.arrays import Array
 from harness.polynomial.polynomials import PAD, Polynomials
 from harness.polynomial.problem import PolynomialProblem
+from harness.problems.polynomial.values import rationals_of
 
 NOT_DETERMINED = "a variable has many values, and its best one does not follow from the others"
 
@@ -45,19 +46,11 @@ class Epigraphs:
     """Row 0 of `rows` is maximised. The others are nonnegative: the constraints on the marked variables."""
 
     def __init__(self, exact: PolynomialProblem, marks: Array) -> None:
-        bounds, size = exact.bounds, exact.variables
-        x = Polynomials.of_monomials(np.arange(size)[:, None], size, ExactBall)
-        constraints = Polynomials.stacked(
-            [
-                exact.equalities,
-                -exact.equalities,
-                exact.inequalities,
-                (x - Polynomials.constants(bounds.lower, size))[bounds.has_lower],
-                (Polynomials.constants(bounds.upper, size) - x)[bounds.has_upper],
-            ]
-        ).pruned()
-        gain = exact.objective if exact.maximized else -exact.objective
-        self.rows = Polynomials.stacked([gain.pruned(), constraints[constraints.supports() @ marks]])
+        bounds, (over_lower, under_upper) = exact.bounds, exact.bound_slacks()
+        slacks = over_lower[bounds.has_lower], under_upper[bounds.has_upper]
+        both_signs = exact.equalities, -exact.equalities
+        constraints = Polynomials.stacked([*both_signs, exact.inequalities, *slacks]).pruned()
+        self.rows = Polynomials.stacked([exact.gain.pruned(), constraints[constraints.supports() @ marks]])
         self._terms = _terms(self.rows, marks, bounds.has_lower & bounds.lower.is_nonnegative())
         self.ordered = _ordered(self._terms, np.flatnonzero(marks).tolist())
 
@@ -108,14 +101,11 @@ def times(values: Array, positive: fmpq) -> Array:
 def _terms(rows: Polynomials, marks: Array, is_nonnegative: Array) -> list[dict[int, Term]]:
     """Return each row's terms in the marked variables, of which each may have one."""
     found: list[dict[int, Term]] = [{} for _ in range(rows.size)]
-    entries = rows.coefficients.where(
-        np.append(marks, False)[rows.monomials[rows.coefficients.col]].sum(axis=1) > 0
-    )
-    weights = ExactBall.exact(entries.values)
-    if not weights.is_rational().all():
-        raise UnprovedError("enumeration needs coefficients and bounds that are rational")
+    is_marked = np.append(marks, False)[rows.monomials].any(axis=1)
+    entries = rows.coefficients.where(is_marked[rows.coefficients.col])
+    weights = rationals_of(entries.values)
     monomials = rows.monomials[entries.col].tolist()
-    for row, monomial, weight in zip(entries.row.tolist(), monomials, weights.entries, strict=True):
+    for row, monomial, weight in zip(entries.row.tolist(), monomials, weights, strict=True):
         variable, *others = (factor for factor in monomial if factor != PAD)
         is_square = others == [variable] and bool(is_nonnegative[variable])
         if variable in found[row] or (others and not is_square):

@@ -11,7 +11,6 @@ from harness.polynomial.problem import PolynomialProblem
 from harness.polynomial.rungs import CONVEX, CUTS, MOMENTS, RLT, RUNGS, Rung, degree_of, misfit
 from harness.polynomial.system import System
 from harness.problems.polynomial import planning
-from harness.problems.polynomial.enumeration import univariate
 from harness.problems.polynomial.planning import Plan, Size
 from harness.problems.polynomial.statement import PolynomialStatement
 
@@ -50,7 +49,7 @@ class Ladder:
     def problem(self) -> PolynomialProblem:
         """The problem as it is lifted, in float64 unless its bounds need exact arithmetic."""
         stated = self._statement.problem
-        return self._statement.bounded if univariate(stated.stated_equalities) else stated
+        return self._statement.bounded if stated.stated_equalities.univariate else stated
 
     @cached_property
     def is_chain_like(self) -> bool:

@@ -33,22 +33,16 @@ def dualised(problem: PolynomialProblem) -> tuple[Polynomials, Array]:
     or x - l or u - x where the other end is missing or is the same. A boolean has x (1 - x) = 0.
     """
     bounds, parts = problem.bounds, [problem.equalities, problem.inequalities]
-    free = [np.ones(problem.equalities.size, bool), np.zeros(problem.inequalities.size, bool)]
+    is_equality = [np.ones(problem.equalities.size, bool), np.zeros(problem.inequalities.size, bool)]
     if (bounded := bounds.has_lower | bounds.has_upper).any():
-        size, ball = problem.variables, problem.ball
-        x = Polynomials.of_monomials(np.arange(size)[:, None], size, ball)
-        above, below = (
-            x - Polynomials.constants(bounds.lower, size),
-            Polynomials.constants(bounds.upper, size) - x,
-        )
+        size, (above, below) = problem.variables, problem.bound_slacks()
         choice = np.where(bounds.fixed | ~bounds.has_upper, 0, np.where(bounds.has_lower, 2, 1))
         rows = (choice * size + np.arange(size))[bounded]
         parts.append(Polynomials.stacked([above, below, above * below])[rows])
         is_boolean = problem.integer & (choice == 2) & bounds.lower.is_zero()
-        free.append(
-            (bounds.fixed | is_boolean & (bounds.upper.lower == 1) & (bounds.upper.upper == 1))[bounded]
-        )
-    return Polynomials.stacked(parts), np.concatenate(free)
+        is_boolean &= (bounds.upper.lower == 1) & (bounds.upper.upper == 1)
+        is_equality.append((bounds.fixed | is_boolean)[bounded])
+    return Polynomials.stacked(parts), np.concatenate(is_equality)
 
 
 def quadratic_form(polynomials: Polynomials, weights: Array) -> SparseBall:
@@ -74,10 +68,8 @@ def lagrangian_bound(problem: PolynomialProblem, witness: Arrays) -> Ball:
     multiplier.
     """
     constraints, is_equality = dualised(problem)
-    weights, level = (
-        shaped(witness, "weights", constraints.size),
-        problem.ball.exact(shaped(witness, "level")),
-    )
+    weights = shaped(witness, "weights", constraints.size)
+    level = problem.ball.exact(shaped(witness, "level"))
     if (weights[~is_equality] < 0).any():
         raise UnprovedError("the multiplier of an inequality is negative")
     sign, corner, order = -1.0 if problem.maximized else 1.0, np.zeros(1, np.intp), problem.variables + 1

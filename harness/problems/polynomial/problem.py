@@ -24,7 +24,7 @@ from harness.polynomial.rungs import CUTS, RLT, RUNGS, SHOR, Rung, degree_of
 from harness.polynomial.system import Frame
 from harness.problems.multipliers import multiplier_table
 from harness.problems.polynomial import planning
-from harness.problems.polynomial.enumeration import is_enumerable, univariate
+from harness.problems.polynomial.enumeration import is_enumerable
 from harness.problems.polynomial.faces import face_weights, may_have_face
 from harness.problems.polynomial.ladder import Allowance, Ladder
 from harness.problems.polynomial.moments import MOST_COMPLETED, moment_matrix
@@ -118,7 +118,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         problem = self.problem
         if not LOW_RANK_FROM <= problem.variables <= MOST_COMPLETED or degree_of(problem) > 2:
             return False
-        is_plain = len(univariate(problem.equalities)) == problem.equalities.size + problem.inequalities.size
+        is_plain = len(problem.equalities.univariate) == problem.equalities.size + problem.inequalities.size
         return is_plain and not self.ladder.is_chain_like and self.is_cube
 
     def can_branch(self) -> bool:

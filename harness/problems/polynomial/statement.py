@@ -31,7 +31,7 @@ from harness.polynomial.sparsity import Cliques, Symmetry
 from harness.polynomial.system import Frame, System
 from harness.problems.polynomial.box_bounds import Cube, Quadratics, linear_bound
 from harness.problems.polynomial.boxes import Box, Space
-from harness.problems.polynomial.enumeration import enumerated, rational_roots, require_empty, univariate
+from harness.problems.polynomial.enumeration import enumerated, require_empty
 from harness.problems.polynomial.feasible import point_value
 from harness.problems.polynomial.lagrangian import framed_bound, lagrangian_bound
 from harness.problems.polynomial.unbounded import require_ray
@@ -124,8 +124,8 @@ class PolynomialStatement(Statement[P]):
         exact, box, equalities = self.exact, self.box, self.exact.equalities
         if exact.inequalities.size or exact.cones or degree_of(exact) > 2 or not box.is_finite.all():
             return False
-        held, bounds = list(univariate(equalities).values()), self.bounded.bounds
-        pairs = [self.space.roots.get(variable) for variable in held]
+        held, bounds = list(equalities.univariate.values()), self.bounded.bounds
+        pairs = [exact.roots.get(variable) for variable in held]
         ends = ExactBall.exact(np.column_stack([box.lower, box.upper]))
         return bool(
             not box.is_empty
@@ -168,7 +168,7 @@ class PolynomialStatement(Statement[P]):
     @cached_property
     def bounded(self) -> PolynomialProblem:
         """The exact problem, in which a variable with two values, as by x^2 = 1, has them as its bounds."""
-        bounds, roots = self.exact.bounds, rational_roots(self.exact.stated_equalities)
+        bounds, roots = self.exact.bounds, self.exact.roots
         pairs = {variable: values for variable, values in roots.items() if len(values) == 2}
         places = np.array(list(pairs), np.intp)
         least, most = (ExactBall(objects(values[end] for values in pairs.values())) for end in (0, 1))
@@ -292,9 +292,8 @@ class PolynomialStatement(Statement[P]):
     def _conic(self, kind: Kind, rule: str, relaxation: str, witness: Arrays) -> Ball:
         rung, shape, programs = self._read(relaxation, witness)
         if kind in RELAXED_POINTS:
-            if programs.lifting.is_contradictory or not shape.cliques.are_whole(
-                programs.lifting.system, rung
-            ):
+            lifting = programs.lifting
+            if lifting.is_contradictory or not shape.cliques.are_whole(lifting.system, rung):
                 raise UnprovedError(
                     f"a point on these cliques need not extend to the whole of `{relaxation}`"
                 )

@@ -26,7 +26,7 @@ def require_ray(exact: PolynomialProblem, witness: Arrays) -> None:
     is_inside = Polynomials.stacked(slacks).pruned().coefficients.values.is_nonnegative().all()
     if not is_inside or len(substituted(exact.equalities, ray).monomials):
         raise UnprovedError("the ray is not shown to satisfy the constraints")
-    gain = substituted(exact.objective if exact.maximized else -exact.objective, ray)
+    gain = substituted(exact.gain, ray)
     terms = gain.coefficients
     leading = ExactBall.exact(terms.values[degrees_of(gain.monomials)[terms.col] == gain.degree])
     if not (gain.degree and (leading.lower > 0).all()):

@@ -16,8 +16,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array
 from harness.polynomial.groups import Groups
 from harness.polynomial.polynomials import PAD, Polynomials, padded
-from harness.polynomial.problem import PolynomialProblem
-from harness.problems.polynomial.enumeration import Values, rational_roots, univariate
+from harness.polynomial.problem import PolynomialProblem, Values
 
 ROUNDING = 1e-12  # relative to its terms, a polynomial this small at a random point is taken to be zero
 SERIES_UP_TO = 1e-6  # entries of E = I - R'R for which R (I + E / 2 + 3 E^2 / 8) is R's polar factor
@@ -171,11 +170,11 @@ def _vanish(polynomials: Polynomials, points: Array) -> Array:
     return np.asarray((values <= ROUNDING * sizes_of_terms(polynomials, points.T)).all(axis=1))
 
 
-def _roots(problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]) -> dict[int, Values]:
-    if not (problem.stated_equalities.size and univariate(problem.stated_equalities)):
+def _roots(problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]) -> Mapping[int, Values]:
+    if not problem.stated_equalities.univariate:
         return {}
     try:
-        return rational_roots(exactly().stated_equalities)
+        return exactly().roots
     except UnprovedError:
         return {}
 
