@@ -33,6 +33,7 @@ from harness.polynomial.relations import (
     monomials_in,
     replaced,
     terms_of,
+    times,
     tuples,
 )
 from harness.polynomial.rungs import Rung
@@ -88,7 +89,7 @@ class Lifting:
     """
 
     def __init__(self, system: System, rung: Rung, cliques: Cliques, degree: int) -> None:
-        self.system, self.rung, self.cliques, self._degree = system, rung, cliques, degree
+        self.system, self.rung, self.cliques = system, rung, cliques
         self._width = relation_degree(system.variables, degree) if rung.is_lifted else degree
         self.symmetry = Symmetry(np.zeros(system.variables, int)) if rung.is_lifted else Symmetry.of(system)
         self._require_few(sum(math.comb(len(each) + rung.order, rung.order) ** 2 for each in cliques.members))
@@ -216,9 +217,8 @@ class Lifting:
         if (clique, order) not in self._bases:
             members, multiples = self.cliques.members[clique], []
             for degree, equality in self._equalities_of.get(clique, []):
-                for factor in monomials_in(members, order - degree).tolist() if degree <= order else ():
-                    product = {tuple(sorted([*term, *factor])[-order:]): equality[term] for term in equality}
-                    multiples.append(product)
+                factors = monomials_in(members, order - degree).tolist() if degree <= order else []
+                multiples += [times(equality, each) for each in factors]
             monomials, leaders = monomials_in(members, order), Relations(multiples).replacements
             self._bases[clique, order] = monomials[[each not in leaders for each in tuples(monomials, order)]]
         return self._bases[clique, order]

@@ -18,33 +18,38 @@ from harness.polynomial.polynomials import PAD, Polynomials, padded
 Monomial: TypeAlias = tuple[int, ...]
 Terms: TypeAlias = dict[Monomial, Any]
 
-MOST_WORK = 2 * 10**10  # operations, each weighted by the bits of its factor: about ten seconds
 SHORT_BITS = 1000  # an operation on shorter numbers takes no less time
 
 
 class Relations:
     """The span of some polynomials that vanish, in echelon form. The constant 1 leads none of them."""
 
+    most_work = 2 * 10**10  # operations, each weighted by the bits of its factor: about ten seconds
+    refusal = "the equalities are too many to reduce exactly; try a weaker relaxation"
+
     def __init__(self, polynomials: Iterable[Terms] = ()) -> None:
         self.replacements: dict[Monomial, Terms] = {}
         self.is_contradictory = False
-        self._work = 0
+        self._work_left = self.most_work
         for polynomial in sorted(filter(None, polynomials), key=max):
             self.add(polynomial)
 
+    def reduce(self, polynomial: Terms) -> Terms:
+        """Subtract relations from the polynomial, in place, until its greatest monomial leads none."""
+        while polynomial and (leader := max(polynomial)) in self.replacements:
+            self._add_multiple(polynomial, polynomial.pop(leader), self.replacements[leader])
+        return polynomial
+
     def add(self, polynomial: Terms) -> bool:
         """Return whether the polynomial, which is used up, lies outside the span so far and the constants."""
-        while polynomial:
-            leader = max(polynomial)
-            factor = polynomial.pop(leader)
-            if leader[-1] == PAD:
-                self.is_contradictory = True
-            elif leader in self.replacements:
-                self._add_multiple(polynomial, factor, self.replacements[leader])
-            else:
-                self.replacements[leader] = {each: -value / factor for each, value in polynomial.items()}
-                return True
-        return False
+        if not self.reduce(polynomial):
+            return False
+        if (leader := max(polynomial))[-1] == PAD:
+            self.is_contradictory = True
+            return False
+        divisor = -polynomial.pop(leader)
+        self.replacements[leader] = {each: value / divisor for each, value in polynomial.items()}
+        return True
 
     def normal_forms(self) -> dict[Monomial, Terms]:
         """Return each leading monomial in terms of those that lead no relation."""
@@ -55,9 +60,9 @@ class Relations:
         return self.replacements
 
     def _add_multiple(self, target: Terms, factor: Any, source: Terms) -> None:
-        self._work += len(source) * (SHORT_BITS + factor.height_bits())
-        if self._work > MOST_WORK:
-            raise UnprovedError("the equalities are too many to reduce exactly; try a weaker relaxation")
+        self._work_left -= len(source) * (SHORT_BITS + factor.height_bits())
+        if self._work_left < 0:
+            raise UnprovedError(self.refusal)
         for monomial, value in source.items():
             if total := target.get(monomial, ZERO) + factor * value:
                 target[monomial] = total
@@ -73,6 +78,11 @@ def monomials_in(variables: Sequence[int], degree: int) -> Array:
 
 def tuples(monomials: Array, width: int) -> list[Monomial]:
     return list(map(tuple, padded(monomials, width).tolist()))
+
+
+def times(terms: Terms, factors: Sequence[int]) -> Terms:
+    """Multiply by a monomial. The product's degree must not exceed the width."""
+    return {tuple(sorted([*monomial, *factors])[len(factors) :]): value for monomial, value in terms.items()}
 
 
 def terms_of(polynomials: Polynomials, width: int) -> list[Terms]:

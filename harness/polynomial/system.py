@@ -1,6 +1,6 @@
 """A polynomial problem as the system that a rung lifts: exact, maximised, and with bounds as constraints.
 
-The variables are changed to u, with x = centre + scale u. No rung's optimum depends on that frame, but its
+The variables are changed to u, with x = centre + scale u. No rung's optimum depends on that scaling, but its
 conditioning and its visible symmetry do: max-cut in 0 and 1 becomes max-cut in -1 and 1.
 """
 
@@ -21,7 +21,9 @@ from harness.polynomial.rungs import Rung, without_squared_cones
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Scaling:
+    """The change of variables  x = centre + scale u."""
+
     centre: Array
     scale: Array
 
@@ -33,7 +35,7 @@ class Frame:
         """Return x as polynomials in u."""
         count = len(self.centre)
         if not (self.centre.shape == self.scale.shape == (count,) and (self.scale > 0).all()):
-            raise UnprovedError("the frame is no change of variables")
+            raise UnprovedError("the scaling is no change of variables")
         return (variables(count).scaled(self.scale) + constants(self.centre, count)).pruned()
 
 
@@ -55,21 +57,21 @@ class System:
     signs: Polynomials
 
     @classmethod
-    def of(cls, problem: PolynomialProblem, rung: Rung, frame: Frame) -> Self:
+    def of(cls, problem: PolynomialProblem, rung: Rung, scaling: Scaling) -> Self:
         """Take an exact problem. Implied constraints are kept as far as the rung's degree reaches."""
-        if frame.centre.shape != (problem.variables,):
-            raise UnprovedError("the frame does not fit the problem")
-        images, degree = frame.images(), rung.degree(problem)
+        if scaling.centre.shape != (problem.variables,):
+            raise UnprovedError("the scaling does not fit the problem")
+        images, degree = scaling.images(), rung.degree(problem)
         box = _Box(problem, images, is_integral=not rung.is_convex)
 
-        def framed(polynomials: Polynomials) -> Polynomials:
-            is_identity = not frame.centre.any() and (frame.scale == 1).all()
+        def in_u(polynomials: Polynomials) -> Polynomials:
+            is_identity = not scaling.centre.any() and (scaling.scale == 1).all()
             return polynomials.pruned() if is_identity else substituted(polynomials, images)
 
-        objective = framed(problem.gain)
-        equalities = framed(problem.equalities[problem.equalities.degrees <= degree])
-        inequalities = framed(without_squared_cones(problem) if rung.is_convex else problem.inequalities)
-        cones = tuple(ConeConstraint(framed(each.entries), each.cone) for each in problem.cones)
+        objective = in_u(problem.gain)
+        equalities = in_u(problem.equalities[problem.equalities.degrees <= degree])
+        inequalities = in_u(without_squared_cones(problem) if rung.is_convex else problem.inequalities)
+        cones = tuple(ConeConstraint(in_u(each.entries), each.cone) for each in problem.cones)
         implied = [box.products]
         if rung.is_convex:  # a variable that occurs only linearly then needs no second moment
             implied = [box.sides, box.products[np.isin(box.boxed, _curved([objective, inequalities]))]]
@@ -78,7 +80,7 @@ class System:
             Polynomials.stacked([equalities, *box.equalities(degree)]),
             Polynomials.stacked([inequalities, box.one_sided, *implied]),
             cones,
-            framed(problem.lift if rung.is_lifted else problem.lift[:0]),
+            in_u(problem.lift if rung.is_lifted else problem.lift[:0]),
             box.boxed,
             box.sides,
             box.signs,

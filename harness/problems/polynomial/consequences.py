@@ -8,7 +8,6 @@ A(x) h(x) = B(x) k(x) with affine A and B, where k is known to vanish. Where A h
 """
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,43 +16,19 @@ from harness.arithmetic.exact import ONE, ExactBall, converted, objects
 from harness.arrays import Array
 from harness.forms.cones import is_semidefinite
 from harness.polynomial.polynomials import PAD, Polynomials
+from harness.polynomial.relations import Relations, Terms, are_rational, terms_of, times
 
-Terms: TypeAlias = dict[tuple[int, ...], Any]  # a monomial's key is its degree and then its variables
-
-CONSTANT = (0,)
-TAG = -1  # in place of a degree, it marks an entry of A; these keys sort below every monomial
+TAG = PAD - 1  # it starts the key of an entry of A, which so sorts below every monomial
 SHORT = 2.0**20  # multiples of its inverse keep the rational numbers of an elimination short
-MOST_WORK = 3_000_000  # operations on rational numbers: a few seconds
 MOST_PRODUCTS = 20_000  # of an equality and a variable
 NOT_IMPLIED = "an equality is not shown to hold exactly, nor to follow from the others"
 
 
-class Span:
-    """The rational combinations of some polynomials, in echelon form."""
+class _Span(Relations):
+    """A search tries many points, so the proof of one gives up sooner than a lifting does."""
 
-    def __init__(self) -> None:
-        self._rows: dict[tuple[int, ...], Terms] = {}
-        self._work = 0
-
-    def reduce(self, terms: Terms) -> Terms:
-        """Subtract members from the terms, in place, until no member leads with their highest monomial."""
-        while terms and (row := self._rows.get(lead := max(terms))):
-            self._work += len(row)
-            if self._work > MOST_WORK:
-                raise UnprovedError("too many equalities depend on each other to be reduced exactly")
-            factor = terms[lead] / row[lead]
-            for key, value in row.items():
-                if updated := terms.get(key, 0) - factor * value:
-                    terms[key] = updated
-                else:
-                    del terms[key]
-        return terms
-
-    def add(self, terms: Terms) -> Terms:
-        """Take in a polynomial, and return what is new in it."""
-        if self.reduce(terms) and (lead := max(terms))[0] != TAG:
-            self._rows[lead] = terms
-        return terms
+    most_work = 6 * 10**9
+    refusal = "too many equalities depend on each other to be reduced exactly"
 
 
 def require_consequences(
@@ -68,36 +43,38 @@ def require_consequences(
 
     The polynomials and `centre` are in exact arithmetic.
     """
-    span = _span_of(substituted(known, centre, fixed))
-    for terms in _terms(substituted(inequalities, centre, fixed)):
-        if terms is None or span.reduce(terms).keys() - {CONSTANT} or terms.get(CONSTANT, 0) < 0:
+    width = _width(known, equalities, inequalities)
+    span, one = _span_of(with_fixed(known, centre, fixed), width), (PAD,) * width
+    for terms in _terms(with_fixed(inequalities, centre, fixed), width):
+        if terms is None or span.reduce(terms).keys() - {one} or terms.get(one, 0) < 0:
             raise UnprovedError("it is not shown to satisfy the inequalities")
-    remainders = [terms and span.reduce(terms) for terms in _terms(substituted(equalities, centre, fixed))]
-    if any(terms is None or terms.keys() == {CONSTANT} for terms in remainders):
+    goals = _terms(with_fixed(equalities, centre, fixed), width)
+    remainders = [terms and span.reduce(terms) for terms in goals]
+    if any(terms is None or terms.keys() == {one} for terms in remainders):
         raise UnprovedError(NOT_IMPLIED)
     if (unshown := np.array([bool(terms) for terms in remainders], bool)).any():
         short = fixed & (np.round(centre.mid * SHORT) == centre.mid * SHORT)
-        premises, goals = Polynomials.stacked([known, equalities[~unshown]]), equalities[unshown]
-        _require_local_consequences(
-            substituted(premises, centre, short), substituted(goals, centre, short), box
-        )
+        premises, rest = Polynomials.stacked([known, equalities[~unshown]]), equalities[unshown]
+        _require_local_consequences(with_fixed(premises, centre, short), with_fixed(rest, centre, short), box)
 
 
 def require_combinations(known: Polynomials, equalities: Polynomials) -> None:
     """Show that each equality is a rational combination of the known ones."""
-    span = _span_of(known.pruned())
-    if any(terms is None or span.reduce(terms) for terms in _terms(equalities.pruned())):
+    span = _span_of(known.pruned(), width := _width(known, equalities))
+    if any(terms is None or span.reduce(terms) for terms in _terms(equalities.pruned(), width)):
         raise UnprovedError(NOT_IMPLIED)
 
 
-def _span_of(polynomials: Polynomials) -> Span:
-    span = Span()
-    for terms in filter(None, _terms(polynomials)):
-        span.add(terms)
-    return span
+def _width(*parts: Polynomials) -> int:
+    """Leave room in the monomials for one more factor."""
+    return max(part.degree for part in parts) + 1
 
 
-def substituted(polynomials: Polynomials, values: Ball, fixed: Array) -> Polynomials:
+def _span_of(polynomials: Polynomials, width: int) -> _Span:
+    return _Span(filter(None, _terms(polynomials, width)))
+
+
+def with_fixed(polynomials: Polynomials, values: Ball, fixed: Array) -> Polynomials:
     """Return the polynomials with these values in place of the fixed variables."""
     terms, monomials = polynomials.coefficients, polynomials.monomials
     is_fixed = np.append(fixed, False)[monomials]
@@ -113,16 +90,10 @@ def substituted(polynomials: Polynomials, values: Ball, fixed: Array) -> Polynom
     ).pruned()
 
 
-def _terms(polynomials: Polynomials) -> list[Terms | None]:
+def _terms(polynomials: Polynomials, width: int) -> list[Terms | None]:
     """Return each of some pruned polynomials, or None for one with a coefficient that is not rational."""
-    matrix, factors = polynomials.coefficients, polynomials.monomials.tolist()
-    assert isinstance(matrix.values, ExactBall)
-    keys = [(len(each) - each.count(PAD), *each[each.count(PAD) :]) for each in factors]
-    rows: list[Terms] = [{} for _ in range(polynomials.size)]
-    for row, col, value in zip(matrix.row.tolist(), matrix.col.tolist(), matrix.values.entries, strict=True):
-        rows[row][keys[col]] = value
-    inexact = set(matrix.row[~matrix.values.is_rational()].tolist())
-    return [None if number in inexact else terms for number, terms in enumerate(rows)]
+    pairs = zip(terms_of(polynomials, width), are_rational(polynomials), strict=True)
+    return [terms if is_rational else None for terms, is_rational in pairs]
 
 
 def _require_local_consequences(known: Polynomials, equalities: Polynomials, box: Ball) -> None:
@@ -130,7 +101,7 @@ def _require_local_consequences(known: Polynomials, equalities: Polynomials, box
     from scipy.sparse.csgraph import connected_components
 
     both = Polynomials.stacked([known, equalities])
-    supports, rows = both.supports(), _terms(both)
+    supports, rows = both.supports(), _terms(both, _width(both))
     _, labels = connected_components(supports @ supports.T, directed=False)
     for label in np.unique(labels[known.size :]):
         own = np.flatnonzero(labels == label)
@@ -139,29 +110,22 @@ def _require_local_consequences(known: Polynomials, equalities: Polynomials, box
         premises = [terms for row in own[own < known.size] if (terms := rows[row])]
         if len(goals) < np.count_nonzero(own >= known.size) or len(own) * len(factors) > MOST_PRODUCTS:
             raise UnprovedError(NOT_IMPLIED)
-        if not _determine(list(_identities(premises, goals, factors)), len(goals), box):
+        if not _has_independent_columns(list(_identities(premises, goals, factors)), len(goals), box):
             raise UnprovedError(NOT_IMPLIED)
 
 
 def _identities(premises: list[Terms], goals: list[Terms], factors: list[int]) -> Iterator[Terms]:
     """Yield the rows of A. The key (TAG, j, i) holds the coefficient of x_i in column j."""
-    span = Span()
-    for factor in factors:
-        for terms in premises:
-            span.add(_times(terms, factor))
+    span = _Span(times(terms, [factor]) for factor in factors for terms in premises)
     for factor in factors:
         for number, terms in enumerate(goals):
-            if max(rest := span.add({**_times(terms, factor), (TAG, number, factor): ONE}))[0] == TAG:
+            if max(rest := span.reduce({**times(terms, [factor]), (TAG, number, factor): ONE}))[0] == TAG:
                 yield rest
+            else:
+                span.add(rest)
 
 
-def _times(terms: Terms, factor: int) -> Terms:
-    if factor == PAD:
-        return dict(terms)
-    return {(key[0] + 1, *sorted((*key[1:], factor))): value for key, value in terms.items()}
-
-
-def _determine(identities: list[Terms], columns: int, box: Ball) -> bool:
+def _has_independent_columns(identities: list[Terms], columns: int, box: Ball) -> bool:
     """Return True only if A has independent columns all over the box: A'A - D >= 0 for a diagonal D > 0."""
     if len(identities) < columns:
         return False

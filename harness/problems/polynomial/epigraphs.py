@@ -101,7 +101,7 @@ def times(values: Array, positive: fmpq) -> Array:
 def _terms(rows: Polynomials, marks: Array, is_nonnegative: Array) -> list[dict[int, Term]]:
     """Return each row's terms in the marked variables, of which each may have one."""
     found: list[dict[int, Term]] = [{} for _ in range(rows.size)]
-    is_marked = np.append(marks, False)[rows.monomials].any(axis=1)
+    is_marked = np.append(marks, False)[rows.monomials].sum(axis=1) > 0
     entries = rows.coefficients.where(is_marked[rows.coefficients.col])
     weights = rationals_of(entries.values)
     monomials = rows.monomials[entries.col].tolist()

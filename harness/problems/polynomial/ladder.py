@@ -86,7 +86,7 @@ class Ladder:
         return misfit(rung, self._statement.exact if rung.is_convex else self.problem)
 
     def natural_system(self, rung: Rung) -> System:
-        return self._statement.system(rung, planning.natural_frame(self.problem))
+        return self._statement.system(rung, planning.natural_scaling(self.problem))
 
     def plans(self, rung: Rung, solver: str) -> list[Plan]:
         if (rung, solver) not in self._plans:

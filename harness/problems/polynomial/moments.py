@@ -6,7 +6,7 @@ from harness.arrays import Array
 from harness.polynomial.lifting import Lifting
 from harness.polynomial.polynomials import Polynomials, joined
 from harness.polynomial.programs import TRIANGLE_SIGNS, Programs
-from harness.polynomial.system import Frame
+from harness.polynomial.system import Scaling
 from harness.problems.polynomial.search.rounding import Moments
 
 MOST_COMPLETED = 500  # variables, up to which the cliques' matrices are completed to one
@@ -16,8 +16,8 @@ NEGLIGIBLE_VARIANCE = 1e-9  # of the largest
 class MomentReader:
     """A moment that the program lacks is taken as that of a variable with no variance, at zero if need be."""
 
-    def __init__(self, lifting: Lifting, frame: Frame) -> None:
-        self._frame, self._count = frame, lifting.system.variables
+    def __init__(self, lifting: Lifting, scaling: Scaling) -> None:
+        self._scaling, self._count = scaling, lifting.system.variables
         self._cliques = [np.array(clique) for clique in lifting.cliques.members]
         pairs = [clique[np.column_stack(np.triu_indices(len(clique)))] for clique in self._cliques]
         monomials = joined([np.arange(self._count)[:, None], *pairs])
@@ -37,7 +37,7 @@ class MomentReader:
             covariances.append((clique, np.nan_to_num(covariance) * np.outer(is_known, is_known)))
         if self._count <= MOST_COMPLETED:
             covariances = [(np.arange(self._count), _completed(covariances, self._count))]
-        first, scale = self._frame.centre + self._frame.scale * mean, self._frame.scale
+        first, scale = self._scaling.centre + self._scaling.scale * mean, self._scaling.scale
         seconds = (
             (
                 clique,

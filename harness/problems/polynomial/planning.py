@@ -1,4 +1,4 @@
-"""How to lay a rung out, and what it costs: its frame, cliques and size. None of it is trusted."""
+"""How to lay a rung out, and what it costs: its scaling, cliques and size. None of it is trusted."""
 
 import heapq
 import math
@@ -17,7 +17,7 @@ from harness.polynomial.problem import PolynomialProblem
 from harness.polynomial.radii import by_squares
 from harness.polynomial.rungs import CONVEX, Rung
 from harness.polynomial.sparsity import Cliques, Symmetry, is_completable, scopes, supports
-from harness.polynomial.system import Frame, System, substituted
+from harness.polynomial.system import Scaling, System, substituted
 
 MERGED_SHARE = 0.8  # at order 1, a clique that has this much of its parent joins it
 WORTH_A_TRY = 0.125  # of the dense rung's time, for cliques that may be too weak
@@ -55,40 +55,40 @@ class Plan:
     size: Size
 
 
-def natural_frame(problem: PolynomialProblem) -> Frame:
+def natural_scaling(problem: PolynomialProblem) -> Scaling:
     """Map each variable with two bounds onto [-1, 1]."""
     lower, upper = problem.bounds.ends
     lower, upper = np.where(problem.integer, [np.ceil(lower), np.floor(upper)], [lower, upper])
     is_boxed = np.isfinite(lower) & np.isfinite(upper) & (lower < upper)
     lower, upper = np.where(is_boxed, lower, -1.0) / 2, np.where(is_boxed, upper, 1.0) / 2
-    return Frame(lower + upper, upper - lower)
+    return Scaling(lower + upper, upper - lower)
 
 
-def fitted_frame(problem: PolynomialProblem, natural: System, point: Array | None) -> Frame:
+def fitted_scaling(problem: PolynomialProblem, natural: System, point: Array | None) -> Scaling:
     """Scale the other variables too: to the radius that the constraints imply, or else to a good point."""
-    frame, exponents = natural_frame(problem), by_squares(natural)
+    scaling, exponents = natural_scaling(problem), by_squares(natural)
     is_open = ~np.isfinite(exponents)
     sizes = np.zeros(problem.variables) if point is None else np.abs(point) * is_open
     exponents = np.where(is_open, _exponents_of(sizes), exponents)
     is_far = (np.abs(exponents) > MILD_EXPONENT) & ~np.isin(np.arange(len(exponents)), natural.boxed)
-    return Frame(frame.centre, frame.scale * np.exp2(np.where(is_far, exponents.clip(-300, 300), 0)))
+    return Scaling(scaling.centre, scaling.scale * np.exp2(np.where(is_far, exponents.clip(-300, 300), 0)))
 
 
-def frame_around(point: Array) -> Frame:
+def scaling_around(point: Array) -> Scaling:
     """For bounds so loose that a solver cannot resolve the optimum between them."""
-    return Frame(np.zeros(len(point)), np.exp2(_exponents_of(np.abs(point))))
+    return Scaling(np.zeros(len(point)), np.exp2(_exponents_of(np.abs(point))))
 
 
-def frame_at(point: Array, objective: Polynomials) -> Frame:
+def scaling_at(point: Array, objective: Polynomials) -> Scaling:
     """For an optimum far from the origin: centre it, and balance the exact objective's terms there."""
-    centred = substituted(objective, Frame(point, np.ones(len(point))).images())
+    centred = substituted(objective, Scaling(point, np.ones(len(point))).images())
     sizes, terms = np.zeros(centred.degree + 1), centred.coefficients
     np.maximum.at(sizes, degrees_of(centred.monomials)[terms.col], np.abs(terms.values.mid))
     radii = [(size / sizes[-1]) ** (1 / (len(sizes) - 1 - power)) for power, size in enumerate(sizes[:-1])]
-    return Frame(point, np.full(len(point), power_of_two(max(radii[2:], default=0.0) or 1.0)))
+    return Scaling(point, np.full(len(point), power_of_two(max(radii[2:], default=0.0) or 1.0)))
 
 
-def are_far_apart(first: Frame, second: Frame) -> bool:
+def are_far_apart(first: Scaling, second: Scaling) -> bool:
     return bool((np.abs(np.log2(first.scale / second.scale)) > MILD_EXPONENT).any())
 
 

@@ -21,7 +21,7 @@ from harness.polynomial.lifting import Lifting
 from harness.polynomial.problem import Multipliers, PolynomialProblem, is_polynomial, multipliers_of
 from harness.polynomial.programs import Programs
 from harness.polynomial.rungs import CUTS, RLT, RUNGS, SHOR, Rung, degree_of
-from harness.polynomial.system import Frame
+from harness.polynomial.system import Scaling
 from harness.problems.multipliers import multiplier_table
 from harness.problems.polynomial import planning
 from harness.problems.polynomial.enumeration import is_enumerable
@@ -29,8 +29,8 @@ from harness.problems.polynomial.faces import face_weights, may_have_face
 from harness.problems.polynomial.ladder import Allowance, Ladder
 from harness.problems.polynomial.moments import MOST_COMPLETED, moment_matrix
 from harness.problems.polynomial.nodes.explorer import Explorer
-from harness.problems.polynomial.nodes.guide import Heuristics
 from harness.problems.polynomial.nodes.quadratic import solve_rung
+from harness.problems.polynomial.nodes.shared import Heuristics
 from harness.problems.polynomial.search.points import PointSearch, enumerate_points
 from harness.problems.polynomial.search.quick import certify_locally
 from harness.problems.polynomial.search.rounding import Moments
@@ -228,30 +228,30 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         return shape
 
     def _shapes(self, session: Session, rung: Rung, search: PointSearch) -> Iterator[Shape]:
-        """Yield the cheaper cliques first; then the last again, in frames that suit the best point."""
+        """Yield the cheaper cliques first; then the last again, in scalings that suit the best point."""
         ladder = self.ladder
-        frame = planning.fitted_frame(ladder.problem, ladder.natural_system(rung), _best_point(session))
+        scaling = planning.fitted_scaling(ladder.problem, ladder.natural_system(rung), _best_point(session))
         plan, *denser = ladder.plans(rung, session.options.solver)
-        yield Shape(frame, plan.cliques)
+        yield Shape(scaling, plan.cliques)
         for plan in denser:
             if not (allowance := _allowance(session)).covers(plan.size):
                 needs, cure = allowance.shortfall(rung, plan.size)
                 session.read(claimed=Claim.LIMIT)  # the solver spoke of the cliques, not of the rung
                 session.rejected[Kind.RELAXED] = f"it was solved on cliques only, since {needs}; {cure}"
                 return
-            yield Shape(frame, plan.cliques)
+            yield Shape(scaling, plan.cliques)
         if session.best(Kind.POINT) is None:
             search.run()
-        for other in self._frames(_best_point(session), frame):
+        for other in self._scalings(_best_point(session), scaling):
             if _allowance(session).covers(plan.size):
                 yield Shape(other, plan.cliques)
 
-    def _frames(self, point: Array | None, tried: Frame) -> Iterator[Frame]:
+    def _scalings(self, point: Array | None, tried: Scaling) -> Iterator[Scaling]:
         if point is None or not point.any():
             return
-        if planning.are_far_apart(scaled := planning.frame_around(point), tried):
+        if planning.are_far_apart(scaled := planning.scaling_around(point), tried):
             yield scaled
-        if planning.are_far_apart(centred := planning.frame_at(point, self.exact.objective), scaled):
+        if planning.are_far_apart(centred := planning.scaling_at(point, self.exact.objective), scaled):
             yield centred
 
     def describe(self, witness: Arrays) -> dict[str, Any]:

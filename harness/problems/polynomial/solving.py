@@ -119,7 +119,7 @@ class RungSolver:
 
     @cached_property
     def _reader(self) -> MomentReader:
-        return MomentReader(self.programs.lifting, self.shape.frame)
+        return MomentReader(self.programs.lifting, self.shape.scaling)
 
     def _cut(self, start: Array | None) -> None:
         """Add the most violated cuts and drop the idle ones, each once only, until none is violated."""

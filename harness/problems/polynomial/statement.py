@@ -1,6 +1,6 @@
 """What a witness proves about a polynomial problem. Each rung is rebuilt from the stored problem.
 
-A witness about a rung names a frame, cliques and the cuts in use. Whatever they are, the program has only
+A witness about a rung names a scaling, cliques and the cuts in use. Whatever they are, the program has only
 constraints that the rung implies, so its bounds are the rung's. A point of the rung must have whole cliques,
 and satisfy every cut.
 
@@ -28,7 +28,7 @@ from harness.polynomial.programs import NO_CUTS, Programs
 from harness.polynomial.radii import by_squares
 from harness.polynomial.rungs import CUTS, RLT, RUNGS, Rung, degree_of, lowest_rung, misfit
 from harness.polynomial.sparsity import Cliques, Symmetry
-from harness.polynomial.system import Frame, System
+from harness.polynomial.system import Scaling, System
 from harness.problems.polynomial.box_bounds import Cube, Quadratics, linear_bound
 from harness.problems.polynomial.boxes import Box, Space
 from harness.problems.polynomial.enumeration import enumerated, require_empty
@@ -48,21 +48,21 @@ KEPT_LIFTINGS = 3
 class Shape:
     """How a witness lays its rung out. A `face` has weights that show some inequalities to be equations."""
 
-    frame: Frame
+    scaling: Scaling
     cliques: Cliques
     face: bytes = b""
 
     @classmethod
     def read(cls, witness: Arrays, count: int) -> Self:
-        frame = Frame(shaped(witness, "centre", count), shaped(witness, "scale", count))
+        scaling = Scaling(shaped(witness, "centre", count), shaped(witness, "scale", count))
         cliques = Cliques.read(witness["cliques"], witness["clique_sizes"], count)
-        return cls(frame, cliques, witness.get("face", np.zeros(0)).astype(np.uint8).tobytes())
+        return cls(scaling, cliques, witness.get("face", np.zeros(0)).astype(np.uint8).tobytes())
 
     def arrays(self) -> dict[str, Array]:
         members = self.cliques.members
         return {
-            "centre": self.frame.centre,
-            "scale": self.frame.scale,
+            "centre": self.scaling.centre,
+            "scale": self.scaling.scale,
             "cliques": np.array([variable for clique in members for variable in clique], np.int32),
             "clique_sizes": np.array([len(clique) for clique in members], np.int32),
             "face": np.frombuffer(self.face, np.uint8),
@@ -111,7 +111,7 @@ class PolynomialStatement(Statement[P]):
         box, count = self.space.box(), self.exact.variables
         if box.is_finite.all() or box.is_empty or degree_of(self.exact) < 2:
             return box
-        system = self.system(lowest_rung(self.exact), Frame(np.zeros(count), np.ones(count)))
+        system = self.system(lowest_rung(self.exact), Scaling(np.zeros(count), np.ones(count)))
         return self.space.box(np.exp2(by_squares(system).clip(min=-1000)))
 
     @cached_property
@@ -143,23 +143,23 @@ class PolynomialStatement(Statement[P]):
         if "at" in choice:
             boxes = self.space.split(self.box, number, float(shaped(choice, "at")))
         else:
-            frame = Frame(*(shaped(choice, name, len(self.box.lower)) for name in ("centre", "scale")))
-            if not self.reflected(frame)[number]:
+            scaling = Scaling(*(shaped(choice, name, len(self.box.lower)) for name in ("centre", "scale")))
+            if not self.reflected(scaling)[number]:
                 raise UnprovedError("no reflection of the variable maps the problem to itself")
-            boxes = list(self.space.part(self.box, number, float(frame.centre[number]), np.inf))
+            boxes = list(self.space.part(self.box, number, float(scaling.centre[number]), np.inf))
         cases = [type(self)(self.data, self.parameters, self.ball) for _ in boxes]
         for case, box in zip(cases, boxes, strict=True):
             case._root, case.box = self.root, box
         return cases
 
-    def reflected(self, frame: Frame) -> Array:
-        """Mark the variables that a symmetry of the whole problem reflects about the frame's centre."""
+    def reflected(self, scaling: Scaling) -> Array:
+        """Mark the variables that a symmetry of the whole problem reflects about the scaling's centre."""
         exact = self.root.exact
-        if self.root is not self or exact.groups or (frame.centre[exact.integer] % 0.5).any():
+        if self.root is not self or exact.groups or (scaling.centre[exact.integer] % 0.5).any():
             return np.zeros(exact.variables, bool)
-        if frame.key not in self._reflected:
-            self._reflected[frame.key] = Symmetry.of(self.system(lowest_rung(exact), frame)).parities != 0
-        return self._reflected[frame.key]
+        if scaling.key not in self._reflected:
+            self._reflected[scaling.key] = Symmetry.of(self.system(lowest_rung(exact), scaling)).parities != 0
+        return self._reflected[scaling.key]
 
     @cached_property
     def _reflected(self) -> dict[bytes, Array]:
@@ -189,25 +189,25 @@ class PolynomialStatement(Statement[P]):
     def _programs(self) -> dict[Any, tuple[Programs, Programs]]:
         return {}
 
-    def system(self, rung: Rung, frame: Frame) -> System:
-        key = rung.order, rung.is_convex, rung.is_lifted, frame.key
+    def system(self, rung: Rung, scaling: Scaling) -> System:
+        key = rung.order, rung.is_convex, rung.is_lifted, scaling.key
         if key not in self._systems:
             if reason := misfit(rung, self.exact):
                 raise UnprovedError(f"`{rung.name}` does not apply: {reason}")
-            self._systems[key] = System.of(self.bounded, rung, frame)
+            self._systems[key] = System.of(self.bounded, rung, scaling)
         return self._systems[key]
 
     def programs(self, rung: Rung, shape: Shape) -> tuple[Programs, Programs]:
         """Return the rung's programs in this statement's arithmetic, and exactly."""
         rung = RLT if rung.has_cuts else rung
-        key = rung, shape.frame.key, shape.cliques, shape.face
+        key = rung, shape.scaling.key, shape.cliques, shape.face
         if key not in self._programs:
             if shape.face:
                 whole = self.programs(rung, replace(shape, face=b""))[0].lifting
                 lifting = whole.on_face(from_text(shape.arrays()["face"]))
             else:
                 lifting = Lifting(
-                    self.system(rung, shape.frame), rung, shape.cliques, rung.degree(self.exact)
+                    self.system(rung, shape.scaling), rung, shape.cliques, rung.degree(self.exact)
                 )
             if len(self._programs) >= KEPT_LIFTINGS:
                 del self._programs[next(iter(self._programs))]

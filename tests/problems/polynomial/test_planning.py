@@ -8,7 +8,7 @@ import pytest
 from harness.cvx import capture_polynomial
 from harness.polynomial.rungs import RUNGS
 from harness.polynomial.sparsity import Cliques
-from harness.problems.polynomial.planning import chordal_cliques, dense_size, natural_frame
+from harness.problems.polynomial.planning import chordal_cliques, dense_size, natural_scaling
 from harness.problems.polynomial.statement import PolynomialStatement, Shape
 from harness.proof.floating import FloatBall
 
@@ -34,7 +34,7 @@ def test_the_estimated_size_is_that_of_the_lifting(rung):
     x, y = cp.Variable(3, boolean=True), cp.Variable(3)
     model = cp.Problem(cp.Maximize(x @ y + cp.sum(x + y)), [cp.sum_squares(y) + y[0] == 1])
     statement = PolynomialStatement(capture_polynomial(model).data, None, FloatBall)
-    shape = Shape(natural_frame(statement.problem), Cliques((tuple(range(6)),)))
+    shape = Shape(natural_scaling(statement.problem), Cliques((tuple(range(6)),)))
     lifting = statement.programs(RUNGS[rung], shape)[0].lifting
     size = dense_size(statement.problem, RUNGS[rung], "native")
     assert (size.order, size.moments) == (lifting.matrices.orders.max(), len(lifting.unknowns) + 1)

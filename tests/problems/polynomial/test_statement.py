@@ -15,7 +15,7 @@ from harness.polynomial.programs import NO_CUTS
 from harness.polynomial.radii import by_products, by_squares
 from harness.polynomial.rungs import RUNGS
 from harness.polynomial.sparsity import Cliques
-from harness.problems.polynomial.planning import natural_frame
+from harness.problems.polynomial.planning import natural_scaling
 from harness.problems.polynomial.statement import PolynomialStatement, Shape
 from harness.problems.statement import value_of
 from harness.proof.tree import Kind, Step
@@ -29,7 +29,7 @@ FAN = [(0, 1, 2), (0, 2, 3), (0, 3, 4)]
 class Forger:
     def __init__(self, model, rung, cliques):
         self.statement = PolynomialStatement(capture_polynomial(model).data, None, ArbBall)
-        self.rung, self.shape = rung, Shape(natural_frame(self.statement.exact), Cliques(tuple(cliques)))
+        self.rung, self.shape = rung, Shape(natural_scaling(self.statement.exact), Cliques(tuple(cliques)))
 
     @property
     def programs(self):

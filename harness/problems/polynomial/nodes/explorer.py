@@ -12,7 +12,7 @@ from harness.polynomial.polynomials import PAD, Polynomials, degrees_of
 from harness.polynomial.rungs import CONVEX, RLT, Rung, degree_of, lowest_rung, misfit
 from harness.problems.polynomial import planning
 from harness.problems.polynomial.ladder import Allowance, Ladder
-from harness.problems.polynomial.nodes import guide, quadratic
+from harness.problems.polynomial.nodes import quadratic, shared
 from harness.problems.polynomial.nodes.linear import LinearNodes
 from harness.problems.polynomial.search.rounding import Moments
 from harness.problems.polynomial.solving import RungSolver
@@ -36,7 +36,7 @@ class Explorer:
     """Explores the nodes of one problem, in one process."""
 
     def __init__(self, root: PolynomialStatement[Any]) -> None:
-        self._root, self._heuristics = root, guide.Heuristics(root)
+        self._root, self._heuristics = root, shared.Heuristics(root)
 
     @property
     def is_quick(self) -> bool:
@@ -132,14 +132,14 @@ class Explorer:
     def _half(self) -> Split | None:
         """Return the split that keeps one of two symmetric halves, by the variable with most terms."""
         root = self._root
-        frame, objective = planning.natural_frame(root.bounded), root.problem.objective
+        scaling, objective = planning.natural_scaling(root.bounded), root.problem.objective
         terms, factors = objective.coefficients, objective.monomials[objective.coefficients.col]
         weights = np.repeat(abs(terms.values.mid), factors.shape[1])
         sizes = np.bincount(factors.ravel() - PAD, weights, objective.variables + 1)[1:]
-        if self._is_linear or not (marks := root.reflected(frame) & self._is_splittable).any():
+        if self._is_linear or not (marks := root.reflected(scaling) & self._is_splittable).any():
             return None
         variable = np.array(np.where(marks, sizes, -1.0).argmax(), np.int32)
-        return Split({"variable": variable, "centre": frame.centre, "scale": frame.scale})
+        return Split({"variable": variable, "centre": scaling.centre, "scale": scaling.scale})
 
     def _by_rung(self, case: PolynomialStatement[Any], session: Session) -> Split | None:
         ladder, rung, options = Ladder(case), self._rung, session.options
@@ -150,8 +150,8 @@ class Explorer:
         if not allowance.covers(plan.size):
             raise UnprovedError("; ".join(allowance.shortfall(rung, plan.size)))
         point = None if (best := session.best(Kind.POINT)) is None else best.witness["point"]
-        frame = planning.fitted_frame(ladder.problem, ladder.natural_system(rung), point)
-        moments = self._solved(case, session, Shape(frame, plan.cliques))
+        scaling = planning.fitted_scaling(ladder.problem, ladder.natural_system(rung), point)
+        moments = self._solved(case, session, Shape(scaling, plan.cliques))
         return None if session.is_pruned else self._split(case, moments)
 
     def _solved(self, case: PolynomialStatement[Any], session: Session, shape: Shape) -> Moments | None:
@@ -189,4 +189,4 @@ class Explorer:
                 raise UnprovedError(UNBOUNDED)
             return None
         variable = int(np.where(is_open, spread + 1e-3 * widths / units, -1.0).argmax())
-        return Split(guide.choice(case, variable, float(mean[variable])), BY_RUNG)
+        return Split(shared.split_near(case, variable, float(mean[variable])), BY_RUNG)

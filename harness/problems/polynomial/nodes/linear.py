@@ -8,7 +8,7 @@ import numpy as np
 from harness.arrays import Array, Arrays
 from harness.forms.solution import Claim
 from harness.problems.polynomial.boxes import Box
-from harness.problems.polynomial.nodes import guide
+from harness.problems.polynomial.nodes import shared
 from harness.problems.polynomial.search.rounding import Moments
 from harness.problems.polynomial.statement import LINEAR, PolynomialStatement
 from harness.problems.protocol import Split
@@ -53,7 +53,7 @@ class LinearNodes:
         self._losses, self._samples = np.zeros((2, len(gain))), np.zeros(len(gain))
 
     def explore(
-        self, case: PolynomialStatement[Any], session: Session, heuristics: guide.Heuristics
+        self, case: PolynomialStatement[Any], session: Session, heuristics: shared.Heuristics
     ) -> Split | None:
         """Return None, though the node is open, if HiGHS has no answer or no integer is left to split."""
         highs, box = self._highs, case.box
@@ -67,7 +67,7 @@ class LinearNodes:
         point = np.array(solution.col_value)
         witness = self._witness(np.array(solution.row_dual) * self._unit)
         session.submit(Kind.EXHAUSTIVE, {**witness, "point": point} if self._is_curved else witness, LINEAR)
-        if self._is_curved and not session.is_pruned and value < guide.target(case, session):
+        if self._is_curved and not session.is_pruned and value < shared.pruning_level(case, session):
             session.submit(Kind.EXHAUSTIVE, self._refined(box, point, np.array(solution.row_dual)), LINEAR)
         if session.is_pruned:
             return None
@@ -76,11 +76,11 @@ class LinearNodes:
             heuristics.polish(session, Moments(point))
             is_open = self._is_integer & (box.lower < box.upper) & (box.is_finite | (distances > 0))
             variable = int(np.argmax(distances + is_open))
-            return Split(guide.choice(case, variable, point[variable])) if is_open.any() else None
+            return Split(shared.split_near(case, variable, point[variable])) if is_open.any() else None
         variable = self._best_variable(case, point, value, np.flatnonzero(distances > FRACTIONAL), session)
         if heuristics.are_due:
             heuristics.run(session, Moments(point))
-        return Split(guide.choice(case, variable, point[variable]))
+        return Split(shared.split_near(case, variable, point[variable]))
 
     def _solved(self) -> float:
         """Return the gain: -inf if the LP is infeasible, and inf if there is no answer."""
@@ -109,7 +109,7 @@ class LinearNodes:
         self, case: PolynomialStatement[Any], point: Array, value: float, candidates: Array, session: Session
     ) -> int:
         """Take the greatest product of what the two cases lose, as measured now or earlier."""
-        room = value - guide.target(case, session)
+        room = value - shared.pruning_level(case, session)
         room = room if math.isfinite(room) else abs(value) + self._unit
         moves = np.array([point - np.floor(point), np.ceil(point) - point])
         typical = self._losses.sum(axis=1, keepdims=True) / max(self._samples.sum(), 1.0) + 1e-6 * room

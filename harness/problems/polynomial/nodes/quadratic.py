@@ -10,7 +10,7 @@ from harness.arrays import Array, Arrays
 from harness.forms.solution import Claim
 from harness.polynomial.rungs import Rung
 from harness.problems.polynomial.moments import moment_matrix
-from harness.problems.polynomial.nodes import guide, separation
+from harness.problems.polynomial.nodes import separation, shared
 from harness.problems.polynomial.nodes.low_rank import Iterate, LowRank
 from harness.problems.polynomial.statement import QUADRATIC, PolynomialStatement
 from harness.problems.protocol import Split
@@ -37,7 +37,7 @@ class Start:
 
 
 def explore(
-    case: PolynomialStatement[Any], session: Session, start: object, heuristics: guide.Heuristics
+    case: PolynomialStatement[Any], session: Session, start: object, heuristics: shared.Heuristics
 ) -> Split | None:
     cube, rng = case.cube, session.rng
     is_warm = isinstance(start, Start)
@@ -48,7 +48,7 @@ def explore(
     for number in range(MOST_ROUNDS):
         for _ in range(UPDATES):
             solver.advance()
-            if solver.estimate < (target := guide.target(case, session)) and solver.bound() < target:
+            if solver.estimate < (target := shared.pruning_level(case, session)) and solver.bound() < target:
                 session.submit(Kind.EXHAUSTIVE, solver.witness(), QUADRATIC)
         if session.is_pruned or _is_late(session):
             break
@@ -74,7 +74,7 @@ def explore(
         return None
     variable = int(cube.free[_errors(solver).argmax()])
     start = Start(solver.iterate, case.box.lower / 2 + case.box.upper / 2, has_stalled)
-    return Split(guide.choice(case, variable, float(solver.moments().first[variable])), start)
+    return Split(shared.split_near(case, variable, float(solver.moments().first[variable])), start)
 
 
 def _errors(solver: LowRank) -> Array:
@@ -98,7 +98,7 @@ def solve_rung(
     statement: PolynomialStatement[Any],
     session: Session,
     rung: Rung,
-    heuristics: guide.Heuristics,
+    heuristics: shared.Heuristics,
     *,
     is_named: bool,
 ) -> None:
@@ -131,7 +131,7 @@ def solve_rung(
     return session.read(claimed=Claim.OPTIMAL, objective=value, infeasibility=0.0, accuracy=accuracy)
 
 
-def _converge(solver: LowRank, session: Session, rung: Rung, heuristics: guide.Heuristics) -> Arrays:
+def _converge(solver: LowRank, session: Session, rung: Rung, heuristics: shared.Heuristics) -> Arrays:
     """Go on until the bound meets the best point, or is near a point of the rung. Return the best such."""
     options, best = session.options, -math.inf
     for number in range(MOST_ROUNDS):

@@ -12,7 +12,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.exact import ExactBall, as_text, from_text, objects
 from harness.arrays import Array
 from harness.polynomial.problem import PolynomialProblem
-from harness.problems.polynomial.consequences import substituted
+from harness.problems.polynomial.consequences import with_fixed
 from harness.problems.polynomial.feasible import MOST_UNKNOWNS, Construction, constraints_of, newton_reach
 from harness.problems.polynomial.search.domain import sizes_of_terms, typed_projections
 from harness.problems.polynomial.search.landscape import Landscape
@@ -230,7 +230,7 @@ def _in_rationals(exact: PolynomialProblem, steps: Construction) -> Iterator[Con
     if steps.frames or not 0 < order <= MOST_RATIONAL_UNKNOWNS:
         return
     centre, is_unknown = steps.centre(exact), np.isin(np.arange(exact.variables), steps.unknowns)
-    equations = substituted(constraints_of(exact)[steps.solved], centre, ~is_unknown)
+    equations = with_fixed(constraints_of(exact)[steps.solved], centre, ~is_unknown)
     zero = ExactBall.exact(np.zeros(exact.variables))
     system = zero.concatenate(
         [equations.jacobian(zero).columns(is_unknown).dense(), equations.at(zero)[:, None]], 1

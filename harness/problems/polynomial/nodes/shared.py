@@ -55,7 +55,7 @@ class Heuristics:
             search.submit(minimise(landscape, start, search.deadline()))
 
 
-def target(case: PolynomialStatement[Any], session: Session) -> float:
+def pruning_level(case: PolynomialStatement[Any], session: Session) -> float:
     """Return the bound on the gain below which a node is pruned, once that is rounded to the lattice."""
     cutoff = case.sense * session.cutoff
     if case.space.lattice is None or (point := session.best(Kind.POINT)) is None:
@@ -66,7 +66,7 @@ def target(case: PolynomialStatement[Any], session: Session) -> float:
     return max(cutoff, origin + step * steps)
 
 
-def choice(case: PolynomialStatement[Any], variable: int, mean: float) -> Arrays:
+def split_near(case: PolynomialStatement[Any], variable: int, mean: float) -> Arrays:
     """Split near the variable's mean, so that each part is smaller."""
     lower, upper = case.box.lower[variable], case.box.upper[variable]
     if case.space.exact.integer[variable]:
