@@ -283,6 +283,15 @@ class Polynomials:
             return np.asarray(terms.mid @ values)
         return np.bincount(terms.row, terms.values.mid * values[terms.col], self.size).astype(float)
 
+    def sizes_of_terms(self, point: Array) -> Array:
+        """Return the sums of the terms' magnitudes, in the same way."""
+        return self._magnitudes.approximate(np.abs(point))
+
+    @cached_property
+    def _magnitudes(self) -> Self:
+        terms = self.coefficients
+        return replace(self, coefficients=replace(terms, values=abs(terms.values)))
+
     def approximate_jacobian(self, point: Array) -> Sparse:
         from scipy.sparse import csr_array
 

@@ -43,6 +43,15 @@ class Enumerated:
     point: ExactBall | None
     start: Array | None = None
 
+    def proved_bound(self) -> Ball:
+        if self.bound is None:
+            raise UnprovedError("no point is feasible")
+        return self.bound
+
+    def require_empty(self) -> None:
+        if self.bound is not None:
+            raise UnprovedError("enumeration does not rule out every point")
+
 
 def is_enumerable(problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]) -> bool:
     candidates = problem.integer | problem.bounds.fixed
@@ -55,18 +64,6 @@ def is_enumerable(problem: PolynomialProblem, exactly: Callable[[], PolynomialPr
     except UnprovedError:
         return False
     return True
-
-
-def enumerated(exact: PolynomialProblem) -> Ball:
-    """Return a bound on the objective at every feasible point."""
-    if (bound := enumerate_all(exact).bound) is None:
-        raise UnprovedError("no point is feasible")
-    return bound
-
-
-def require_empty(exact: PolynomialProblem) -> None:
-    if enumerate_all(exact).bound is not None:
-        raise UnprovedError("enumeration does not rule out every point")
 
 
 def enumerate_all(exact: PolynomialProblem) -> Enumerated:

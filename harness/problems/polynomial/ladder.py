@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from harness.polynomial.system import System
 from harness.problems.polynomial import planning
 from harness.problems.polynomial.planning import Plan, Size
 from harness.problems.polynomial.statement import PolynomialStatement
+from harness.problems.session import Session
 
 ORDERS_CLIMBED = 3  # of Lasserre's hierarchy, from the least that applies
 
@@ -28,6 +29,10 @@ class Allowance:
     solver: str
     seconds: float
     memory_mb: float
+
+    @classmethod
+    def of(cls, session: Session) -> Self:
+        return cls(session.options.solver, session.remaining(), session.options.memory_mb)
 
     def covers(self, size: Size) -> bool:
         return size.seconds <= max(self.seconds, planning.QUICK_SECONDS) and size.megabytes <= self.memory_mb

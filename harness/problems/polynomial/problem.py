@@ -24,14 +24,15 @@ from harness.polynomial.rungs import CUTS, RLT, RUNGS, SHOR, Rung, degree_of
 from harness.polynomial.system import Scaling
 from harness.problems.multipliers import multiplier_table
 from harness.problems.polynomial import planning
-from harness.problems.polynomial.enumeration import is_enumerable
+from harness.problems.polynomial.enumeration import enumerate_all, is_enumerable
 from harness.problems.polynomial.faces import face_weights, may_have_face
 from harness.problems.polynomial.ladder import Allowance, Ladder
 from harness.problems.polynomial.moments import MOST_COMPLETED, moment_matrix
 from harness.problems.polynomial.nodes.explorer import Explorer
 from harness.problems.polynomial.nodes.quadratic import solve_rung
 from harness.problems.polynomial.nodes.shared import Heuristics
-from harness.problems.polynomial.search.points import PointSearch, enumerate_points
+from harness.problems.polynomial.search.landscape import Landscape
+from harness.problems.polynomial.search.points import PointSearch, submit_enumerated
 from harness.problems.polynomial.search.quick import certify_locally
 from harness.problems.polynomial.search.rounding import Moments
 from harness.problems.polynomial.solving import RungSolver
@@ -75,6 +76,13 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
     @cached_property
     def ladder(self) -> Ladder:
         return Ladder(self)
+
+    @cached_property
+    def _landscape(self) -> Landscape:
+        return Landscape(self.problem, lambda: self.exact)
+
+    def _search(self, session: Session) -> PointSearch:
+        return PointSearch(session, lambda: self._landscape)
 
     def preferred_solvers(self) -> tuple[str, ...]:
         """`native` takes no second-order cone, and factorises a dense matrix even for a long chain."""
@@ -137,7 +145,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
 
     @cached_property
     def _explorer(self) -> Explorer:
-        return Explorer(self)
+        return Explorer(self, Heuristics(lambda: self._landscape))
 
     def require_fit(self, relaxations: tuple[str, ...], seconds: float, memory_mb: float) -> None:
         """Refuse a named rung that no solver has the memory for. One that only lacks time is skipped."""
@@ -148,14 +156,15 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
 
     def run(self, session: Session) -> None:
         if session.route == ENUMERATION:
-            enumerate_points(session, self.problem, self.exact)
+            with session.timed():
+                self.enumeration = enumerate_all(self.exact)  # which the proof then need not repeat
+            submit_enumerated(self._search(session), self.enumeration)
         elif session.route.method == LOW_RANK:
             self._recall_point(session)
-            rung = RUNGS[session.route.relaxation]
-            solve_rung(self, session, rung, Heuristics(self), is_named=not session.route.name.endswith(LOOSE))
+            rung, heuristics = RUNGS[session.route.relaxation], Heuristics(lambda: self._landscape)
+            solve_rung(self, session, rung, heuristics, is_named=not session.route.name.endswith(LOOSE))
         elif session.route.role is Role.CLOSED_FORM:
-            is_certified = certify_locally(session, self.problem, lambda: self.exact)
-            if is_certified and (found := _best_point(session)) is not None:
+            if certify_locally(self._search(session)) and (found := _best_point(session)) is not None:
                 session.keep("moment_matrix", np.append(1.0, found))  # of rank 1, so its factor will do
         else:
             self._run_rung(session, RUNGS[session.route.relaxation])
@@ -170,13 +179,13 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
             session.take_known()
 
     def _run_rung(self, session: Session, rung: Rung) -> None:
-        search = PointSearch(session, self.problem, lambda: self.exact)
+        search = self._search(session)
         self._recall_point(session)
         if self._gives_way(session, rung):
             session.decline(
                 f"`{rung.name}` is left out, since branching is likely to be quicker; name it to solve it"
             )
-        elif not self.ladder.fits(rung, allowance := _allowance(session)):
+        elif not self.ladder.fits(rung, allowance := Allowance.of(session)):
             session.decline(self.ladder.refusal(rung, allowance))
         else:
             try:
@@ -234,7 +243,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         plan, *denser = ladder.plans(rung, session.options.solver)
         yield Shape(scaling, plan.cliques)
         for plan in denser:
-            if not (allowance := _allowance(session)).covers(plan.size):
+            if not (allowance := Allowance.of(session)).covers(plan.size):
                 needs, cure = allowance.shortfall(rung, plan.size)
                 session.read(claimed=Claim.LIMIT)  # the solver spoke of the cliques, not of the rung
                 session.rejected[Kind.RELAXED] = f"it was solved on cliques only, since {needs}; {cure}"
@@ -243,7 +252,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         if session.best(Kind.POINT) is None:
             search.run()
         for other in self._scalings(_best_point(session), scaling):
-            if _allowance(session).covers(plan.size):
+            if Allowance.of(session).covers(plan.size):
                 yield Shape(other, plan.cliques)
 
     def _scalings(self, point: Array | None, tried: Scaling) -> Iterator[Scaling]:
@@ -268,10 +277,6 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
             parts = Multipliers(*np.split(witness["multipliers"], np.cumsum(sizes)))
             found["multipliers"] = multiplier_table(multipliers_of(self.data, parts))
         return found
-
-
-def _allowance(session: Session) -> Allowance:
-    return Allowance(session.options.solver, session.remaining(), session.options.memory_mb)
 
 
 def _best_point(session: Session) -> Array | None:

@@ -31,7 +31,7 @@ from harness.polynomial.sparsity import Cliques, Symmetry
 from harness.polynomial.system import Scaling, System
 from harness.problems.polynomial.box_bounds import Cube, Quadratics, linear_bound
 from harness.problems.polynomial.boxes import Box, Space
-from harness.problems.polynomial.enumeration import enumerated, require_empty
+from harness.problems.polynomial.enumeration import Enumerated, enumerate_all
 from harness.problems.polynomial.feasible import point_value
 from harness.problems.polynomial.lagrangian import framed_bound, lagrangian_bound
 from harness.problems.polynomial.unbounded import require_ray
@@ -182,6 +182,10 @@ class PolynomialStatement(Statement[P]):
         return replace(self.exact, bounds=limits)
 
     @cached_property
+    def enumeration(self) -> Enumerated:
+        return enumerate_all(self.exact)
+
+    @cached_property
     def _systems(self) -> dict[Any, System]:
         return {}
 
@@ -224,7 +228,7 @@ class PolynomialStatement(Statement[P]):
         if kind is Kind.POINT:
             return point_value(self.root.problem, lambda: self.root.exact, witness)
         if kind is Kind.EXHAUSTIVE:
-            return enumerated(self.exact)
+            return self.enumeration.proved_bound()
         if kind is Kind.UNBOUNDED:
             require_ray(self.root.exact, witness)
             return self.ball.exact(0.0)
@@ -323,7 +327,7 @@ class PolynomialStatement(Statement[P]):
     def _enumerated(self, relaxation: str, witness: Arrays) -> Ball:
         if relaxation:
             raise UnprovedError(f"enumeration says nothing of `{relaxation}`")
-        require_empty(self.exact)
+        self.enumeration.require_empty()
         return self.ball.exact(0.0)
 
     def _signed(self, value: Ball) -> Ball:

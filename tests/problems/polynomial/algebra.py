@@ -13,9 +13,10 @@ from harness.forms.cones import Limits
 from harness.polynomial.groups import Groups
 from harness.polynomial.polynomials import PAD, Polynomials
 from harness.polynomial.problem import ConeConstraint, PolynomialProblem
-from harness.problems.polynomial.enumeration import enumerated, require_empty
+from harness.problems.polynomial.enumeration import enumerate_all
 from harness.problems.polynomial.feasible import point_value
 from harness.problems.polynomial.lagrangian import framed_bound, lagrangian_bound
+from harness.problems.polynomial.search.landscape import Landscape
 from harness.problems.polynomial.search.points import PointSearch
 from harness.problems.session import Session, SolveOptions
 from harness.problems.statement import Statement, value_of
@@ -103,10 +104,13 @@ class Model:
         route = Route("shor", Role.CLOSED_FORM, "shor")
         return Session(Judge(self, FloatBall), SolveOptions(route, seed=seed), None)
 
+    def searcher(self, session):
+        return PointSearch(session, lambda: Landscape(self.problem(FloatBall), self.exactly))
+
     def search(self, moments=None, seed=0):
         """Return the evidence of the best point, once Arb has agreed with it."""
         session = self.session(seed)
-        PointSearch(session, self.problem(FloatBall), self.exactly).run(moments)
+        self.searcher(session).run(moments)
         assert session.best(Kind.POINT), session.rejected
         return self.rechecked(session.best(Kind.POINT))
 
@@ -125,7 +129,7 @@ class Judge(Statement):
 
     def evaluate(self, kind, relaxation, witness):
         if kind is Kind.EXHAUSTIVE:
-            return enumerated(self.model.exactly())
+            return enumerate_all(self.model.exactly()).proved_bound()
         return point_value(self.model.problem(self.ball), self.model.exactly, witness)
 
     def rules(self):
@@ -137,7 +141,7 @@ class Judge(Statement):
                 self.model.problem(self.ball), self.model.exactly(), arrays
             ),
             (Kind.INFEASIBLE, "enumerated"): lambda *_: (
-                require_empty(self.model.exactly()) or self.ball.exact(0.0)
+                enumerate_all(self.model.exactly()).require_empty() or self.ball.exact(0.0)
             ),
         }
 

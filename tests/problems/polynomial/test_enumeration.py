@@ -7,8 +7,8 @@ from flint import fmpq
 
 from harness.arithmetic.ball import UnprovedError
 from harness.problems.polynomial import enumeration
-from harness.problems.polynomial.enumeration import enumerated, is_enumerable, require_empty
-from harness.problems.polynomial.search.points import enumerate_points
+from harness.problems.polynomial.enumeration import enumerate_all, is_enumerable
+from harness.problems.polynomial.search.points import submit_enumerated
 from harness.proof.floating import FloatBall
 from harness.proof.tree import Kind
 from tests.problems.polynomial.algebra import Model, fraction, rational, variables
@@ -32,7 +32,7 @@ def test_enumeration_agrees_with_a_plain_loop(seed):
         if all(each(*point) == 0 for each in zero) and all(each(*point) >= 0 for each in model.nonnegative)
     ]
     assert is_enumerable(model.problem(FloatBall), model.exactly)
-    enumerate_points(session := model.session(), model.problem(FloatBall), model.exactly())
+    submit_enumerated(model.searcher(session := model.session()), enumerate_all(model.exactly()))
     if not values:
         assert session.best(Kind.INFEASIBLE)
         return
@@ -40,7 +40,7 @@ def test_enumeration_agrees_with_a_plain_loop(seed):
     for found in map(model.rechecked, map(session.best, (Kind.POINT, Kind.EXHAUSTIVE))):
         assert Fraction(found.low) <= best <= Fraction(found.high)
     with pytest.raises(UnprovedError):
-        require_empty(model.exactly())
+        enumerate_all(model.exactly()).require_empty()
 
 
 def test_points_that_miss_a_constraint_by_very_little_are_not_feasible(monkeypatch):
@@ -53,9 +53,9 @@ def test_points_that_miss_a_constraint_by_very_little_are_not_feasible(monkeypat
         integer=True,
         maximized=True,
     )
-    assert enumerated(model.exactly()).upper == 3
+    assert enumerate_all(model.exactly()).proved_bound().upper == 3
     monkeypatch.setattr(enumeration, "MOST_TRIED", 5)
-    assert enumerated(model.exactly()).upper == 4
+    assert enumerate_all(model.exactly()).proved_bound().upper == 4
 
 
 @pytest.mark.parametrize(
@@ -71,4 +71,4 @@ def test_infinite_large_and_irrational_domains_are_not_enumerated(domain):
     model = Model(variables(3).sum(), **domain)
     assert not is_enumerable(model.problem(FloatBall), model.exactly)
     with pytest.raises(UnprovedError):
-        enumerated(model.exactly())
+        enumerate_all(model.exactly()).proved_bound()

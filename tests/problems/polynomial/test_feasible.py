@@ -10,7 +10,6 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.exact import as_text
 from harness.polynomial.groups import Groups
 from harness.problems.polynomial.feasible import Construction, point_value
-from harness.problems.polynomial.search.points import PointSearch
 from harness.proof.floating import FloatBall
 from harness.proof.tree import Kind
 from tests.problems.polynomial.algebra import Model, identity, rational, variables
@@ -129,7 +128,7 @@ def test_no_point_beats_an_optimum_that_is_known_by_construction(ball):
         objective = moved @ moved + rational(rng.normal()) * h + rational(rng.random()) * (g + k) + 1
         model = Model(objective, [h, 3 * h], [g, k, g + k + h + TINY * (seed % 3 - 1)])
         session = model.session(seed)
-        PointSearch(session, model.problem(FloatBall), model.exactly).run()
+        model.searcher(session).run()
         if found := session.best(Kind.POINT):
             assert model.rechecked(found).high >= 1
             proved += found.high < 1 + 1e-7

@@ -35,8 +35,8 @@ UNBOUNDED = "a variable that must be split has no bounds; give it some"
 class Explorer:
     """Explores the nodes of one problem, in one process."""
 
-    def __init__(self, root: PolynomialStatement[Any]) -> None:
-        self._root, self._heuristics = root, shared.Heuristics(root)
+    def __init__(self, root: PolynomialStatement[Any], heuristics: shared.Heuristics) -> None:
+        self._root, self._heuristics = root, heuristics
 
     @property
     def is_quick(self) -> bool:
@@ -78,13 +78,8 @@ class Explorer:
     def _is_splittable(self) -> Array:
         """Mark the discrete variables, and those in products unless the problem is convex."""
         problem, marks = self._root.problem, self._root.space.is_discrete.copy()
-        parts = (
-            problem.objective,
-            problem.equalities,
-            problem.inequalities,
-            *(each.entries for each in problem.cones),
-        )
-        monomials = Polynomials.stacked(parts).monomials
+        constraints = problem.equalities, problem.inequalities, *(each.entries for each in problem.cones)
+        monomials = Polynomials.stacked([problem.objective, *constraints]).monomials
         factors = monomials[(degrees_of(monomials) > 1) & (not self._rung.is_convex)]
         marks[factors[factors != PAD]] = True
         return marks
@@ -116,11 +111,8 @@ class Explorer:
         if session.is_pruned or gap < WEAK_LP * abs(value):
             return None
         split = quadratic.explore(root, session, None, self._heuristics)
-        return (
-            split
-            if session.prunes(session.end(session.best(Kind.EXHAUSTIVE) or bound) - root.sense * gap / 2)
-            else None
-        )
+        reached = session.end(session.best(Kind.EXHAUSTIVE) or bound)
+        return split if session.prunes(reached - root.sense * gap / 2) else None
 
     def _needs_accuracy(self, case: PolynomialStatement[Any], session: Session, start: object) -> bool:
         """Once the low-rank method stalls on continuous variables, the nodes below go to a solver."""
@@ -143,10 +135,7 @@ class Explorer:
 
     def _by_rung(self, case: PolynomialStatement[Any], session: Session) -> Split | None:
         ladder, rung, options = Ladder(case), self._rung, session.options
-        plan, allowance = (
-            ladder.plans(rung, options.solver)[0],
-            Allowance(options.solver, session.remaining(), options.memory_mb),
-        )
+        plan, allowance = ladder.plans(rung, options.solver)[0], Allowance.of(session)
         if not allowance.covers(plan.size):
             raise UnprovedError("; ".join(allowance.shortfall(rung, plan.size)))
         point = None if (best := session.best(Kind.POINT)) is None else best.witness["point"]

@@ -103,10 +103,8 @@ def solve_rung(
     is_named: bool,
 ) -> None:
     """Decline unless the rung is shown tight, or its optimum is known; if it is not named, a gap will do."""
-    solver, sense = (
-        LowRank(statement.cube, Iterate.first(statement.cube, session.rng), session.rng),
-        statement.sense,
-    )
+    cube, sense = statement.cube, statement.sense
+    solver = LowRank(cube, Iterate.first(cube, session.rng), session.rng)
     relaxed = _converge(solver, session, rung, heuristics)
     session.submit(Kind.BOUND, solver.witness(polished=True), QUADRATIC)
     moments = solver.moments()
@@ -116,14 +114,11 @@ def solve_rung(
         session.submit(Kind.RELAXED, relaxed, QUADRATIC)
     session.keep("moment_matrix", moment_matrix(moments.first, moments.cliques[0][1]))
     session.count(solver.steps)
-    session.measure(order=statement.cube.order, cuts=len(solver.iterate.cuts))
+    session.measure(order=cube.order, cuts=len(solver.iterate.cuts))
     inner, bound = session.best(Kind.POINT if session.closed() else Kind.RELAXED), session.best(Kind.BOUND)
     if inner is None or bound is None:
         return session.decline(NOT_SETTLED)
-    value, tolerance = (
-        session.end(inner),
-        session.options.tolerances,
-    )
+    value, tolerance = session.end(inner), session.options.tolerances
     if not tolerance.closes(inner, bound, sense) and (is_named or sense * value <= sense * session.cutoff):
         return session.decline(NOT_SETTLED)
     scale = max(abs(value), abs(session.end(bound))) or 1.0

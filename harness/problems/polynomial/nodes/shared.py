@@ -2,14 +2,13 @@
 
 import math
 import time
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from harness.arrays import Arrays
 from harness.problems.polynomial.search.landscape import Landscape
-from harness.problems.polynomial.search.local import minimise
 from harness.problems.polynomial.search.points import PointSearch
 from harness.problems.polynomial.search.rounding import Moments
 from harness.problems.polynomial.statement import PolynomialStatement
@@ -25,18 +24,12 @@ BELOW_A_STEP = 1e-6  # of the lattice's step: a bound so far below a value is ro
 class Heuristics:
     """The search for points of the whole problem, within a share of the time."""
 
-    def __init__(self, root: PolynomialStatement[Any]) -> None:
-        self._root, self._started, self._seconds = root, time.perf_counter(), 0.0
-
-    @cached_property
-    def _landscape(self) -> Landscape:
-        return Landscape(self._root.problem, lambda: self._root.exact)
+    def __init__(self, landscape: Callable[[], Landscape]) -> None:
+        self._landscape, self._started, self._seconds = landscape, time.perf_counter(), 0.0
 
     def _search(self, session: Session) -> PointSearch:
         seconds = max(LEAST_HEURISTIC_SECONDS, HEURISTICS_SHARE * (time.perf_counter() - self._started))
-        search = PointSearch(session, self._root.problem, lambda: self._root.exact, seconds)
-        search.landscape = self._landscape
-        return search
+        return PointSearch(session, self._landscape, seconds)
 
     @property
     def are_due(self) -> bool:
@@ -49,10 +42,7 @@ class Heuristics:
 
     def polish(self, session: Session, moments: Moments) -> None:
         """Make one local solve from the mean."""
-        search, landscape = self._search(session), self._landscape
-        with np.errstate(all="ignore"):
-            start = landscape.domain.projected(landscape.entered(moments.first[None])[0])
-            search.submit(minimise(landscape, start, search.deadline()))
+        self._search(session).polish(moments.first)
 
 
 def pruning_level(case: PolynomialStatement[Any], session: Session) -> float:

@@ -97,10 +97,8 @@ def integer_programs(
     step = np.where(domain.discrete, domain.step, 1.0)  # in the program, x = origin + step z
     shift = constraints.approximate(domain.origin)[linear]
     matrix = constraints.approximate_jacobian(guide)[linear] * step
-    limits, whole = (
-        (-shift, np.where(landscape.is_equality[linear], -shift, np.inf)),
-        np.flatnonzero(domain.discrete),
-    )
+    limits = -shift, np.where(landscape.is_equality[linear], -shift, np.inf)
+    whole = np.flatnonzero(domain.discrete)
     lower, upper, target = ((each - domain.origin) / step for each in (domain.lower, domain.upper, guide))
     lower, upper = (np.where(domain.discrete, np.round(end), end) for end in (lower, upper))
     floor = np.floor(target).clip(lower, upper - 1)

@@ -159,15 +159,9 @@ def nearest_frames(matrices: Array, is_rotation: bool) -> Array:
     return np.asarray(left @ right)
 
 
-def sizes_of_terms(polynomials: Polynomials, points: Array) -> Array:
-    """Return the sum of the terms' magnitudes, for a point or for the columns of a matrix."""
-    factors = np.concatenate([np.abs(points), np.ones((1, *points.shape[1:]))])
-    return np.asarray(abs(polynomials.coefficients.mid) @ factors[polynomials.monomials.T].prod(axis=0))
-
-
 def _vanish(polynomials: Polynomials, points: Array) -> Array:
     values = np.abs(polynomials.approximate(points.T))
-    return np.asarray((values <= ROUNDING * sizes_of_terms(polynomials, points.T)).all(axis=1))
+    return np.asarray((values <= ROUNDING * polynomials.sizes_of_terms(points.T)).all(axis=1))
 
 
 def _roots(problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]) -> Mapping[int, Values]:

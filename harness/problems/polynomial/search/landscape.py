@@ -40,7 +40,7 @@ class Landscape:
     """
 
     def __init__(self, problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]) -> None:
-        self.problem, self.unscaled = problem, Domain.of(problem, exactly)
+        self.problem, self.exactly, self.unscaled = problem, exactly, Domain.of(problem, exactly)
         self.scale = _scale(problem, self.unscaled)
         self._cones = [replace(each, entries=self._rescaled(each.entries)) for each in problem.stated_cones]
         orders = [each.cone.orders for each in self._cones if isinstance(each.cone, PositiveSemidefinite)]
@@ -71,9 +71,8 @@ class Landscape:
         """Mark the constraints that neither the domain nor a cone implies."""
         problem, domain, marks = self.problem, self.unscaled, np.ones(self.constraints.size, bool)
         count = problem.defining_equalities.size
-        if not problem.stated_equalities.size and domain.framed.sum() == sum(
-            each.places.size for each in problem.groups
-        ):
+        are_all_framed = domain.framed.sum() == sum(each.places.size for each in problem.groups)
+        if are_all_framed and not problem.stated_equalities.size:
             marks[:count] = False
         elif count:
             # At a few points of a lattice, an equality in several variables can vanish by chance.
@@ -109,7 +108,7 @@ class Landscape:
         is_cut = domain.framed & ((domain.lower > -1) | (domain.upper < 1))
         return not (self.is_general.any() or is_cut.any())
 
-    def entered(self, points: Array) -> Array:
+    def from_problem(self, points: Array) -> Array:
         """Return the problem's points, given as rows, as the landscape's."""
         return self.completed(points / self.scale)
 
@@ -125,7 +124,7 @@ class Landscape:
                     parts.append((vectors * roots[:, None, :]).reshape(len(points), -1))
         return np.hstack(parts)
 
-    def left(self, point: Array) -> Array:
+    def to_problem(self, point: Array) -> Array:
         """Return a point as the problem's."""
         return np.asarray(point[: self.problem.variables] * self.scale)
 

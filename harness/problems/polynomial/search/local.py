@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from harness.arrays import Array
-from harness.problems.polynomial.search.domain import nearest_frames, sizes_of_terms
+from harness.problems.polynomial.search.domain import nearest_frames
 from harness.problems.polynomial.search.landscape import Landscape, LocalSolution
 
 FEASIBLE = 1e-12  # the violation at which a solve stops
@@ -166,10 +166,8 @@ def _first_guess(landscape: Landscape, point: Array, movable: Array, ignored: Ar
     """Return multipliers and a penalty. A nearly optimal start gets a stiff one, to keep it near."""
     domain, values = landscape.domain, landscape.constraints.approximate(point)
     gradient, multipliers = landscape.value_and_gradient(point)[1], np.zeros(len(values))
-    penalty, active = (
-        10 * max(1.0, float(np.abs(gradient).max())),
-        ~ignored & (landscape.is_equality | (values < NEAR)),
-    )
+    penalty = 10 * max(1.0, float(np.abs(gradient).max()))
+    active = ~ignored & (landscape.is_equality | (values < NEAR))
     if not active.any() or np.abs(values[active]).max() > NEAR:
         return multipliers, penalty
     inside = movable & (domain.lower + NEAR < point) & (point < domain.upper - NEAR)
@@ -194,19 +192,18 @@ def _projected_newton(merit: _Merit, point: Array, movable: Array, deadline: flo
         if not slope > enough or time.perf_counter() > deadline:
             break
         near = min(slope, 1e-3)
-        pressed = np.where(gradient > 0, point <= domain.lower + near, point >= domain.upper - near) & (
-            gradient != 0
-        )
+        pressed = np.where(gradient > 0, point <= domain.lower + near, point >= domain.upper - near)
+        pressed &= gradient != 0
         free, direction = movable & ~pressed, np.where(movable & pressed, -np.sign(gradient) * near, 0.0)
         bend = np.zeros(len(point))
         if free.any():
             damping = max(damping, 1e-3 * np.abs(gradient[free]).max() / (1 + np.abs(point).max()))
             direction[free], bend[free], damping = _newton_step(
-                merit, point, jacobian, gradient, free, damping
+                merit, point, multipliers, jacobian, gradient, free, damping
             )
         length = min(1.0, (1 + np.abs(point).max()) / np.abs(direction).max(initial=1e-300))
         noise = NOISE * (
-            sizes_of_terms(landscape.objective, point)[0] + abs(value) + np.abs(multipliers).sum()
+            landscape.objective.sizes_of_terms(point)[0] + abs(value) + np.abs(multipliers).sum()
         )
         for _ in range(30):
             trial = (point + length * direction + length**2 * bend).clip(domain.lower, domain.upper)
@@ -223,13 +220,19 @@ def _projected_newton(merit: _Merit, point: Array, movable: Array, deadline: flo
 
 
 def _newton_step(
-    merit: _Merit, point: Array, jacobian: Any, gradient: Array, free: Array, damping: float
+    merit: _Merit,
+    point: Array,
+    multipliers: Array,
+    jacobian: Any,
+    gradient: Array,
+    free: Array,
+    damping: float,
 ) -> tuple[Array, Array, float]:
     """Return d with (H + damping I) d = -g, the bend that keeps it along curved constraints, and the damping.
 
     The damping is raised until that matrix is positive definite.
     """
-    landscape, multipliers = merit.landscape, merit.updated(point)
+    landscape = merit.landscape
     rows = (landscape.is_equality | (multipliers > 0)) & ~merit.ignored
     active = jacobian[rows][:, free]
     hessian = landscape.hessian(point, multipliers)[free][:, free] + merit.penalty * (active.T @ active)
@@ -264,11 +267,12 @@ def _factorised(matrix: Any, shift: float) -> Callable[[Array], Array] | None:
 
 def fit_multipliers(jacobian: Any, gradient: Array) -> Array:
     """Return a short y that minimises |J'y - gradient|. The rows of J may depend on each other."""
-    from scipy import sparse
-
     if not all(jacobian.shape):
         return np.zeros(jacobian.shape[0])
-    entries = sparse.coo_array(jacobian)
+    if isinstance(jacobian, np.ndarray):
+        row, col = jacobian.nonzero()
+        return fit_entries(row, col, jacobian[row, col], len(jacobian), gradient)
+    entries = jacobian.tocoo()
     return fit_entries(entries.row, entries.col, entries.data, jacobian.shape[0], gradient)
 
 

@@ -10,10 +10,9 @@ import numpy as np
 from harness.arithmetic.exact import as_text
 from harness.arrays import Array
 from harness.polynomial.problem import Multipliers, PolynomialProblem
-from harness.problems.polynomial.enumeration import enumerate_all
+from harness.problems.polynomial.enumeration import Enumerated
 from harness.problems.polynomial.feasible import Construction
 from harness.problems.polynomial.search import discrete
-from harness.problems.polynomial.search.domain import sizes_of_terms
 from harness.problems.polynomial.search.landscape import Landscape, LocalSolution
 from harness.problems.polynomial.search.local import (
     NOISE,
@@ -36,21 +35,20 @@ NO_POINT = "the local search found no feasible point; a stronger relaxation give
 
 
 class PointSearch:
-    """Submits ever better points to one session."""
+    """Submits ever better points to one session. It calls `landscape` only once it has to search."""
 
     def __init__(
-        self,
-        session: Session,
-        problem: PolynomialProblem,
-        exactly: Callable[[], PolynomialProblem],
-        most_seconds: float = np.inf,
+        self, session: Session, landscape: Callable[[], Landscape], most_seconds: float = np.inf
     ) -> None:
-        self.session, self.problem, self.exactly = session, problem, exactly
-        self._most_seconds = most_seconds
+        self.session, self._landscape, self._most_seconds = session, landscape, most_seconds
 
     @cached_property
     def landscape(self) -> Landscape:
-        return Landscape(self.problem, self.exactly)
+        return self._landscape()
+
+    @property
+    def problem(self) -> PolynomialProblem:
+        return self.landscape.problem
 
     def deadline(self) -> float:
         return time.perf_counter() + min(SHARE_OF_TIME * self.session.remaining(), self._most_seconds)
@@ -66,17 +64,23 @@ class PointSearch:
         if self.session.best(Kind.POINT) is None:
             self.session.rejected.setdefault(Kind.POINT, NO_POINT)
 
+    def polish(self, point: Array) -> None:
+        """Make one local solve from a point of the problem, and submit its result."""
+        with np.errstate(all="ignore"):
+            landscape = self.landscape
+            start = landscape.domain.projected(landscape.from_problem(point[None])[0])
+            self.submit(minimise(landscape, start, self.deadline()))
+
     def solutions(self, moments: Moments | None, deadline: float) -> Iterator[LocalSolution]:
         """Yield local solutions, the likeliest first."""
         landscape, domain, rng = self.landscape, self.landscape.domain, self.session.rng
         if moments is None:
             guides = landscape.completed(domain.random(rng, 2 * STARTS if domain.frames else DRAWS))
         else:
-            guides = landscape.entered(roundings(moments, DRAWS, rng))
+            guides = landscape.from_problem(roundings(moments, DRAWS, rng))
         if landscape.is_simple and landscape.is_quadratic and not domain.frames:
-            yield minimise(
-                landscape, discrete.shaken_descent(landscape, domain.rounded(guides), rng)[0], deadline
-            )
+            best = discrete.shaken_descent(landscape, domain.rounded(guides), rng)[0]
+            yield minimise(landscape, best, deadline)
             return
         if discrete.is_integer_program(landscape):
             has_point = self.session.best(Kind.POINT) is not None  # from the same program, most likely
@@ -144,16 +148,13 @@ class PointSearch:
         if (held := self.session.best(Kind.POINT)) is None:
             return True
         value = (held.low / 2 + held.high / 2) * self.landscape.objective_weight
-        noise = NOISE * float(sizes_of_terms(self.landscape.objective, solution.point)[0])
+        noise = NOISE * float(self.landscape.objective.sizes_of_terms(solution.point)[0])
         return solution.value - noise < value - 1e-11 * abs(value)
 
     def submit(self, solution: LocalSolution, multipliers: Multipliers | None = None) -> None:
         """Prove a feasible point near this one, if it would be the best so far."""
-        if not (
-            np.isfinite(solution.value)
-            and solution.violation <= NEARLY_FEASIBLE
-            and self._is_record(solution)
-        ):
+        is_usable = np.isfinite(solution.value) and solution.violation <= NEARLY_FEASIBLE
+        if not (is_usable and self._is_record(solution)):
             return
         shown = np.nan_to_num(np.concatenate([*vars(multipliers or self._multipliers(solution)).values()]))
 
@@ -174,16 +175,16 @@ class PointSearch:
 
     def _constructions(self, solution: LocalSolution, *, retreat: bool) -> Iterator[Construction]:
         landscape = self.landscape
-        yield from constructions(landscape, self.exactly, solution.point)
+        yield from constructions(landscape, solution.point)
         for margin in MARGINS if retreat and not landscape.is_equality.all() else ():
             inside = minimise(landscape, solution.point, self.deadline(), margin=margin)
             if inside.violation <= NEARLY_FEASIBLE:
-                yield from constructions(landscape, self.exactly, inside.point, inside=True)
+                yield from constructions(landscape, inside.point, inside=True)
 
     def _multipliers(self, solution: LocalSolution) -> Multipliers:
         """Take those of the inequalities and cones from the local solve, and fit the others."""
         problem, landscape = self.problem, self.landscape
-        x, gradient = landscape.left(solution.point), self.gradient(solution)
+        x, gradient = landscape.to_problem(solution.point), self.gradient(solution)
         inequalities, cones = landscape.conic_multipliers(solution, merged=True)
         weights = np.split(cones, np.cumsum([each.cone.size for each in problem.stated_cones]))
         for polynomials, own in zip(
@@ -212,10 +213,9 @@ class PointSearch:
         return np.asarray(gradient / landscape.scale / abs(landscape.objective_weight))
 
 
-def enumerate_points(session: Session, problem: PolynomialProblem, exact: PolynomialProblem) -> None:
-    """Submit the best point and the bound that enumeration gives, or that there is no point."""
-    with session.timed():
-        found = enumerate_all(exact)
+def submit_enumerated(search: PointSearch, found: Enumerated) -> None:
+    """Submit the best point and the bound that enumeration has found, or that there is no point."""
+    session = search.session
     if found.bound is None:
         session.submit(Kind.INFEASIBLE, {}, "enumerated")
         return
@@ -224,10 +224,5 @@ def enumerate_points(session: Session, problem: PolynomialProblem, exact: Polyno
         steps = Construction(found.point.mid, rational=places, rationals=as_text(found.point.entries[places]))
         session.submit(Kind.POINT, steps.witness())
     if found.start is not None:
-        search = PointSearch(session, problem, lambda: exact)
-        with np.errstate(all="ignore"):
-            start = search.landscape.entered(found.start[None])[0]
-            search.submit(
-                minimise(search.landscape, search.landscape.domain.rounded(start), search.deadline())
-            )
+        search.polish(found.start)
     session.submit(Kind.EXHAUSTIVE, {})

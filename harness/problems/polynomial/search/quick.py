@@ -6,7 +6,7 @@ bound that is far below the tolerance.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, pairwise, product
@@ -48,16 +48,14 @@ THRIFTY_PUSHES = (1 / 32, 1 / 8, 1 / 2)  # tried first where the next would cost
 NOT_CERTIFIED = "the multipliers of a local solution do not certify it"
 
 
-def certify_locally(
-    session: Session, problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]
-) -> bool:
+def certify_locally(search: PointSearch) -> bool:
     """Submit a local solution and the bound of its multipliers. Return whether they close the bracket."""
-    search, best = PointSearch(session, problem, exactly), None
+    session, best = search.session, None
     with np.errstate(all="ignore"):
         for best in _improving(search):
-            witnesses = _timed(session, _Lagrangian(problem, search, best).witnesses())
+            witnesses = _timed(session, _Lagrangian(search.problem, search, best).witnesses())
             proved = next((each for each in witnesses if session.submit(Kind.BOUND, each, RULE)), None)
-            search.submit(best, proved and _shown(problem, proved))
+            search.submit(best, proved and _shown(search.problem, proved))
             if session.closed() and (point := session.best(Kind.POINT)):
                 session.read(claimed=Claim.OPTIMAL, objective=session.end(point), infeasibility=0.0)
                 return True
@@ -143,13 +141,12 @@ class _Lagrangian:
         room = ROOM * UNIT * (min(len(self._units), LARGEST_BLOCK) + 20) ** 2
         for rows in self._choices():
             weights, push = self._fitted(rows), self._convexifying(rows)
-            sizes = diagonal_sizes(self._objective) + diagonal_sizes(
-                quadratic_form(self._dualised[0], weights)
-            )
+            weighted = quadratic_form(self._dualised[0], weights)
+            sizes = diagonal_sizes(self._objective) + diagonal_sizes(weighted)
             least = 1 / abs(self.search.landscape.objective_weight)
             curvature = float((sizes * self._units**2)[1:].max(initial=least))
             pushes = self._pushes(room * curvature)
-            for is_shifted, size in product((True, False) if self._tall else (False,), pushes):
+            for is_shifted, size in product((True, False) if self._has_tall_frames else (False,), pushes):
                 step, spare = size * room * curvature, room * min(size / PUSHES[0], 1.0)
                 shifted, cones = self._shifted(weights, step) if is_shifted else (weights, None)
                 try:
@@ -168,7 +165,7 @@ class _Lagrangian:
         return [*(size for size, larger in pairs if larger * cost > affordable), *PUSHES]
 
     @cached_property
-    def _tall(self) -> bool:
+    def _has_tall_frames(self) -> bool:
         return any(1 < each.places.shape[2] < each.places.shape[1] for each in self.problem.groups)
 
     def _shifted(self, weights: Array, margin: float) -> tuple[Array, Array]:
@@ -176,7 +173,7 @@ class _Lagrangian:
 
         That one's is V (M - tI) V', so the gradient stays the same. For PCA, t is the k-th eigenvalue.
         """
-        problem, x = self.problem, self.search.landscape.left(self.solution.point)
+        problem, x = self.problem, self.search.landscape.to_problem(self.solution.point)
         weights, start = weights.copy(), problem.stated_equalities.size
         cones = [np.zeros(each.cone.size) for each in problem.stated_cones]
         for each in problem.groups:
@@ -238,14 +235,13 @@ class _Lagrangian:
     def _fitted(self, rows: Array) -> Array:
         """Return multipliers that make the Lagrangian stationary. The local solve's are a start."""
         (constraints, is_equality), landscape = self._dualised, self.search.landscape
-        problem, x = self.problem, landscape.left(self.solution.point)
+        problem, x = self.problem, landscape.to_problem(self.solution.point)
         own = slice(problem.equalities.size, problem.equalities.size + problem.inequalities.size)
         weights, (lower, upper) = np.zeros(constraints.size), problem.bounds.ends
         weights[own] = landscape.conic_multipliers(self.solution)[0] * rows[own]
         is_met = is_equality.copy()
-        is_met[own.stop :] = ((x == lower) | (x == upper))[
-            problem.bounds.has_lower | problem.bounds.has_upper
-        ]
+        is_bounded = problem.bounds.has_lower | problem.bounds.has_upper
+        is_met[own.stop :] = ((x == lower) | (x == upper))[is_bounded]
         # A product of two factors has a derivative by each. The factor 1 has the last place, with no scale.
         terms, units = constraints.coefficients, np.append(landscape.scale, 0.0)
         row, col = np.tile(terms.row, 2), self._factors.ravel() % len(units)

@@ -1,6 +1,6 @@
 """From a nearly feasible float64 point to constructions that `point_value` may accept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -14,7 +14,7 @@ from harness.arrays import Array
 from harness.polynomial.problem import PolynomialProblem
 from harness.problems.polynomial.consequences import with_fixed
 from harness.problems.polynomial.feasible import MOST_UNKNOWNS, Construction, constraints_of, newton_reach
-from harness.problems.polynomial.search.domain import sizes_of_terms, typed_projections
+from harness.problems.polynomial.search.domain import typed_projections
 from harness.problems.polynomial.search.landscape import Landscape
 
 ACTIVE = 1e-9  # in the landscape's units, a constraint or a bound this near is met
@@ -25,15 +25,13 @@ MOST_RATIONAL_UNKNOWNS = 100
 MOST_ENTRIES = 20_000_000  # of the dense Jacobian
 
 
-def constructions(
-    landscape: Landscape, exactly: Callable[[], PolynomialProblem], point: Array, *, inside: bool = False
-) -> Iterator[Construction]:
+def constructions(landscape: Landscape, point: Array, *, inside: bool = False) -> Iterator[Construction]:
     """Yield ways to make the landscape's point feasible, the best first. The caller stops at one that holds.
 
     If the point is `inside` its inequalities, none is made to hold with equality.
     """
     point = point[: landscape.problem.variables]
-    projections = _rational_projections(landscape.problem, landscape.left(point))
+    projections = _rational_projections(landscape.problem, landscape.to_problem(point))
     for nearness in (ACTIVE, DEGENERATE):
         snapped = _snapped(landscape, point, nearness)
         rows = _active_rows(landscape, snapped, -np.inf if inside else ACTIVE)
@@ -41,13 +39,13 @@ def constructions(
             with suppress(UnprovedError, np.linalg.LinAlgError):
                 steps = _planned(landscape, snapped, rows, frames, projections)
                 if _is_nearly_zero(landscape, steps.point):
-                    yield from _in_rationals(exactly(), steps)
+                    yield from _in_rationals(landscape.exactly(), steps)
                 yield _with_radius(landscape.problem, steps)
 
 
 def _placed(landscape: Landscape, point: Array, fractions: dict[int, fmpq]) -> Construction:
     """Put variables exactly on the bounds and roots at which they are in float64, and at these fractions."""
-    problem, x = landscape.problem, landscape.left(point)
+    problem, x = landscape.problem, landscape.to_problem(point)
     for variable, roots in landscape.unscaled.roots.items():
         fractions[variable] = min(roots, key=lambda root: abs(float(root) - x[variable]))
     for variable, value in fractions.items():
@@ -70,7 +68,7 @@ def _placed(landscape: Landscape, point: Array, fractions: dict[int, fmpq]) -> C
 
 def simple_fractions(landscape: Landscape, point: Array, loss: float) -> Iterator[Construction]:
     """Yield nearby points of simple fractions that seem feasible, and worse by at most a share `loss`."""
-    problem, x = landscape.problem, landscape.left(point)
+    problem, x = landscape.problem, landscape.to_problem(point)
     lower, upper = problem.bounds.ends
     interior = np.flatnonzero(landscape.unscaled.continuous & (lower < x) & (x < upper)).tolist()
     for nearness, denominator in FRACTIONS if interior else ():
@@ -83,10 +81,10 @@ def simple_fractions(landscape: Landscape, point: Array, loss: float) -> Iterato
         else:
             steps = _placed(landscape, point, fractions)
             rise = np.diff(problem.objective.approximate(np.column_stack([x, steps.point])))[0, 0]
-            size = sizes_of_terms(problem.objective, np.maximum(abs(x), 1e-3 * landscape.scale))[0]
+            size = problem.objective.sizes_of_terms(np.maximum(abs(x), 1e-3 * landscape.scale))[0]
             equalities = problem.defining_equalities
             residuals = np.abs(equalities.approximate(steps.point))
-            seems_feasible = (residuals <= 1e-14 * sizes_of_terms(equalities, steps.point)).all()
+            seems_feasible = (residuals <= 1e-14 * equalities.sizes_of_terms(steps.point)).all()
             if seems_feasible and not (-rise if problem.maximized else rise) > loss * size:
                 yield steps
 
@@ -220,7 +218,7 @@ def _is_nearly_zero(landscape: Landscape, x: Array) -> bool:
         return False
     objective = landscape.problem.objective
     return bool(
-        abs(objective.approximate(x)) <= 1e-7 * sizes_of_terms(objective, abs(x) + 1e-3 * landscape.scale)
+        abs(objective.approximate(x)) <= 1e-7 * objective.sizes_of_terms(abs(x) + 1e-3 * landscape.scale)
     )
 
 

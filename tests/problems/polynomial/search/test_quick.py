@@ -7,7 +7,6 @@ import pytest
 import harness
 from harness.polynomial.groups import Groups
 from harness.problems.polynomial.search.quick import certify_locally
-from harness.proof.floating import FloatBall
 from harness.proof.tree import Kind
 from tests.problems.polynomial.algebra import Model, identity, rational, synchronisation, variables
 
@@ -15,7 +14,7 @@ from tests.problems.polynomial.algebra import Model, identity, rational, synchro
 def certified(model):
     """Return the bound if the quick way closes the bracket, once Arb has agreed with both ends."""
     session = model.session()
-    if not certify_locally(session, model.problem(FloatBall), model.exactly):
+    if not certify_locally(model.searcher(session)):
         return None
     model.rechecked(session.best(Kind.POINT))
     return model.rechecked(session.best(Kind.BOUND))
@@ -94,7 +93,7 @@ def test_pca_is_certified_but_typed_it_bounds_only_the_problem_itself(typed):
     )
     model = Model((v * (rational(data.T @ data) @ v)).sum(), maximized=True, **stated)
     session = model.session()
-    assert certify_locally(session, model.problem(FloatBall), model.exactly) != typed
+    assert certify_locally(model.searcher(session)) != typed
     assert bool(session.best(Kind.BOUND)) != typed
     bound = model.rechecked(session.best(Kind.EXHAUSTIVE if typed else Kind.BOUND))
     assert 0 <= bound.high - np.linalg.eigvalsh(data.T @ data)[-3:].sum() < 1e-7
@@ -104,6 +103,6 @@ def test_synchronisation_typed_from_the_other_side_is_proved_optimal():
     r, objective, cost = synchronisation(np.random.default_rng(0), 5, 3, 0.1)
     model = Model(objective, np.array([each.T @ each - identity(3) for each in r]), maximized=True)
     session = model.session()
-    assert not certify_locally(session, model.problem(FloatBall), model.exactly)
+    assert not certify_locally(model.searcher(session))
     bound = model.rechecked(session.best(Kind.EXHAUSTIVE))
     assert bound.high == pytest.approx(relaxed_synchronisation(cost, 3), rel=1e-7)
