@@ -23,7 +23,7 @@ from harness.proof.convexity import implied_limits
 from harness.proof.floating import FloatBall
 
 NONLINEAR = Cone.SECOND_ORDER, Cone.SEMIDEFINITE, Cone.EXPONENTIAL, Cone.POWER  # in the order of their rows
-BOUNDING_ROUNDS = 3
+BOUNDING_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,9 +221,8 @@ def _reach(blocks: list[Block], columns: int) -> Array:
     terms = (Constraint(matrix, FloatBall.exact(np.zeros(rows.size)), signs),)
     low, high = np.full(columns, -np.inf), np.full(columns, np.inf)
     low[ONE] = high[ONE] = 1.0
-    for _ in range(BOUNDING_ROUNDS):
-        box = Limits.between(low, high, FloatBall)
-        low, high = implied_limits(ConicProgram(FloatBall.exact(np.zeros(columns)), box, terms))
+    program = ConicProgram(FloatBall.exact(np.zeros(columns)), Limits.between(low, high, FloatBall), terms)
+    low, high = implied_limits(program, BOUNDING_ROUNDS)
     return np.asarray(np.maximum(np.abs(low), np.abs(high)))
 
 

@@ -14,7 +14,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -23,8 +23,8 @@ from harness.arithmetic.exact import ExactBall
 from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array
 from harness.forms.cones import PositiveSemidefinite, SecondOrder
-from harness.polynomial.polynomials import PAD, Polynomials, degrees_of, distinct, joined, located
-from harness.polynomial.radii import by_products, by_squares
+from harness.polynomial.polynomials import PAD, Polynomials, degrees_of, distinct, joined, located, multiplied
+from harness.polynomial.radii import by_products
 from harness.polynomial.relations import (
     Monomial,
     Relations,
@@ -37,7 +37,7 @@ from harness.polynomial.relations import (
     tuples,
 )
 from harness.polynomial.rungs import Rung
-from harness.polynomial.sparsity import Cliques, Symmetry, supports
+from harness.polynomial.sparsity import Cliques, Symmetry
 from harness.polynomial.system import System, constants, matrices_of, variables
 
 MOST_ROWS = 20_000_000  # of a program, and of the equalities' multiples
@@ -93,7 +93,7 @@ class Lifting:
         self._width = relation_degree(system.variables, degree) if rung.is_lifted else degree
         self.symmetry = Symmetry(np.zeros(system.variables, int)) if rung.is_lifted else Symmetry.of(system)
         self._require_few(sum(math.comb(len(each) + rung.order, rung.order) ** 2 for each in cliques.members))
-        self._homes = [cliques.holding(support) for support in supports(system.equalities)]
+        self._homes = [cliques.holding(support) for support in system.equalities.supports]
         self._bases: dict[tuple[int, int], Array] = {}
 
         multiples = self._multiples()
@@ -185,9 +185,9 @@ class Lifting:
         """Return bounds on the unknowns' magnitudes that the dense rung implies, if it bounds them all."""
         if self.rung.is_lifted or not len(self.unknowns):
             return None
-        exponents = by_squares(self.system)
+        exponents = self.system.square_exponents
         if self.rung.has_products and not np.isfinite(exponents).all():
-            exponents = np.minimum(exponents, by_products(self.system))
+            exponents = np.minimum(exponents, by_products(self.system.linear, self.system.equalities))
         exponents = np.append(exponents, 0.0)[self.unknowns].sum(axis=1)
         return np.ldexp(1.0, exponents.clip(min=-1000).astype(int)) if exponents.max() < 1000 else None
 
@@ -196,21 +196,23 @@ class Lifting:
 
     def _multiples(self) -> Polynomials:
         """Return each equality times every monomial of its cliques that keeps it within the degree."""
-        equalities, rows, factors = self.system.equalities, [], []
+        equalities, factors = self.system.equalities, []
         parities = np.zeros(equalities.size, np.int64)
         terms = equalities.coefficients
         parities[terms.row] = self.symmetry.parity(equalities.monomials)[terms.col]
-        count = 0
+        count, usable = 0, dict[Any, Array]()
         for row, (homes, degree) in enumerate(zip(self._homes, equalities.degrees.tolist(), strict=True)):
             room = 0 if self.rung.is_convex else self._width - degree
             members = [self.cliques.members[home] for home in homes] if homes and room else [()]
             self._require_few(count := count + sum(math.comb(len(each) + room, room) for each in members))
-            monomials = distinct(joined([monomials_in(each, room) for each in members]))[0]
-            factors.append(monomials[self.symmetry.parity(monomials) == parities[row]])
-            rows.append(np.full(len(factors[-1]), row))
-        if not rows:
+            if (key := (*homes, room, parities[row])) not in usable:
+                monomials = distinct(joined([monomials_in(each, room) for each in members]))[0]
+                usable[key] = monomials[self.symmetry.parity(monomials) == parities[row]]
+            factors.append(usable[key])
+        if not factors:
             return equalities
-        return (equalities[np.concatenate(rows)] * self._as_polynomials(joined(factors))).pruned()
+        rows = np.arange(equalities.size).repeat([len(each) for each in factors])
+        return equalities.pruned()[rows].times_monomials(joined(factors))
 
     def _basis(self, clique: int, order: int) -> Array:
         """Return the clique's monomials up to an order, but for those that its equalities determine."""
@@ -236,40 +238,32 @@ class Lifting:
                 found.setdefault(home, []).append((int(equalities.degrees[row]), terms))
         return found
 
-    def _as_polynomials(self, monomials: Array) -> Polynomials:
-        return Polynomials.of_monomials(monomials, self.system.variables, ExactBall)
-
     def _matrices(self) -> Matrices:
         """Return the moment and localising matrices, and then the inequalities that stand as they are."""
         entries, cone = matrices_of(self.system)
-        one = constants(np.ones(1), self.system.variables)
-        weights, is_plain = Polynomials.stacked([entries, one]), np.ones(len(cone.orders), bool)
-        unit = np.array([[entries.size]])
+        is_plain = np.ones(len(cone.orders), bool)
         if self.rung.is_lifted:
             vector = self._lifted_vector()
-            blocks = [(unit, np.arange(vector.size))]
+            row, col = np.tril_indices(vector.size)
+            moments, orders = vector[row] * vector[col], [vector.size]
         else:
+            weights = Polynomials.stacked([entries, constants(np.ones(1), self.system.variables)])
+            one = np.array([[entries.size]])  # its place among the weights
             bases = [
-                (unit, self._basis(clique, self.rung.order)) for clique in range(len(self.cliques.members))
+                (one, self._basis(clique, self.rung.order)) for clique in range(len(self.cliques.members))
             ]
             for number, places, basis in self._localised(entries, cone):
                 bases.append((places, basis))
                 is_plain[number] = False
-            parts = [(places, part) for places, basis in bases for part in self._split(basis)]
-            vector = self._as_polynomials(joined([np.zeros((0, 1), np.intp), *(part for _, part in parts)]))
-            ends = np.cumsum([len(part) for _, part in parts]).tolist()
-            blocks = [
-                (places, np.arange(end - len(part), end))
-                for (places, part), end in zip(parts, ends, strict=True)
-            ]
-        weight, left, right = np.hstack(
-            [np.zeros((3, 0), np.intp), *(_kronecker(*block) for block in blocks)]
-        )
+            blocks = [(places, part) for places, basis in bases for part in self._split(basis)]
+            moments, orders = (
+                _kronecker(weights, blocks),
+                [len(places) * len(part) for places, part in blocks],
+            )
         products = self._products()
-        stacked = [weights[weight] * vector[left] * vector[right], entries[is_plain[cone.owners]], products]
-        orders = [len(places) * len(basis) for places, basis in blocks]
         sizes = np.concatenate([np.array(orders, int), cone.orders[is_plain], np.ones(products.size, int)])
-        return Matrices(self.reduced(Polynomials.stacked(stacked)), sizes)
+        stacked = Polynomials.stacked([moments, entries[is_plain[cone.owners]], products])
+        return Matrices(self.reduced(stacked), sizes)
 
     def _localised(
         self, entries: Polynomials, cone: PositiveSemidefinite
@@ -278,7 +272,7 @@ class Lifting:
         if self.rung.order == 1:
             return
         matrices = entries.accumulate(cone.owners, len(cone.orders))
-        for number, (places, support) in enumerate(zip(cone.squares(), supports(matrices), strict=True)):
+        for number, (places, support) in enumerate(zip(cone.squares(), matrices.supports, strict=True)):
             order = self.rung.order - (int(matrices.degrees[number]) + 1) // 2
             for home in self.cliques.holding(support) if order > 0 else ():
                 yield number, places, self._basis(home, order)
@@ -303,7 +297,7 @@ class Lifting:
         if not self.rung.has_products:
             return linear[:0]
         residents: dict[int, list[int]] = {}
-        for row, support in enumerate(supports(linear)):
+        for row, support in enumerate(linear.supports):
             for home in self.cliques.holding(support):
                 residents.setdefault(home, []).append(row)
         self._require_few(sum(len(rows) ** 2 for rows in residents.values()))
@@ -332,12 +326,8 @@ class Lifting:
         is_free = (degrees_of(rows.monomials) > 1) & (located(rows.monomials, self._absent) < 0)
         is_free[terms.col[terms.row < first]] = False
         terms = terms.where(is_free[terms.col])
-        line, column, values = (
-            line[terms.row - first],
-            column[terms.row - first],
-            ExactBall.exact(terms.values),
-        )
-        signs = np.zeros(len(line))
+        line, column = line[terms.row - first], column[terms.row - first]
+        values, signs = ExactBall.exact(terms.values), np.zeros(len(line))
         signs[line == column] = np.sign(values[line == column].mid) * values[line == column].is_rational()
         is_kept = np.ones(self.matrices.orders.sum(), bool)
         while True:
@@ -349,11 +339,18 @@ class Lifting:
             is_kept[leaving] = False
 
 
-def _kronecker(places: Array, basis: Array) -> Array:
-    """Return the three factors of each entry in the lower triangle of G (x) vv', given their places."""
-    row, col = np.tril_indices(len(places) * len(basis))
-    (outer_row, inner_row), (outer_col, inner_col) = np.divmod(row, len(basis)), np.divmod(col, len(basis))
-    return np.array([places[outer_row, outer_col], basis[inner_row], basis[inner_col]])
+def _kronecker(weights: Polynomials, blocks: list[tuple[Array, Array]]) -> Polynomials:
+    """Return the lower triangles of G (x) vv'. A block has the places of G in `weights`, and the basis v."""
+    chosen, monomials = [np.zeros(0, np.intp)], [np.zeros((0, 1), np.intp)]
+    for places, basis in blocks:
+        row, col = np.tril_indices(len(places) * len(basis))
+        (outer_row, inner_row), (outer_col, inner_col) = (
+            np.divmod(row, len(basis)),
+            np.divmod(col, len(basis)),
+        )
+        chosen.append(places[outer_row, outer_col])
+        monomials.append(multiplied(basis[inner_row], basis[inner_col]))
+    return weights[np.concatenate(chosen)].times_monomials(joined(monomials))
 
 
 def relation_degree(count: int, degree: int) -> int:

@@ -161,27 +161,38 @@ class Polynomials:
     def degree(self) -> int:
         return int(self.degrees.max(initial=0))
 
-    def supports(self) -> Sparse:
-        """Return the boolean matrix, in CSR, that marks the variables of each polynomial."""
+    def _occurrences(self) -> tuple[Array, Array]:
+        """Return the variables of each polynomial in turn, and where each polynomial's start, as in CSR."""
+        factors = self.monomials[self.coefficients.col]
+        keys = ranked((self.coefficients.row[:, None] * self.variables + factors)[factors != PAD])[0]
+        return keys % max(self.variables, 1), keys.searchsorted(np.arange(self.size + 1) * self.variables)
+
+    @cached_property
+    def supports(self) -> Sequence[tuple[int, ...]]:
+        """The variables of each polynomial, in rising order."""
+        variables, starts = (each.tolist() for each in self._occurrences())
+        return [tuple(variables[start:stop]) for start, stop in pairwise(starts)]
+
+    @cached_property
+    def incidence(self) -> Sparse:
+        """The boolean matrix, in CSR, that marks the variables of each polynomial."""
         from scipy.sparse import csr_array
 
-        factors = self.monomials[self.coefficients.col]
-        term, place = np.nonzero(factors != PAD)
-        places = self.coefficients.row[term], factors[term, place]
-        return csr_array((np.ones(len(term), bool), places), shape=(self.size, self.variables))
+        variables, starts = self._occurrences()
+        return csr_array(
+            (np.ones(len(variables), bool), variables, starts), shape=(self.size, self.variables)
+        )
 
     @cached_property
     def univariate(self) -> Mapping[int, int]:
         """The variable of each polynomial that has only one, by the polynomial's number."""
-        if not self.size:
-            return {}
-        supports = self.supports()
-        rows = np.flatnonzero(np.diff(supports.indptr) == 1)
-        return dict(zip(rows.tolist(), supports.indices[supports.indptr[rows]].tolist(), strict=True))
+        return {row: support[0] for row, support in enumerate(self.supports) if len(support) == 1}
 
     def __getitem__(self, rows: Array | slice) -> Self:
         """Return the polynomials that a slice, a mask or numbers choose, without unused monomials."""
         terms, chosen = self.coefficients, np.arange(self.size)[rows]
+        if not len(chosen):
+            return self._compact(SparseBall(chosen, chosen, terms.values[chosen], (0, 0)))
         lengths = np.bincount(terms.row, minlength=self.size)
         counts, stops = lengths[chosen], np.cumsum(lengths)[chosen]
         row = np.repeat(np.arange(len(chosen)), counts)
@@ -201,6 +212,9 @@ class Polynomials:
         return parts
 
     def _compact(self, terms: SparseBall) -> Self:
+        if not len(terms.col):
+            nothing = replace(terms, shape=(terms.shape[0], 0))
+            return type(self)(np.zeros((0, 0), np.intp), nothing, self.variables)
         used, col = ranked(terms.col)
         compact = SparseBall(terms.row, col, terms.values, (terms.shape[0], len(used)))
         return type(self)(trimmed(self.monomials.take(used, axis=0)), compact, self.variables)
@@ -211,6 +225,8 @@ class Polynomials:
 
     def pruned(self) -> Self:
         """Add up like terms and drop the zeros. Only exact arithmetic finds all of them."""
+        if not len(self.coefficients.row):
+            return self._compact(self.coefficients)
         terms = self.coefficients.summed()
         return self._compact(terms.where(~terms.values.is_zero()))
 
@@ -231,6 +247,12 @@ class Polynomials:
         )
         monomials = multiplied(self.monomials[left.col[pairs.row]], other.monomials[pairs.col])
         return self.of_terms(left.row[pairs.row], monomials, pairs.values, self.size, self.variables)
+
+    def times_monomials(self, monomials: Array) -> Self:
+        """Multiply each polynomial by its own monomial. That needs no arithmetic, and keeps them pruned."""
+        terms = self.coefficients
+        products = multiplied(self.monomials[terms.col], monomials[terms.row])
+        return self.of_terms(terms.row, products, terms.values, self.size, self.variables)
 
     def scaled(self, weights: Ball | Array) -> Self:
         terms = self.coefficients

@@ -2,26 +2,29 @@
 
 import numpy as np
 
+from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array
+from harness.forms.cones import Constraint, Limits
+from harness.forms.conic import ConicProgram
 from harness.polynomial.polynomials import PAD, Polynomials, padded
-from harness.polynomial.system import System
+from harness.proof.convexity import implied_limits
 
 PROPAGATIONS = 3
 
 
-def by_squares(system: System) -> Array:
+def by_squares(inequalities: Polynomials, equalities: Polynomials) -> Array:
     """These hold on every rung. They come from constraints  c + b'u - sum a_i u_i^2 >= 0  with all a_i > 0.
 
     Let s_i^2 be the second moments. With p_i = |b_i| / 2a_i,  sum a_i (s_i - p_i)^2 <= c + sum a_i p_i^2 = r,
     and so s_i^2 <= 2p_i^2 + 2r / a_i, or half that if p_i = 0. The constraint's localising matrix carries the
     same bound to every higher moment.
     """
-    rows = Polynomials.stacked([system.inequalities, system.equalities, -system.equalities])
-    rows = rows[rows.degrees == 2].pruned()
+    inequalities, equalities = (part[part.degrees == 2] for part in (inequalities, equalities))
+    rows = Polynomials.stacked([inequalities, equalities, -equalities]).pruned()
     terms = rows.coefficients
     first, last = padded(rows.monomials, 2)[terms.col].T
     is_square = (first == last) & (last != PAD) & (terms.values.upper < 0)
-    keys = terms.row * system.variables + last
+    keys = terms.row * rows.variables + last
     is_slope = (first == PAD) & (last != PAD) & np.isin(keys, keys[is_square])
     is_separable = np.bincount(terms.row, ~(is_square | is_slope | (last == PAD)), rows.size) == 0
 
@@ -32,38 +35,27 @@ def by_squares(system: System) -> Array:
     room = constant + (curvature * vertex * vertex).accumulate(row, rows.size)
     squares = (vertex * vertex + room[row] / curvature) * np.where(vertex.is_zero(), 1.0, 2.0)
 
-    least = np.full(system.variables, np.inf)
+    least = np.full(rows.variables, np.inf)
     np.minimum.at(least, last[is_square][is_separable[row]], squares.upper[is_separable[row]])
     return _exponent(least, 2)
 
 
-def by_products(system: System) -> Array:
+def by_products(linear: Polynomials, equalities: Polynomials) -> Array:
     """These hold where the products of linear constraints do.
 
     Propagation shows u - l and h - u to be sums of linear constraints, with nonnegative weights. Their
     product is then a sum of the rung's, and makes the second moment at most max(l^2, h^2).
     """
-    equalities = system.equalities[system.equalities.degrees == 1]
-    rows = Polynomials.stacked([system.linear, equalities, -equalities]).pruned()
+    equalities, count = equalities[equalities.degrees == 1], linear.variables
+    rows = Polynomials.stacked([linear, equalities, -equalities]).pruned()
     terms = rows.coefficients
     variable = padded(rows.monomials, 1)[terms.col, 0]
-    constant = terms.values[variable == PAD].accumulate(terms.row[variable == PAD], rows.size)
-    row, weights, variable = (
-        terms.row[variable != PAD],
-        terms.values[variable != PAD],
-        variable[variable != PAD],
-    )
-    rises, falls = weights.lower > 0, weights.upper < 0
-    lower, upper = np.full(system.variables, -np.inf), np.full(system.variables, np.inf)
-    for _ in range(PROPAGATIONS):
-        ends = np.select([rises, falls], [upper[variable], lower[variable]], np.inf)
-        is_open = ~np.isfinite(ends)
-        most = weights * np.where(is_open, 0.0, ends)
-        is_limited = (np.bincount(row, is_open, rows.size)[row] == is_open) & (rises | falls)
-        others = (constant + most.accumulate(row, rows.size))[row[is_limited]] - most[is_limited]
-        limits, owners = -others / weights[is_limited], variable[is_limited]
-        np.maximum.at(lower, owners[rises[is_limited]], limits[rises[is_limited]].lower)
-        np.minimum.at(upper, owners[falls[is_limited]], limits[falls[is_limited]].upper)
+    matrix = SparseBall(terms.row, variable, terms.values, (rows.size, count)).where(variable != PAD)
+    shift = terms.values[variable == PAD].accumulate(terms.row[variable == PAD], rows.size)
+    nonnegative = Limits.signs(np.ones(rows.size, bool), np.zeros(rows.size, bool), rows.ball)
+    free = Limits.signs(np.zeros(count, bool), np.zeros(count, bool), rows.ball)
+    program = ConicProgram(rows.ball.exact(np.zeros(count)), free, (Constraint(matrix, shift, nonnegative),))
+    lower, upper = implied_limits(program, PROPAGATIONS)
     return _exponent(np.maximum(np.abs(lower), np.abs(upper)), 1)
 
 

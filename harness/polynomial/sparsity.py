@@ -1,6 +1,6 @@
 """The two kinds of structure that split a moment matrix into blocks: sign symmetry, and cliques."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import islice
@@ -115,6 +115,8 @@ class Cliques:
         enough that each clique meets the earlier ones within one of them: such a matrix can be completed
         (Grone, Johnson, Sa and Wolkowicz, 1984).
         """
+        if self.members == (tuple(range(system.variables)),):
+            return True
         if not all(self.holding(scope) for scope in scopes(system, rung)):
             return False
         if not is_completable(rung):
@@ -141,18 +143,11 @@ def scopes(system: System, rung: Rung) -> set[tuple[int, ...]]:
     if rung.is_lifted:
         found.add(tuple(range(system.variables)))
     if not rung.is_convex:
-        found.update(supports(system.equalities[system.equalities.degrees < 2 * rung.order]))
+        found.update(system.equalities[system.equalities.degrees < 2 * rung.order].supports)
     if rung.has_products:
-        found.update(supports(system.linear))
+        found.update(system.linear.supports)
     if rung.order > 1:
         entries, cone = matrices_of(system)
         matrices = entries.accumulate(cone.owners, len(cone.orders))
-        found.update(supports(matrices[matrices.degrees <= 2 * rung.order - 2]))
+        found.update(matrices[matrices.degrees <= 2 * rung.order - 2].supports)
     return found - {()}
-
-
-def supports(polynomials: Polynomials) -> Sequence[tuple[int, ...]]:
-    """Return the variables of each polynomial."""
-    marks = polynomials.supports()
-    indices, starts = marks.indices.tolist(), marks.indptr.tolist()
-    return [tuple(indices[starts[row] : starts[row + 1]]) for row in range(polynomials.size)]

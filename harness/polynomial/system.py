@@ -4,7 +4,7 @@ The variables are changed to u, with x = centre + scale u. No rung's optimum dep
 conditioning and its visible symmetry do: max-cut in 0 and 1 becomes max-cut in -1 and 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import mul
 from typing import Self
@@ -17,6 +17,7 @@ from harness.arrays import Array
 from harness.forms.cones import PositiveSemidefinite
 from harness.polynomial.polynomials import Polynomials, degrees_of, padded
 from harness.polynomial.problem import ConeConstraint, PolynomialProblem
+from harness.polynomial.radii import by_squares
 from harness.polynomial.rungs import Rung, without_squared_cones
 
 
@@ -62,10 +63,10 @@ class System:
         if scaling.centre.shape != (problem.variables,):
             raise UnprovedError("the scaling does not fit the problem")
         images, degree = scaling.images(), rung.degree(problem)
+        is_identity = not scaling.centre.any() and (scaling.scale == 1).all()
         box = _Box(problem, images, is_integral=not rung.is_convex)
 
         def in_u(polynomials: Polynomials) -> Polynomials:
-            is_identity = not scaling.centre.any() and (scaling.scale == 1).all()
             return polynomials.pruned() if is_identity else substituted(polynomials, images)
 
         objective = in_u(problem.gain)
@@ -94,6 +95,11 @@ class System:
     def linear(self) -> Polynomials:
         """Every linear inequality."""
         return Polynomials.stacked([self.inequalities[self.inequalities.degrees == 1], self.sides])
+
+    @cached_property
+    def square_exponents(self) -> Array:
+        """For each variable an e, or infinity, such that on every rung its second moment is at most 4^e."""
+        return by_squares(self.inequalities, self.equalities)
 
 
 class _Box:
@@ -157,6 +163,8 @@ def constants(values: Ball | Array, count: int) -> Polynomials:
 
 def substituted(polynomials: Polynomials, images: Polynomials) -> Polynomials:
     """Put `images` in the place of the variables."""
+    if not polynomials.size:
+        return replace(polynomials.pruned(), variables=images.variables)
     factors = Polynomials.stacked([images, constants(np.ones(1), images.variables)])
     columns = padded(polynomials.monomials, max(polynomials.monomials.shape[1], 1)).T
     expanded = factors[columns[0]]

@@ -101,11 +101,11 @@ def _require_local_consequences(known: Polynomials, equalities: Polynomials, box
     from scipy.sparse.csgraph import connected_components
 
     both = Polynomials.stacked([known, equalities])
-    supports, rows = both.supports(), _terms(both, _width(both))
-    _, labels = connected_components(supports @ supports.T, directed=False)
+    incidence, rows = both.incidence, _terms(both, _width(both))
+    _, labels = connected_components(incidence @ incidence.T, directed=False)
     for label in np.unique(labels[known.size :]):
         own = np.flatnonzero(labels == label)
-        factors = [PAD, *np.unique(supports[own].indices).tolist()]
+        factors = [PAD, *np.unique(incidence[own].indices).tolist()]
         goals = [terms for row in own[own >= known.size] if (terms := rows[row])]
         premises = [terms for row in own[own < known.size] if (terms := rows[row])]
         if len(goals) < np.count_nonzero(own >= known.size) or len(own) * len(factors) > MOST_PRODUCTS:

@@ -72,7 +72,7 @@ def enumerate_all(exact: PolynomialProblem) -> Enumerated:
         return Enumerated(None, None)
     possible = np.ones(grid.size, bool)
     for polynomials, is_equality in ((exact.equalities, True), (exact.inequalities, False)):
-        for row in np.flatnonzero(~(polynomials.supports() @ grid.is_epigraph)).tolist():
+        for row in np.flatnonzero(~(polynomials.incidence @ grid.is_epigraph)).tolist():
             values, error, _ = grid.evaluate(polynomials[row : row + 1])
             possible &= np.abs(values) <= error if is_equality else values >= -error
     if grid.epigraphs is not None:

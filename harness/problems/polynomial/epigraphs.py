@@ -50,7 +50,7 @@ class Epigraphs:
         slacks = over_lower[bounds.has_lower], under_upper[bounds.has_upper]
         both_signs = exact.equalities, -exact.equalities
         constraints = Polynomials.stacked([*both_signs, exact.inequalities, *slacks]).pruned()
-        self.rows = Polynomials.stacked([exact.gain.pruned(), constraints[constraints.supports() @ marks]])
+        self.rows = Polynomials.stacked([exact.gain.pruned(), constraints[constraints.incidence @ marks]])
         self._terms = _terms(self.rows, marks, bounds.has_lower & bounds.lower.is_nonnegative())
         self.ordered = _ordered(self._terms, np.flatnonzero(marks).tolist())
 

@@ -14,9 +14,8 @@ from harness.data.memory import MEGABYTE
 from harness.polynomial.lifting import relation_degree
 from harness.polynomial.polynomials import PAD, Polynomials, degrees_of
 from harness.polynomial.problem import PolynomialProblem
-from harness.polynomial.radii import by_squares
 from harness.polynomial.rungs import CONVEX, Rung
-from harness.polynomial.sparsity import Cliques, Symmetry, is_completable, scopes, supports
+from harness.polynomial.sparsity import Cliques, Symmetry, is_completable, scopes
 from harness.polynomial.system import Scaling, System, substituted
 
 MERGED_SHARE = 0.8  # at order 1, a clique that has this much of its parent joins it
@@ -66,7 +65,7 @@ def natural_scaling(problem: PolynomialProblem) -> Scaling:
 
 def fitted_scaling(problem: PolynomialProblem, natural: System, point: Array | None) -> Scaling:
     """Scale the other variables too: to the radius that the constraints imply, or else to a good point."""
-    scaling, exponents = natural_scaling(problem), by_squares(natural)
+    scaling, exponents = natural_scaling(problem), natural.square_exponents
     is_open = ~np.isfinite(exponents)
     sizes = np.zeros(problem.variables) if point is None else np.abs(point) * is_open
     exponents = np.where(is_open, _exponents_of(sizes), exponents)
@@ -106,9 +105,9 @@ def plans(problem: PolynomialProblem, system: System, rung: Rung, solver: str) -
     flips = 0 if rung.is_lifted else int(np.bitwise_or.reduce(Symmetry.of(system).parities)).bit_count()
     integers, values = _counted_integers(problem)
     defining = problem.defining_equalities
-    places = [*supports(defining), *((each,) for each in integers.tolist())]
+    places = [*defining.supports, *((each,) for each in integers.tolist())]
     equalities = list(zip(places, [*defining.degrees.tolist(), *values.tolist()], strict=True))
-    linear = supports(system.linear) if rung.has_products else []
+    linear = system.linear.supports if rung.has_products else []
 
     def plan(members: Iterable[tuple[int, ...]]) -> Plan:
         cliques = Cliques(tuple(members))
@@ -140,7 +139,7 @@ def is_chain_like(problem: PolynomialProblem) -> bool:
         return False
     constraints = problem.equalities, problem.inequalities
     sets = [tuple(set(row) - {PAD}) for row in problem.objective.monomials.tolist()]
-    sets += [support for part in constraints for support in supports(part)]
+    sets += [support for part in constraints for support in part.supports]
     if max(map(len, sets), default=0) > SMALL_CLIQUE:
         return False
     return max(map(len, chordal_cliques(sets, 1.0)), default=0) <= SMALL_CLIQUE

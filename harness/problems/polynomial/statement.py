@@ -25,7 +25,6 @@ from harness.forms.storage import is_maximized
 from harness.polynomial.lifting import Lifting
 from harness.polynomial.problem import PolynomialProblem, problem_of
 from harness.polynomial.programs import NO_CUTS, Programs
-from harness.polynomial.radii import by_squares
 from harness.polynomial.rungs import CUTS, RLT, RUNGS, Rung, degree_of, lowest_rung, misfit
 from harness.polynomial.sparsity import Cliques, Symmetry
 from harness.polynomial.system import Scaling, System
@@ -112,7 +111,7 @@ class PolynomialStatement(Statement[P]):
         if box.is_finite.all() or box.is_empty or degree_of(self.exact) < 2:
             return box
         system = self.system(lowest_rung(self.exact), Scaling(np.zeros(count), np.ones(count)))
-        return self.space.box(np.exp2(by_squares(system).clip(min=-1000)))
+        return self.space.box(np.exp2(system.square_exponents.clip(min=-1000)))
 
     @cached_property
     def cube(self) -> Cube:

@@ -12,7 +12,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.exact import ExactBall, as_text
 from harness.cvx import capture_polynomial
 from harness.polynomial.programs import NO_CUTS
-from harness.polynomial.radii import by_products, by_squares
+from harness.polynomial.radii import by_products
 from harness.polynomial.rungs import RUNGS
 from harness.polynomial.sparsity import Cliques
 from harness.problems.polynomial.planning import natural_scaling
@@ -117,7 +117,7 @@ def test_the_bounds_on_moments_hold_at_the_edge_of_an_ellipsoid(seed):
     rng, x = np.random.default_rng(seed), cp.Variable(3)
     axes, centre = np.exp(3 * rng.normal(size=3)), rng.normal(size=3) * [0, 1, 100]
     model = cp.Problem(cp.Maximize(x[0] * x[1] * x[2]), [cp.sum_squares((x - centre) / axes) <= 1])
-    exponents = by_squares(Forger(model, "moment-2", [(0, 1, 2)]).programs.lifting.system)
+    exponents = Forger(model, "moment-2", [(0, 1, 2)]).programs.lifting.system.square_exponents
     assert (np.abs(centre) + axes <= 2.0**exponents).all() and np.isfinite(exponents).all()
 
 
@@ -145,7 +145,8 @@ def test_the_bounds_from_products_hold_on_the_whole_polytope(seed):
     simplex, rows, least = np.exp(rng.normal(size=3)), rng.normal(size=(2, 3)), -rng.random(3)
     constraints = [x[:3] >= least, simplex @ x[:3] <= 5, x[3] == rows[0] @ x[:3] + 7, rows[1] @ x[:3] <= 9]
     model = cp.Problem(cp.Maximize(cp.sum_squares(x)), constraints)
-    exponents = by_products(Forger(model, "rlt", [(0, 1, 2, 3)]).programs.lifting.system)
+    system = Forger(model, "rlt", [(0, 1, 2, 3)]).programs.lifting.system
+    exponents = by_products(system.linear, system.equalities)
     for exponent, cost, shift in zip(exponents, [*np.eye(3), rows[0]], [0, 0, 0, 7], strict=True):
         for sign in (1, -1):
             farthest = linprog(sign * cost, [simplex, rows[1]], [5, 9], bounds=[(end, None) for end in least])

@@ -141,7 +141,7 @@ def _promising(landscape: Landscape, solution: LocalSolution, rng: np.random.Gen
     domain, constraints = landscape.domain, landscape.constraints
     terms = len(landscape.objective.coefficients.row) + len(constraints.coefficients.row) + landscape.size
     points = _neighbours(landscape, solution.point, max(MOST_EVALUATIONS // terms, 50), rng)
-    settled = ~(constraints.supports() @ domain.continuous)
+    settled = ~(constraints.incidence @ domain.continuous)
     violations = landscape.violations(points)[:, settled]
     worst, total = violations.max(axis=1, initial=0.0), violations.sum(axis=1)
     lagrangian = landscape.values(points) - solution.multipliers @ constraints.approximate(points.T)

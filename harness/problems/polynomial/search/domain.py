@@ -139,7 +139,7 @@ class Domain:
         orienting = _vanish(equalities, self._probes(1.0)) & ~_vanish(equalities, self._probes(-1.0))
         if not orienting.any():
             return self
-        marks, frames = equalities[orienting].supports().sum(axis=0) > 0, []
+        marks, frames = equalities[orienting].incidence.sum(axis=0) > 0, []
         for each in self.frames:
             turns = marks[each.places].any(axis=(1, 2)) & each.is_square | each.is_rotation
             frames += [Groups(each.places[turns], True), Groups(each.places[~turns], False)]

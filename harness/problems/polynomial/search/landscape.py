@@ -76,9 +76,9 @@ class Landscape:
             marks[:count] = False
         elif count:
             # At a few points of a lattice, an equality in several variables can vanish by chance.
-            supports = problem.defining_equalities.supports()
-            by_chance = (supports @ domain.discrete.astype(int) > 0) & (np.diff(supports.indptr) > 1)
-            by_chance |= supports @ (
+            incidence = problem.defining_equalities.incidence
+            by_chance = (incidence @ domain.discrete.astype(int) > 0) & (np.diff(incidence.indptr) > 1)
+            by_chance |= incidence @ (
                 domain.discrete & ~np.isin(np.arange(problem.variables), list(domain.roots))
             )
             marks[:count] = by_chance | ~domain.implies(problem.defining_equalities)

@@ -140,8 +140,8 @@ def _augmented_lagrangian(
     landscape: Landscape, point: Array, movable: Array, margin: float, deadline: float
 ) -> LocalSolution:
     constraints, domain = landscape.constraints, landscape.domain
-    supports = constraints.supports()
-    ignored = ~(supports @ movable) | ~landscape.is_general & ~(supports @ domain.framed)
+    incidence = constraints.incidence
+    ignored = ~(incidence @ movable) | ~landscape.is_general & ~(incidence @ domain.framed)
     multipliers, penalty = _first_guess(landscape, point, movable, ignored)
     shift, previous = np.where(landscape.is_equality, 0.0, margin), np.inf
     for _ in range(ROUNDS):

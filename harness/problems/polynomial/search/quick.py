@@ -207,7 +207,7 @@ class _Lagrangian:
             marks = np.isin(
                 np.arange(stated.variables), np.concatenate([each.places.ravel() for each in added])
             )
-            usable[: stated.size] &= landscape.is_general[: stated.size] | ~(stated.supports() @ marks)
+            usable[: stated.size] &= landscape.is_general[: stated.size] | ~(stated.incidence @ marks)
         if (places >= 0).any():
             terms, (matrix, row, column) = constraints.coefficients, places
             first, second = self._factors - PAD

@@ -114,7 +114,7 @@ def _frame_choices(landscape: Landscape, rows: Array) -> Iterator[tuple[Array, .
     domain, general = landscape.domain, rows & landscape.is_general
     is_involved = domain.framed & ((domain.lower >= -1) | (domain.upper <= 1))
     if domain.frames and general.any():
-        is_involved |= general @ landscape.constraints.supports()
+        is_involved |= general @ landscape.constraints.incidence
     stacks = [each.places for each in domain.frames]
     alone = (places[~is_involved[places].any(axis=(1, 2))] for places in stacks)
     yield tuple(places for places in alone if len(places))
