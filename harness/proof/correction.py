@@ -84,18 +84,24 @@ def staged(equations: Equations, start: Array, plan: Plan) -> Ball:
 
 
 def components(row: Array, col: Array, shape: tuple[int, int]) -> tuple[int, Array, Array]:
-    """Count the connected parts of a matrix with these entries, and number each row's and column's."""
-    if len(col) == shape[1] and np.bincount(col, minlength=1).max() == 1:  # each column joins one row
-        of_column = np.empty(shape[1], np.intp)
-        of_column[col] = row
-        return shape[0], np.arange(shape[0]), of_column
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
+    """Count the connected parts of a matrix with these entries, and number each row's and column's.
 
-    starts = np.searchsorted(row[order := np.argsort(row, kind="stable")], np.arange(sum(shape) + 1))
-    graph = csr_array((np.ones(len(row)), col[order] + shape[0], starts), shape=(sum(shape),) * 2)
-    count, labels = connected_components(graph, directed=False)
-    return count, labels[: shape[0]], labels[shape[0] :]
+    Rows and columns are nodes, and each points at the least node known to be in its part. The loop ends only
+    when every entry joins two nodes that point at the same one. Calling SciPy costs more than a small proof's
+    other steps, and importing its graph routines more than the whole proof.
+    """
+    nodes = np.arange(sum(shape))
+    least, first, second = nodes.copy(), row, col + shape[0]
+    while len(first):
+        np.minimum.at(least, np.maximum(first, second), np.minimum(first, second))
+        while ((onward := least[least]) != least).any():
+            least = onward
+        first, second = least[first], least[second]
+        apart = first != second
+        first, second = first[apart], second[apart]
+    is_least = least == nodes
+    labels = (is_least.cumsum() - 1)[least]
+    return int(is_least.sum()), labels[: shape[0]], labels[shape[0] :]
 
 
 def products(columns: Array) -> int:

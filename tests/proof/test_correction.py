@@ -6,12 +6,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from scipy.linalg import hadamard
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.exact import ExactBall, as_text
 from harness.arithmetic.sparse import SparseBall
-from harness.proof.correction import Equations, Plan, corrected
+from harness.proof.correction import Equations, Plan, components, corrected
 from harness.proof.floating import FloatBall
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -158,3 +160,16 @@ def test_arb_confirms_an_enclosure_whose_radius_is_not_rounding_error():
     """Arb keeps 30 bits of a radius, so float64 must leave it room."""
     floats, arbs = (solved(ball, [[3]], [0.1], [0], plan([0], [0])) for ball in (FloatBall, ArbBall))
     assert floats.lower <= arbs.lower and arbs.upper <= floats.upper
+
+
+def test_a_matrix_has_the_connected_parts_that_scipy_finds():
+    rng = np.random.default_rng(0)
+    chain = rng.permutation(500).repeat(2)[1:], rng.permutation(500).repeat(2)[:-1], (500, 500)
+    cases = [chain]
+    for rows, cols, entries in rng.integers([1, 1, 0], [40, 40, 70], (200, 3)):
+        cases.append((rng.integers(rows, size=entries), rng.integers(cols, size=entries), (rows, cols)))
+    for row, col, shape in cases:
+        graph = coo_array((np.ones(len(row)), (row, col + shape[0])), shape=(sum(shape),) * 2)
+        expected, labels = connected_components(graph, directed=False)
+        count, of_row, of_column = components(row, col, shape)
+        assert count == expected and np.array_equal(np.append(of_row, of_column), labels)
