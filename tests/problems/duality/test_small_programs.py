@@ -85,3 +85,5 @@ def test_a_generators_factor_proves_only_its_own_square_convex():
     assert not is_square(data, hessian=-hessian) and not is_square(data, maximize=np.ones(1))
     assert not is_square(data, hessian=np.append(hessian[:-1], np.nextafter(hessian[-1], 0)))
     assert not is_square(data, factor=data.extras["factor"] * [[0], [1], [1]])
+    doubled = {name: np.tile(data.extras[name], 2) for name in ("hessian_rows", "hessian_cols")}
+    assert not is_square(data, hessian=np.append(hessian, -2 * hessian), **doubled)

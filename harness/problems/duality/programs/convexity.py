@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from harness.arrays import Sparse
+from harness.arrays import Array, Sparse
 from harness.errors import InputError
 from harness.proof.tree import Sense
 
@@ -15,43 +15,42 @@ SMALL_ORDER, SPARSE_ROW = 5000, 8  # up to this order, more entries a row than t
 
 
 def require_convex(hessian: Sparse, names: Sequence[str], sense: Sense) -> None:
-    """Take Q for a minimisation, and -Q for a maximisation.
+    """Take Q for a minimisation, and -Q for a maximisation, in CSR.
 
     It is scaled to a unit diagonal, so that units do not matter. If it falls short by rounding alone, the
     proof of the bound decides.
     """
-    diagonal = hessian.diagonal()
-    flat = (diagonal <= 0) & (abs(hessian).sum(axis=1) > 0)
-    if flat.any():
-        index = int(np.argmax(flat))
+    diagonal, stored = hessian.diagonal(), hessian.data != 0
+    row = np.repeat(np.arange(len(diagonal)), np.diff(hessian.indptr))[stored]
+    col, values = hessian.indices[stored], hessian.data[stored]
+    if len(flat := row[diagonal[row] <= 0]):
+        index = int(flat[0])
         but = ", but its row is not zero" if diagonal[index] == 0 else ""
         raise _refusal(
             f"its diagonal entry for {names[index]} is {-sense * diagonal[index] + 0.0:g}{but}", sense
         )
-    curved = np.flatnonzero(diagonal)
-    roots = sparse.diags_array(1 / np.sqrt(diagonal[curved]))
-    unit = roots @ hessian[curved][:, curved] @ roots
-    shift = ROUNDING * abs(unit).sum(axis=1).max()
-    failed = _first_bad_pivot(unit + shift * sparse.eye_array(len(curved)))
-    if failed is not None:
+    curved, number = np.flatnonzero(diagonal), np.cumsum(diagonal != 0) - 1
+    row, col, roots = number[row], number[col], np.sqrt(diagonal[curved])
+    unit = values / roots[row] / roots[col]
+    unit[row == col] += ROUNDING * np.bincount(row, np.abs(unit)).max()
+    if (failed := _first_bad_pivot(row, col, unit, len(curved))) is not None:
         way = "downwards" if sense is Sense.MINIMIZE else "upwards"
         raise _refusal(f"it curves {way} along a direction that involves {names[curved[failed]]}", sense)
 
 
-def _first_bad_pivot(matrix: Sparse) -> int | None:
-    """Return where a Cholesky factorisation breaks down, if it does."""
-    size = matrix.shape[0]
-    if (
-        matrix.nnz
-        > (min(SPARSE_ROW, DENSE_SHARE * size) if size <= SMALL_ORDER else DENSE_SHARE * size) * size
-    ):
+def _first_bad_pivot(row: Array, col: Array, values: Array, size: int) -> int | None:
+    """Return where Cholesky's method breaks down on the matrix with these entries, if it does."""
+    longest_sparse_row = min(SPARSE_ROW, DENSE_SHARE * size) if size <= SMALL_ORDER else DENSE_SHARE * size
+    if len(values) > longest_sparse_row * size:
         from scipy.linalg.lapack import dpotrf
 
-        order = int(dpotrf(matrix.toarray())[1])
+        matrix = np.zeros((size, size))
+        matrix[row, col] = values
+        order = int(dpotrf(matrix)[1])
         return order - 1 if order else None
     import qdldl
 
-    _, pivots, permutation = qdldl.Solver(sparse.csc_matrix(matrix)).factors()
+    _, pivots, permutation = qdldl.Solver(sparse.csc_matrix((values, (row, col)), (size, size))).factors()
     return None if (pivots > 0).all() else int(permutation[np.argmin(pivots > 0)])
 
 

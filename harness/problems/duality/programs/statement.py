@@ -9,7 +9,7 @@ from flint import fmpq
 from harness.arithmetic.ball import Ball
 from harness.arithmetic.exact import ExactBall, objects
 from harness.arithmetic.sparse import SparseBall
-from harness.arrays import Sparse
+from harness.arrays import Array, Sparse
 from harness.data.dataset import Dataset, Layout
 from harness.data.program_numbers import numbers_of
 from harness.errors import InputError
@@ -92,14 +92,22 @@ class QuadraticStatement(ConicStatement[P]):
             return False
         factor = sparse.csr_array((entries, (row, col)), shape=(row.max() + 1, self.data.cols))
         square = (factor.T @ factor).tocoo()
-        whole = SparseBall(
-            square.row, square.col, ExactBall(objects(map(fmpq, square.data.tolist()))), square.shape
-        )
-        traces = [each.where(each.row == each.col).values.sum() for each in (hessian, whole)]
-        difference = replace(hessian, values=hessian.values * traces[1]) + replace(
-            whole, values=-whole.values * traces[0]
-        )
-        return all(trace.lower > 0 for trace in traces) and bool(difference.summed().values.is_zero().all())
+        places, own = _lower_triangle(hessian.row, hessian.col, self.data.cols)
+        square_places, square_own = _lower_triangle(square.row, square.col, self.data.cols)
+        if not np.array_equal(places, square_places):
+            return False
+        values = ExactBall.exact(hessian.values).entries[own]
+        wholes, index = np.unique(square.data[square_own], return_inverse=True)
+        multiples = objects(map(fmpq, wholes.tolist())) * (values[0] / int(wholes[index[0]]))
+        return bool(values[0] > 0 and (values == multiples[index]).all())  # the first is on the diagonal
+
+
+def _lower_triangle(row: Array, col: Array, order: int) -> tuple[Array, Array]:
+    """Return the places of the entries on and below the diagonal, row by row, and which entries they are."""
+    own = np.flatnonzero(row >= col)
+    places = row[own].astype(np.int64) * order + col[own]
+    ranking = np.argsort(places)
+    return places[ranking], own[ranking]
 
 
 class LinearStatement(QuadraticStatement[P]):
