@@ -40,8 +40,8 @@ def program(
     if len(offset) != 1:
         raise InputError("`constant` must be one number", "data")
     entries, rows = _matrix("the constraint matrix", np.zeros((0, cols)) if matrix is None else matrix, cols)
-    square, order = _matrix("Q", sparse.csr_array((cols, cols)) if hessian is None else hessian, cols)
-    if order != cols:
+    square, order = _matrix("Q", np.zeros((0, cols)) if hessian is None else hessian, cols)
+    if hessian is not None and order != cols:
         raise InputError(f"Q has {order} rows, but there are {cols} variables", "data")
     variables = tuple(variables) or tuple(f"x{number + 1}" for number in range(cols))
     constraints = tuple(constraints) or tuple(f"row {number + 1}" for number in range(rows))
@@ -146,8 +146,9 @@ def _symmetric_part(square: Entries, order: int) -> Entries:
     """Return the lower triangle of (Q + Q') / 2, which is all that x'Qx sees. Float64 may not hold it."""
     row, col, values = square.row, square.col, square.values
     if values.dtype != object:
-        matrix = sparse.csr_array((values, (row, col)), shape=(order, order))
-        if not (matrix != matrix.T).nnz:
+        by_columns = np.argsort(col, kind="stable")  # they come row by row, so this lists the transpose
+        pairs = (row, col), (col, row), (values, values)
+        if all(np.array_equal(own, other[by_columns]) for own, other in pairs):
             return Entries(row[row >= col], col[row >= col], values[row >= col])
     places, index = np.unique(np.maximum(row, col) * order + np.minimum(row, col), return_inverse=True)
     halves = (ExactBall(_exact(values)) * np.where(row == col, 1.0, 0.5)).accumulate(index, len(places))

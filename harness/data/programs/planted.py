@@ -65,8 +65,9 @@ def random_qp(
     if kind == "unbounded":
         ray = np.append(_positive(rng, cols - 1), 1.0)
         matrix, factor = _blind_to(ray, matrix), _blind_to(ray, factor)
-    hessian = factor.T @ factor
-    cost = reduced_costs - hessian @ point - matrix.T @ multipliers
+    hessian = _square(factor, is_dense=rank * density**2 >= 1)
+    curvature = np.zeros(cols) if hessian is None else hessian @ point
+    cost = reduced_costs - curvature - matrix.T @ multipliers
     if kind == "unbounded":
         cost[-1] -= cost @ ray + np.abs(cost).max() + 1.0
     upper = matrix @ point + slack
@@ -75,11 +76,19 @@ def random_qp(
     if kind in ("infeasible", "unbounded"):
         truth = {"optimum": np.array([np.inf if kind == "infeasible" else -np.inf])}
     else:
-        truth = {"optimum": np.array([point @ (hessian @ point / 2 + cost)]), "solution": point}
+        truth = {"optimum": np.array([point @ (curvature / 2 + cost)]), "solution": point}
     if factor.nnz:
         entries = factor.tocoo()
         truth["factor"] = np.array([entries.data * 64, entries.row, entries.col])
     return replace(data, extras={**data.extras, **truth})
+
+
+def _square(factor: Sparse, *, is_dense: bool) -> Array | Sparse | None:
+    """Return B'B, or None if it is zero. Its sums are exact, in whichever order they are formed."""
+    if not factor.nnz:
+        return None
+    stored = factor.toarray() if is_dense else factor
+    return stored.T @ stored
 
 
 def _positive(rng: np.random.Generator, size: int) -> Array:
@@ -87,6 +96,9 @@ def _positive(rng: np.random.Generator, size: int) -> Array:
 
 
 def _matrix(rng: np.random.Generator, rows: int, cols: int, density: float) -> Sparse:
+    if not rows:
+        return sparse.csr_array((0, cols))
+
     def entries(size: int) -> Array:
         return np.asarray(_positive(rng, size) * rng.choice([-1, 1], size))
 
