@@ -142,6 +142,7 @@ def _audited(model: Any, data: Any, keys: dict[str, Any]) -> tuple[Instance, "Fi
 def _modelled(model: Any, data: Any, keys: dict[str, Any]) -> tuple[Instance, Dataset, Mapping[int, str]]:
     """The model is read as its relaxations say, if any is named: `dual` is that of a convex program."""
     from harness.cvx import capture, capture_any, looks_nonconvex
+    from harness.cvx.formulas import with_formulas
 
     if data is not None:
         raise InputError("a cvxpy.Problem holds its own data; pass it alone", "data")
@@ -154,7 +155,8 @@ def _modelled(model: Any, data: Any, keys: dict[str, Any]) -> tuple[Instance, Da
             name, captured = MODEL, capture(model)
         else:
             name, captured = capture_any(model, lift, polynomial=is_named)
-    return instance if name == instance.problem else _model_instance(name, keys), captured.data, captured.keys
+    instance = instance if name == instance.problem else _model_instance(name, keys)
+    return instance, with_formulas(captured, model), captured.keys
 
 
 def _model_instance(name: str, keys: Mapping[str, Any]) -> Instance:

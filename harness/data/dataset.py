@@ -1,6 +1,6 @@
 """The data of one instance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -33,7 +33,7 @@ class Dataset:
 
     `matrix` is finite float64, dense or CSR. `extras` holds numeric arrays only: `labels` (the user's),
     `planted` (a generator's or dataset's truth), and whatever else a generator and a problem agree on.
-    `notes` say how a file was read.
+    `notes` say how a file was read, and `formulas` how a model was written; no claim depends on either.
     """
 
     matrix: Array | Sparse
@@ -46,6 +46,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     name: str = "the data"
     row_keys: RowKeys = RowKeys()
+    formulas: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -72,7 +73,7 @@ class Dataset:
 
     def header(self) -> dict[str, Any]:
         """Return everything but the numbers, ready for JSON."""
-        names = ("layout", "column_names", "row_names", "notes", "name")
+        names = ("layout", "column_names", "row_names", "notes", "name", *["formulas"] * bool(self.formulas))
         return {name: getattr(self, name) for name in names}
 
     def arrays(self) -> dict[str, Array]:
@@ -109,4 +110,5 @@ class Dataset:
             tuple(header["row_names"]),
             tuple(header["notes"]),
             header["name"],
+            formulas=header.get("formulas", {}),
         )

@@ -158,16 +158,19 @@ def variables_of(data: Stored, x: Array) -> dict[str, Array]:
 
 
 def multipliers_of(
-    data: Stored, program: VectorProgram, x: Array, multipliers: Sequence[Array]
+    data: Stored, program: VectorProgram, x: Array, multipliers: Sequence[Array], kept: Array | None = None
 ) -> dict[int, Array]:
     """Return the multipliers of the user's constraints by their numbers, from those of the program's terms.
 
-    Signs are those of CVXPY's `dual_value`. A cone's entries lie along the last axis.
+    Signs are those of CVXPY's `dual_value`. A cone's entries lie along the last axis. `kept` marks the rows,
+    and then the variables' limits, whose multipliers count.
     """
     y = np.concatenate([np.zeros(0), *multipliers])
     reduced = (
         program.cost.mid - data.matrix.T @ y - (0.0 if program.hessian is None else program.hessian.mid @ x)
     )
+    if kept is not None:
+        y, reduced = y * kept[: len(y)], reduced * kept[len(y) :]
     linear, conic = np.split(np.concatenate([reduced, y]), [len(data.extras["fixed"])])
     sources = np.concatenate([linear.clip(max=0.0), linear.clip(min=0.0), conic])
     return {int(key): values for key, values in read_out("multipliers", data.extras, sources).items()}

@@ -21,6 +21,7 @@ from harness.results.layout import RESOLVED
 SOURCES = {"file": "the file", "dataset": "the dataset", "generator": "the generator"}
 DATA_COLUMNS = (*SOURCES, "rows", "cols", "preprocess")
 PREPROCESSED = {"center": "centred", "standardize": "standardised"}
+PROGRAMS = ("lp", "qp", "sdp", "model")
 COMPILED = ("sdp", "model", "polynomial")  # their stored matrix has no shape that a reader would know
 FINDINGS = {  # a program's measures that list names with numbers, and what those numbers are
     "active_constraints": ("Active constraints", "multiplier"),
@@ -142,7 +143,7 @@ class Instance:
 
     def _findings(self, row: Row) -> Lines:
         """Return the active constraints, the conflict or the ray of the solve that the verdict rests on."""
-        if row["problem"] not in ("lp", "qp") or row["verdict"] == Verdict.CONTRADICTION:
+        if row["problem"] not in PROGRAMS or row["verdict"] == Verdict.CONTRADICTION:
             return {}
         source = row["bound_source" if row["verdict"] == Verdict.INFEASIBLE else "point_source"]
         solve = next((solve for solve in self.solves if _source(solve) == source), {})

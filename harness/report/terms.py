@@ -115,7 +115,7 @@ MEASURES = {
     "stationarity": "How far the gradient of the Lagrangian is from zero.",
     "complementarity": "The sum of each multiplier times its constraint's slack.",
     "active": "The number of inequalities that hold with equality.",
-    "active_constraints": "Those inequalities, with the rate at which loosening each improves the optimum.",
+    "active_constraints": "Constraints at their limits, with multipliers: the gain per unit of loosening.",
     "conflict": "Constraints that cannot all hold, with the weights that add them up to an impossibility.",
     "ray": "A direction in which the point stays feasible and the objective improves for ever.",
     "multiplier": "The multiplier of the constraint that the probabilities add up to 1.",

@@ -204,7 +204,7 @@ def _published(instance: Instance, verdict: Row) -> Row:
 
 def _instance_info(instance: Instance, data: Dataset, certificates: Sequence[Certificate]) -> InstanceInfo:
     given = {**instance.source.description, **instance.parameters}
-    program = {}
+    program = data.formulas
     if instance.problem in ("lp", "qp") and isinstance(given.get("program"), Mapping):
         from harness.data.programs.inline import as_written
 

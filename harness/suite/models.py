@@ -78,6 +78,7 @@ def require_model(returned: Any, function: str) -> Model:
 def as_data(model: Model, instance: Instance) -> Dataset:
     """Return the model as plain data, in the form that the instance's problem takes."""
     from harness.cvx import NotConvexError, capture, capture_polynomial
+    from harness.cvx.formulas import with_formulas
 
     is_named = "lift" in instance.relaxations and instance.relaxations != PROBLEMS[POLYNOMIAL].relaxations
     if is_named and model.lift is None:
@@ -86,10 +87,11 @@ def as_data(model: Model, instance: Instance) -> Dataset:
         )
     try:
         with memory_limit(instance.limits.memory_mb):
-            return (capture(model.problem) if instance.problem == MODEL else capture_polynomial(*model)).data
+            captured = capture(model.problem) if instance.problem == MODEL else capture_polynomial(*model)
     except NotConvexError as error:
         cure = "If the model is polynomial, name a `relaxation` such as `shor`"
         raise InputError(f"{error}. {cure}", "data") from None
+    return with_formulas(captured, model.problem)
 
 
 def model_of(instance: Instance) -> Model:

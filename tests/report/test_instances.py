@@ -6,6 +6,8 @@ import shutil
 from pathlib import Path
 from urllib.parse import unquote
 
+import cvxpy as cp
+import numpy as np
 import pytest
 
 import harness
@@ -158,3 +160,66 @@ def test_a_count_of_monomials_is_not_given_as_the_size_of_a_relaxation():
     solves = [solve("a", role="closed_form", order=22), solve("b", order=6)]
     rows = [verdict(name, problem="polynomial") for name in "ab"]
     assert [view.get("Size") for view in views(results(rows, solves)).values()] == [None, ["6"]]
+
+
+def findings_of(tmp_path, *arguments):
+    harness.check(*arguments, out=tmp_path / "out")
+    (shown,) = views(harness.load(tmp_path / "out")).values()
+    lines = [line for title in ("Active constraints", "Conflict", "Ray") for line in shown.get(title, ())]
+    return shown, {line.split(", with ")[0]: line.rpartition(" ")[2] for line in lines}
+
+
+def rounded(found):
+    return {name: round(float(value), 3) for name, value in found.items()}
+
+
+@pytest.mark.parametrize("unit", [1, 1e9])
+def test_a_convex_model_is_shown_with_its_active_constraints_in_any_units(tmp_path, unit):
+    x = cp.Variable(2, name="x")
+    limits = [cp.norm(x) <= 5, x >= -10, unit * x[0] >= unit * -3, cp.sum_squares(x) <= 99]
+    shown, found = findings_of(tmp_path, cp.Problem(cp.Minimize(cp.sum(x)), limits))
+    assert shown["Minimize"] == ["sum(x)"] and shown["Subject to"][0] == "constraints[0]: norm(x) <= 5"
+    # At (-3, -4), the gradient (1, 1) is 5/4 (3/5, 4/5) + 1/4 (1, 0).
+    expected = {"constraints[0]": 1.25, "constraints[2]": 0.25 / unit}
+    assert {name: float(value) for name, value in found.items()} == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_convex_model_has_a_conflict_a_ray_or_no_active_constraint(tmp_path):
+    x = cp.Variable(2, name="x")
+    empty = cp.Problem(cp.Minimize(0), [cp.norm(x) <= 1, x[0] >= 2])
+    assert findings_of(tmp_path, empty)[1].keys() == {"constraints[0]", "constraints[1]"}
+    endless = cp.Problem(cp.Minimize(x[1]), [x[0] == 1])
+    assert rounded(findings_of(tmp_path, endless)[1]) == {"x[1]": -1}
+    at_origin = cp.Problem(cp.Minimize(cp.sum(x) + 1), [cp.norm(x) <= 5, x >= 0])
+    assert rounded(findings_of(tmp_path, at_origin)[1]) == {"constraints[1] (the largest entry)": 1}
+    inside = cp.Problem(cp.Minimize(cp.sum_squares(x - 1) + 1), [cp.norm(x) <= 5, x >= -3])
+    assert findings_of(tmp_path, inside)[0]["Active constraints"] == ["none"]
+
+
+@pytest.mark.parametrize(
+    ("cost", "upper", "expected"),
+    [
+        (3, 9, {"block 1 (the trace)": 3}),
+        (-2, 9, {"block 2, row 1": 2}),
+        (1, 0, {"block 1 (the trace)", "block 2, row 1"}),
+        (-1, None, {"x_1": 1}),
+    ],
+)
+def test_an_sdp_file_is_shown_with_its_active_blocks_conflict_or_ray(tmp_path, cost, upper, expected):
+    """The least cost x such that [[x, 1], [1, x]] is semidefinite, and x <= upper."""
+    limit = "0 2 1 1 -1\n" if upper is None else f"0 2 1 1 {-upper}\n1 2 1 1 -1\n"
+    (tmp_path / "a.dat-s").write_text(f"1\n2\n2 -1\n{cost}\n0 1 1 2 -1\n1 1 1 1 1\n1 1 2 2 1\n{limit}")
+    found = findings_of(tmp_path, "sdp", tmp_path / "a.dat-s")[1]
+    assert (found.keys() if isinstance(expected, set) else rounded(found)) == expected
+
+
+def test_a_study_shows_each_model(tmp_path):
+    def signs(rng, n):
+        x = cp.Variable(n)
+        return cp.Problem(cp.Maximize(x @ np.ones((n, n)) @ x), [x**2 == 1])
+
+    shown = views(harness.study(signs, n=[2, 9], out=tmp_path, jobs=1, report=False))
+    assert [view["Maximize"] + view["Where"] for view in shown.values()] == [
+        ["quad_form(var1, [[1, 1], [1, 1]])", "var1: vector of 2"],
+        ["quad_form(var1, <9 x 9 matrix>)", "var1: vector of 9"],
+    ]

@@ -13,6 +13,7 @@ from harness.forms.approximate import usable
 from harness.forms.cones import Limits, PositiveSemidefinite, VectorProgram
 from harness.forms.region import without_objective
 from harness.problems.conic.certification import certify
+from harness.problems.conic.findings import NEGLIGIBLE, Named, record
 from harness.problems.conic.inquiry import Inquiry, approximate
 from harness.problems.labelled import Labelled
 from harness.problems.model.statement import ModelStatement
@@ -26,7 +27,6 @@ LARGE_BLOCK = 320  # entries of a triangle: from order 25, SCS is the quicker
 SMALL_BLOCK = 36  # below order 8, Clarabel is as quick as `native`
 QUICK_SECONDS, FIRST_ORDER_SECONDS = 0.1, 1e-5  # the latter is SCS's usual time over the root of `blocks`
 MANY_ENTRIES, LONG_ROW = 50_000, 50  # so it is on a quadratic program with so many nonzeros, in such rows
-NEGLIGIBLE = 1e-7  # a weight in a Farkas ray below this share of the largest is an interior point's zero
 
 
 class ConvexModel(ModelStatement, Problem[Parameters]):
@@ -71,6 +71,29 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
         with session.timed():
             inquiry = Inquiry(session, self.prover("dual"))
         certify(inquiry, inquiry.solve())
+        record(inquiry, self._named_multipliers, self._named_direction)
+
+    def _named_multipliers(self, point: Array | None, multipliers: Array, kept: Array) -> Named:
+        """A constraint with several entries is given by the largest, in magnitude."""
+        program = self.prover("dual").rounded()
+        if point is None:
+            program, point = without_objective(program), np.zeros(program.domain.size)
+        named = {}
+        for number, own in storage.multipliers_of(self.data, program, point, [multipliers], kept).items():
+            if own.size == 1 and np.isrealobj(own):
+                named[f"constraints[{number}]"] = own.item()
+            elif own.size:
+                named[f"constraints[{number}] (the largest entry)"] = np.abs(own).max()
+        return named
+
+    def _named_direction(self, ray: Array) -> Named:
+        start = storage.variables_of(self.data, 0 * ray)
+        named: dict[str, float] = {}
+        for key, end in storage.variables_of(self.data, ray).items():
+            for index, entry in np.ndenumerate(end - start[key]):
+                name = f"{key}{list(index) if index else ''}"
+                named |= {name: entry.real, f"imag({name})": entry.imag}
+        return named
 
     def describe(self, witness: Arrays) -> dict[str, Any]:
         program, point = self.prover("dual").rounded(), approximate(witness["point"])

@@ -12,6 +12,7 @@ from harness.arithmetic.exact import ExactBall, from_text
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset
 from harness.forms.approximate import Stack, gradient, product
+from harness.problems.conic.findings import MOST_NAMED, largest_entries
 from harness.problems.conic.inquiry import approximate
 from harness.problems.labelled import Labelled, Labels
 from harness.problems.session import Session
@@ -19,7 +20,6 @@ from harness.proof.conic import RAY, Prover
 from harness.proof.evidence import Exhibit, Style
 from harness.proof.tree import Kind
 
-MOST_NAMED = 12
 ROUNDING = 2.0**-50  # of a constraint's terms: what counts as zero beside an exact witness
 NEAR = 1e-7  # and beside one that is only near an exact point
 SIDES = np.array(["", "upper", "equality", "lower"])  # by 0, 1, 2 and -1
@@ -30,14 +30,16 @@ def record(session: Session, data: Dataset, prover: Prover) -> None:
     names = _names(data)
     if (found := session.best(Kind.INFEASIBLE)) is not None:
         weights = np.abs(_farkas(data, prover, found.witness))
-        session.measure(conflict=_listed(names, weights, weights > 0))
+        session.measure(conflict=largest_entries(names, weights, weights > 0))
     elif (found := session.best(Kind.UNBOUNDED)) is not None:
         ray = _direction(found.witness[RAY + "point"])
-        session.measure(ray=_listed(names[data.rows :], ray, ray != 0))
+        session.measure(ray=largest_entries(names[data.rows :], ray, ray != 0))
     elif (found := session.best(Kind.POINT)) is not None and _has_multipliers(data, found.witness):
         _, sides, multipliers = _constraints(data, prover, found.witness)
         active = np.abs(sides) == 1
-        session.measure(active=int(active.sum()), active_constraints=_listed(names, multipliers, active))
+        session.measure(
+            active=int(active.sum()), active_constraints=largest_entries(names, multipliers, active)
+        )
         if data.rows <= MOST_NAMED and multipliers[: data.rows].any():
             series = {"multiplier": multipliers[: data.rows]}
             session.show(Exhibit("Multipliers", Style.BARS, series, "", "multiplier", data.row_names))
@@ -127,10 +129,3 @@ def _constraints(data: Dataset, prover: Prover, witness: Arrays) -> tuple[Array,
     multipliers = np.append(of_rows, reduced)
     values = np.where(sides > 0, upper, np.where(sides < 0, lower, values))
     return values, sides, np.where(sides == 2, multipliers, np.abs(multipliers)) + 0.0
-
-
-def _listed(names: Array, values: Array, chosen: Array) -> str:
-    """Name the chosen entries with their values, the largest first."""
-    order = np.flatnonzero(chosen)[np.argsort(-np.abs(values[chosen]), kind="stable")]
-    shown = [f"{names[index]}: {values[index]:.6g}" for index in order[:MOST_NAMED]]
-    return "; ".join(shown + [f"and {len(order) - MOST_NAMED} more"] * (len(order) > MOST_NAMED))
