@@ -104,8 +104,7 @@ def latex_table(table: ReportTable) -> str:
     later = f"\\caption{{{escaped(table.title)}, continued.}}"
     first, later = (first, later) if table.name else ("", "")
     pages = _pages(rows, widths)
-    definition = f"{LINK_IN_PAPER}\n" if any(_is_file(cell) for row in rows for cell in row) else ""
-    return definition + "\\clearpage\n".join(
+    return "\\clearpage\n".join(
         _float(table, page, widths, size, later if number else first) for number, page in enumerate(pages)
     )
 
@@ -156,8 +155,10 @@ def _float(
     headings = [["", *_heading_lines(title)][-2:] for title in table.header]
     header = [" & ".join(map(escaped, line)) + r" \\" for line in zip(*headings, strict=True) if any(line)]
     body = [" & ".join(cell(index, text) for index, text in enumerate(row)) + r" \\" for row in rows]
+    definition = LINK_IN_PAPER if any(_is_file(text) for row in rows for text in row) else ""
     return "\n".join([
-        r"\begin{table}[htbp]", r"\centering", caption, rf"\smallskip\{size}\setlength{{\tabcolsep}}{{4pt}}",
+        r"\begin{table}[htbp]", rf"\centering{definition}", caption,
+        rf"\smallskip\{size}\setlength{{\tabcolsep}}{{4pt}}",
         f"\\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule", *header, r"\midrule", *body, r"\bottomrule",
         r"\end{tabular}", r"\end{table}", "",
     ])  # fmt: skip
