@@ -5,6 +5,7 @@ Arb. Floats and NumPy arrays that meet a `Ball` are taken as exact. A formula mu
 differs between the two: a hint such as an eigenvector belongs in the witness.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias
@@ -187,5 +188,5 @@ class Ball(ABC):
 
 def power_of_two(magnitude: float) -> float:
     """Return a power of two near `magnitude`, such that it and its inverse are normal numbers."""
-    exponent = int(np.frexp(magnitude)[1]) if magnitude else -1000
+    exponent = math.frexp(magnitude)[1] if magnitude else -1000
     return 2.0 ** min(max(exponent, -1000), 1000)

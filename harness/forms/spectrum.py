@@ -84,7 +84,9 @@ def leading_vectors(matrix: Array, k: int) -> Array:
 
 
 def singular_value(matrix: Array, k: int) -> float:
-    """Estimate singular value number k, from the largest, by the block power method."""
+    """Return singular value number k, from the largest; above SMALL_ORDER, by the block power method."""
+    if len(matrix) <= SMALL_ORDER:
+        return float(np.sort(np.abs(np.linalg.eigvalsh(matrix)))[-k])
     block = np.random.default_rng(0).standard_normal((len(matrix), k))
     for _ in range(POWER_STEPS):
         block, triangle = np.linalg.qr(matrix @ block)

@@ -1,5 +1,6 @@
 """Ball arithmetic in float64: a midpoint, and a radius that covers the worst case of every rounding."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -14,6 +15,8 @@ SHORT_SUM = 6  # `accumulate` adds up to this many terms plainly
 LARGEST_SUM = 2.0**1000  # above it, the shift that splits a longer sum's terms would overflow
 LONG_PRODUCT = 256  # terms in each entry, from which `coarse_product` is worth its wider radii
 SAFE_LENGTH = 2.0**400  # within it and its inverse, squares neither overflow nor lose anything that counts
+FEW_ENTRIES = 1024  # up to which `norm` sums all squares in one go
+LOST_LENGTH = 2.0**-500  # above the root of 2 FEW_ENTRIES TINY, which is what underflow takes from such a sum
 ARB_SLACK = 1 + 2.0**-7  # room for `verify`: each of Arb's operations rounds a radius up to 30 bits
 
 
@@ -216,6 +219,19 @@ class FloatBall(Ball):
     def exp(self) -> Self:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.between(np.exp(self.lower), np.exp(self.upper), LIBRARY_ERROR)
+
+    def norm(self) -> Self:
+        """| |x| - |mid| | <= |rad|, and a root halves the relative error of its sum of squares."""
+        count = self._mid.size
+        if count > FEW_ENTRIES:
+            return super().norm()
+        squares = float(np.vdot(self._mid, self._mid))
+        spread = 0.0 if self.rad is None else float(np.vdot(self.rad, self.rad))
+        if not SAFE_LENGTH**-2 < squares + spread < SAFE_LENGTH**2:
+            return super().norm()
+        length = math.sqrt(squares)
+        error = length * gamma(count // 2 + 3) + math.sqrt(rounded_up(spread, count + 2)) + LOST_LENGTH
+        return type(self)(np.asarray(length), np.asarray(rounded_up(error)))
 
     def widened(self, radius: Operand) -> Self:
         return type(self)(self._mid, rounded_up(self.radii + self.exact(radius)._magnitude() * ARB_SLACK))

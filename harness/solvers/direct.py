@@ -1,7 +1,7 @@
 """Programs in a vector, handed to Clarabel, SCS and OSQP in their own forms."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from harness.arrays import Array, Sparse
 from harness.forms.approximate import Stack
 from harness.forms.cones import (
     Cone,
+    Constraint,
     Exponential,
     Limits,
     PositiveSemidefinite,
@@ -23,6 +24,7 @@ from harness.forms.solution import INFEASIBLE, UNBOUNDED, Claim, Solution
 from harness.proof.floating import FloatBall
 from harness.solvers.protocol import STOP, NotApplicableError, Stopwatch
 
+RECENT, FEW_ENTRIES = 8, 10_000  # so many programs, of this size, are kept for the next solve
 CONE_ORDER = (SecondOrder, PositiveSemidefinite, Exponential, Power)  # as SCS wants them
 
 CLARABEL_CLAIMS = {
@@ -71,6 +73,7 @@ class Standard:
     stack: Stack
     rows: Array
     factors: Array
+    matrix: Sparse
     rhs: Array
     zero: int
     nonnegative: int
@@ -79,42 +82,9 @@ class Standard:
     @classmethod
     def of(cls, program: VectorProgram, *, by_columns: bool = False, off_diagonal: float = 2**0.5) -> Self:
         """Triangles are lower ones by rows, or `by_columns`."""
-        stack = Stack(program.terms, program.domain)
-        lower, upper = stack.ends
-        fixed = np.flatnonzero(stack.fixed)
-        above, below = (np.flatnonzero(np.isfinite(end) & ~stack.fixed) for end in (lower, upper))
-        curved = sorted(stack.curved, key=lambda pair: CONE_ORDER.index(type(pair[0])))
-        spare = np.zeros(0 if len(fixed) + len(above) + len(below) + len(curved) else 1, int)
-        rows, limits = [fixed, above, below, spare], [lower[fixed], lower[above], upper[below], spare]
-        factors = [np.repeat([1.0, -1.0, 0.0], [len(fixed) + len(above), len(below), len(spare)])]
-        for cone, span in curved:
-            places, weights = np.arange(cone.size), np.ones(cone.size)
-            if isinstance(cone, PositiveSemidefinite):
-                if by_columns:
-                    places = np.concatenate([each[np.triu_indices(len(each))] for each in cone.squares()])
-                weights = np.where(cone.on_diagonal[places], 1.0, off_diagonal)
-            rows.append(span.start + places)
-            factors.append(weights)
-            limits.append(np.zeros(cone.size))
-        row, factor = np.concatenate(rows), np.concatenate(factors)
-        rhs = np.where(factor == 0, 1.0, factor * (stack.shift[row] - np.concatenate(limits)))
-        counts = len(fixed), len(above) + len(below) + len(spare)
-        return cls(program, stack, row, factor, rhs, *counts, [cone for cone, _ in curved])
-
-    @property
-    def matrix(self) -> Sparse:
-        """It is put together from the entries, since each step through SciPy costs as much as a tiny solve.
-
-        A row of the stack is here at most once with each sign.
-        """
-        row, col, values = self.stack.entries
-        places = np.full((2, len(self.stack.shift)), -1)
-        for side, own in zip(places, (self.factors > 0, self.factors < 0), strict=True):
-            side[self.rows[own]] = np.flatnonzero(own)
-        side, entry = np.nonzero((places >= 0)[:, row])
-        place = places[side, row[entry]]
-        entries = values[entry] * -self.factors[place], (place, col[entry])
-        return sparse.csc_matrix(entries, shape=(len(self.rows), self.program.domain.size))
+        entries = program.domain.size + sum(len(term.matrix.row) + term.cone.size for term in program.terms)
+        arrange = _recently_arranged if entries <= FEW_ENTRIES else _arranged
+        return cls(program, *arrange(tuple(program.terms), program.domain, by_columns, off_diagonal))
 
     def of_kind(self, kind: type[Cone]) -> list[Any]:
         return [cone for cone in self.cones if isinstance(cone, kind)]
@@ -152,6 +122,51 @@ class Standard:
         return self.stack.split(values)[:-1]
 
 
+def _arranged(
+    terms: tuple[Constraint, ...], domain: Limits, by_columns: bool, off_diagonal: float
+) -> tuple[Stack, Array, Array, Sparse, Array, int, int, list[Cone]]:
+    """Return the fields of `Standard` that do not depend on the objective."""
+    stack = Stack(terms, domain)
+    lower, upper = stack.ends
+    fixed = np.flatnonzero(stack.fixed)
+    above, below = (np.flatnonzero(np.isfinite(end) & ~stack.fixed) for end in (lower, upper))
+    curved = sorted(stack.curved, key=lambda pair: CONE_ORDER.index(type(pair[0])))
+    spare = np.zeros(0 if len(fixed) + len(above) + len(below) + len(curved) else 1, int)
+    rows, limits = [fixed, above, below, spare], [lower[fixed], lower[above], upper[below], spare]
+    factors = [np.repeat([1.0, -1.0, 0.0], [len(fixed) + len(above), len(below), len(spare)])]
+    for cone, span in curved:
+        places, weights = np.arange(cone.size), np.ones(cone.size)
+        if isinstance(cone, PositiveSemidefinite):
+            if by_columns:
+                places = np.concatenate([each[np.triu_indices(len(each))] for each in cone.squares()])
+            weights = np.where(cone.on_diagonal[places], 1.0, off_diagonal)
+        rows.append(span.start + places)
+        factors.append(weights)
+        limits.append(np.zeros(cone.size))
+    row, factor = np.concatenate(rows), np.concatenate(factors)
+    rhs = np.where(factor == 0, 1.0, factor * (stack.shift[row] - np.concatenate(limits)))
+    counts = len(fixed), len(above) + len(below) + len(spare)
+    return stack, row, factor, _matrix(stack, row, factor), rhs, *counts, [cone for cone, _ in curved]
+
+
+_recently_arranged = lru_cache(RECENT)(_arranged)  # small programs often differ only in their cost
+
+
+def _matrix(stack: Stack, rows: Array, factors: Array) -> Sparse:
+    """Put A together from the entries, since each step through SciPy costs as much as a tiny solve.
+
+    A row of the stack is in A at most once with each sign.
+    """
+    row, col, values = stack.entries
+    places = np.full((2, len(stack.shift)), -1)
+    for side, own in zip(places, (factors > 0, factors < 0), strict=True):
+        side[rows[own]] = np.flatnonzero(own)
+    side, entry = np.nonzero((places >= 0)[:, row])
+    place = places[side, row[entry]]
+    entries = values[entry] * -factors[place], (place, col[entry])
+    return sparse.csc_matrix(entries, shape=(len(rows), stack.domain.size))
+
+
 def _solution(
     program: VectorProgram,
     claim: Claim,
@@ -170,8 +185,14 @@ def _solution(
 
 
 def _upper_triangle(program: VectorProgram) -> Sparse:
-    size = program.domain.size
-    return sparse.csc_matrix((size, size) if program.hessian is None else sparse.triu(program.hessian.mid))
+    if program.hessian is None:
+        return _zeros(program.domain.size)
+    return sparse.csc_matrix(sparse.triu(program.hessian.mid))
+
+
+@lru_cache(1)
+def _zeros(size: int) -> Sparse:
+    return sparse.csc_matrix((size, size))
 
 
 def solve_clarabel(program: VectorProgram, options: dict[str, Any], start: Solution | None) -> Solution:

@@ -5,7 +5,7 @@ makes a fixed diagonal 1, as it is in the textbook models.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from harness.forms.cones import Cone, Constraint, Limits, PositiveSemidefinite, 
 from harness.forms.conic import ConicProgram
 from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import INFEASIBLE, UNBOUNDED, Solution
-from harness.forms.spectrum import singular_value
+from harness.forms.spectrum import SMALL_ORDER, singular_value
 from harness.forms.terms import (
     Entrywise,
     EqualDiagonal,
@@ -30,6 +30,7 @@ from harness.forms.terms import (
     Term,
 )
 from harness.proof.floating import FloatBall
+from harness.solvers.direct import RECENT
 from harness.solvers.protocol import NotApplicableError
 from harness.solvers.quirks import INTERIOR_POINT_NORM
 
@@ -61,16 +62,20 @@ class Vectorised:
         penalties = [term.weight for term in form.terms if isinstance(term, L1Penalty)]
         self._unit = (max([form.cost_norm, *penalties]) or 1.0) / cost_norm
         self._spread = form.order / form.k if EqualDiagonal() in form.terms else 1.0
-        self._cone = PositiveSemidefinite(np.array([form.order]))
-        self._places = next(self._cone.squares())
-        self._counts = np.bincount(self._places.ravel()).astype(float)  # how often each entry is in Y
+        triangle = _small_triangle if form.order <= SMALL_ORDER else _triangle
+        self._cone, self._places, self._counts = triangle(form.order)
         self._identity = (self._counts == 1) * 1.0
         self._cost = form.cost.mid[self._cone.lines] / self._unit
         self._rows = [self._rows_of(term) for term in form.terms]
 
     @cached_property
     def program(self) -> VectorProgram:
-        return self._dual() if self.as_dual else self._primal()
+        if self.as_dual:
+            return self._dual()
+        if self.form.terms or self.form.order > SMALL_ORDER:
+            return self._primal()
+        bare = _bare_fantope(self.form.order, self.form.k, self.form.cap_implied)
+        return ConicProgram(FloatBall.exact(self._cost * self._counts), bare.domain, bare.terms)
 
     def read(self, solution: Solution) -> Solution:
         """Return a solution of `program` in the form's own variables and units."""
@@ -192,6 +197,22 @@ class Vectorised:
         polar = usable(next(iter(solution.multipliers), None), self._cone.size)
         of_rows = np.split(point, np.cumsum([len(rows.rhs) for rows in self._rows], dtype=int))[:-1]
         return None if polar is None else -polar / self._counts, of_rows
+
+
+def _triangle(order: int) -> tuple[PositiveSemidefinite, Array, Array]:
+    """Return the cone, the entry at each place of Y, and how often each entry is in Y."""
+    cone = PositiveSemidefinite(np.array([order]))
+    places = next(cone.squares())
+    return cone, places, np.bincount(places.ravel()).astype(float)
+
+
+# A suite has many small programs that differ only in their cost, and take as long to build as to solve.
+_small_triangle = lru_cache(RECENT)(_triangle)
+
+
+@lru_cache(RECENT)
+def _bare_fantope(order: int, k: int, cap_implied: bool) -> VectorProgram:
+    return Vectorised(Semidefinite(FloatBall.exact(np.eye(order)), k, cap_implied=cap_implied))._primal()
 
 
 def has_smaller_dual(form: Semidefinite) -> bool:

@@ -201,3 +201,19 @@ def test_a_matrix_that_is_not_finite_is_never_semidefinite(ball, entry, order):
     matrix[0, 0] = entry
     assert not ball.exact(-matrix).is_below(0.0)
     assert not ball.exact(-np.eye(order)).is_below(0.0, matrix[:, :1])
+
+
+@BALLS
+@pytest.mark.parametrize("shape", [(1,), (7,), (32, 32), (1025,)])
+@pytest.mark.parametrize("exponent", [-320, -162, -125, -119, 0, 119, 125, 160])
+@pytest.mark.parametrize("width", [0.0, 1e-15, 3.0])
+def test_a_norm_holds_its_least_and_greatest_value_at_any_scale(ball, shape, exponent, width):
+    mid = graded(np.random.default_rng(exponent % 7), *shape, decades=3) * 10.0**exponent
+    radius = np.abs(mid) * width
+    with np.errstate(all="ignore"):
+        norm = (ball.exact(mid).widened(radius) if width else ball.exact(mid)).norm()
+    sizes, radii = abs(fractions(mid)), fractions(radius)
+    assert Fraction(max(norm.lower.item(), 0)) ** 2 <= (np.maximum(sizes - radii, 0) ** 2).sum()
+    assert ((sizes + radii) ** 2).sum() <= Fraction(norm.upper.item()) ** 2
+    if exponent > -300 and width < 1:
+        assert norm.upper - norm.lower < 1e-12 * norm.upper

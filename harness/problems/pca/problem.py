@@ -1,7 +1,9 @@
 """PCA's three routes. The SDP's solutions alone make the bracket; the other two can only contradict it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -73,15 +75,24 @@ class Pca(PcaStatement, SemidefiniteProblem[PcaParameters]):
         """Prove the components' angles too. One level serves both proofs, if there is a gap after value k."""
         if basis is None:
             return super().prove_bound(session, form, solution, basis, extra)
+        if self._settled_angles is not None:
+            super().prove_bound(session, form, solution, basis, extra)
+            return session.annotate(Kind.POINT, self._settled_angles)
         ritz = Ritz(form.cost, self.rank, basis)
         if solution.runners_up is not None:
             ritz.extend(solution.runners_up)
         level = self._level(session, ritz)
         if session.best(Kind.BOUND) is None:
             super().prove_bound(session, form, solution, basis, extra)
+        session.annotate(Kind.POINT, self._angle_search(session.remaining).witness(ritz, level))
+
+    def _angle_search(self, remaining: Callable[[], float]) -> AngleSearch:
         table = self.exact_table(FloatBall.exact(self.cost).column_sums)
-        search = AngleSearch(table, self.parameters.k, self.given, session.remaining)
-        session.annotate(Kind.POINT, search.witness(ritz, level))
+        return AngleSearch(table, self.parameters.k, self.given, remaining)
+
+    @cached_property
+    def _settled_angles(self) -> Arrays | None:
+        return self._angle_search(lambda: math.inf).settled()
 
     def _level(self, session: Session, ritz: Ritz) -> Level | None:
         for count, drop in separations(ritz, self.rank):

@@ -1,6 +1,7 @@
 """The search for a proof of the components' angles. Nothing here is trusted: `angles` says what holds.
 
-The solver's own axes come first, with a level that parts their eigenvalues from the later ones. Where that
+With few columns, a whole basis is computed from F, once for all of an instance's solves. Otherwise the
+solver's own axes come first, with a level that parts their eigenvalues from the later ones. Where that
 leaves a component unsettled, as on graded data, a whole basis is computed from F, and at last from A. None of
 this touches the bracket.
 """
@@ -36,6 +37,7 @@ MOST_WORK_ON_DATA = 3e10  # the long side times the square of the short
 SECONDS_PER_ENTRY = 2e-7
 SECONDS_PER_CUBE, SECONDS_PER_DATA_WORK = 2e-9, 6e-10  # generous: what a whole basis takes, per n^3 and m n^2
 BLOCK_ROWS = 1024
+FEW_COLUMNS = 24  # up to which a whole basis costs no more than the solver's axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,14 @@ class AngleSearch:
     ) -> None:
         self._table, self._data, self._k, self._given = table, table.data, k, given
         self._remaining = remaining
+
+    def settled(self) -> dict[str, Array] | None:
+        """Return a `witness` that owes nothing to a solver, if the data is small and that is enough."""
+        if self._data.cols > FEW_COLUMNS:
+            return None
+        with suppress(UnprovedError), np.errstate(all="ignore"):
+            return None if (proof := self._from_gram()).unsettled else proof.witness
+        return None
 
     def witness(self, ritz: Ritz, level: Level | None) -> dict[str, Array]:
         """Return the components, as `vectors`, with all that is proved of them."""
