@@ -1,8 +1,4 @@
-"""The contract that every problem, generator, format and solver must keep, as a test for their authors.
-
-def test_my_plugin():
-    check_contract("my_suite.yaml")
-"""
+"""The contract that every problem, generator, format and solver must keep, as a test for their authors."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -14,7 +10,6 @@ import numpy as np
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, digest
-from harness.data.loading import load
 from harness.engine.driver import Trial, drive, every_route
 from harness.engine.task import Task, execute, prepare
 from harness.plugins.declarations import check_problem
@@ -28,6 +23,7 @@ from harness.proof.evidence import Evidence, Route, Status
 from harness.proof.tree import Kind
 from harness.suite.instance import Instance
 from harness.suite.loading import load_suite
+from harness.suite.models import data_of
 
 
 class ContractError(AssertionError):
@@ -40,21 +36,21 @@ def check_contract(suite: str | Path | Mapping[str, Any]) -> None:
     found = [
         breach if breach.startswith(f"{instance.name}, ") else f"{instance.name}: {breach}"
         for instance in firsts
-        for breach in dict.fromkeys(breaches(instance))
+        for breach in dict.fromkeys(_breaches(instance))
     ]
     if found:
         raise ContractError("\n".join(found))
 
 
-def breaches(instance: Instance) -> Iterator[str]:
+def _breaches(instance: Instance) -> Iterator[str]:
     kind = PROBLEMS[instance.problem]
     check_problem(kind)
-    (problem, stamp, trial), (_, second_stamp, second) = (_solved(instance) for _ in range(2))
-    if stamp != second_stamp:
+    (problem, data_hash, trial), (_, second_hash, second) = (_solved(instance) for _ in range(2))
+    if data_hash != second_hash:
         yield "the data differs between two loads; draw from `rng` alone"
     elif _values(trial) != _values(second):
         yield "two runs on the same data differ; draw from `rng` alone"
-    if stamp != digest(problem.data.arrays()):
+    if data_hash != digest(problem.data.arrays()):
         yield "solving changes the data; work on a copy"
     judged = trial.judged()
     yield from judged.failures({Status.WRONG, Status.FAILED, Status.MEMORY})
@@ -70,18 +66,15 @@ def breaches(instance: Instance) -> Iterator[str]:
 
 
 def _solved(instance: Instance) -> tuple[Problem[Any], str, Trial]:
-    layout = PROBLEMS[instance.problem].layout
-    problem, routes = prepare(
-        instance, load(instance.source, layout=layout, memory_mb=instance.limits.memory_mb)
-    )
-    stamp = digest(problem.data.arrays())
+    problem, routes = prepare(instance, data_of(instance))
+    data_hash = digest(problem.data.arrays())
     trial = Trial(instance, problem.data, routes)
 
     def in_this_process(trial: Trial, task: Task) -> None:
         trial.record(task, execute(problem, instance, task, thorough=True))
 
     drive(trial, every_route, in_this_process)
-    return problem, stamp, trial
+    return problem, data_hash, trial
 
 
 def _values(trial: Trial) -> list[tuple[float, float, str]]:

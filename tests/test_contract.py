@@ -33,9 +33,30 @@ def no_plugin_outlives_its_test():
 
 @pytest.mark.parametrize("problem", sorted(PROBLEMS.built_in.keys() - {"model", "polynomial", "sdp"}))
 def test_every_built_in_problem_keeps_the_contract(problem):
-    """No suite can hold a `model`, which only `check` takes."""
     case = {"problem": problem, "relaxation": PROBLEMS[problem].relaxations, **CASES[problem]}
     check_contract({"cases": case})
+
+
+MODELS = """
+import cvxpy as cp
+import numpy as np
+from harness.plugin import register_generator
+
+@register_generator
+def box(rng):
+    x = cp.Variable(3, bounds=[0, 1])
+    return cp.Problem(cp.Minimize(cp.sum_squares(x - rng.normal(size=3)) + 1))
+"""
+
+
+@pytest.mark.parametrize("relaxation", ["dual", "shor"])
+def test_a_generator_of_models_is_held_to_the_contract(relaxation, tmp_path):
+    case = {"problem": "model", "data": {"generator": "box"}, "relaxation": relaxation}
+    (tmp_path / "models.py").write_text(MODELS)
+    check_contract({"plugins": tmp_path / "models.py", "cases": case})
+    (tmp_path / "models.py").write_text(MODELS.replace("rng.normal", "np.random.default_rng().normal"))
+    with pytest.raises(ContractError, match="differs between two loads"):
+        check_contract({"plugins": tmp_path / "models.py", "cases": case})
 
 
 def test_the_worked_example_keeps_the_contract():

@@ -12,15 +12,11 @@ from harness.errors import InputError, unknown
 from harness.problems import PROBLEMS
 from harness.proof.certificate import Certificate, read_certificate
 from harness.proof.evidence import Role, Status
+from harness.report.rows import WORST_FIRST
 from harness.results import CERTIFICATES, Results, load
 from harness.results.layout import UNPROVED
 from harness.solvers import SOLVERS
 from harness.suite.instance import Instance, Limits, SolverChoice
-
-WORST_FIRST = (
-    Status.WRONG, Status.CRASHED, Status.FAILED, Status.MEMORY, Status.TIMEOUT, Status.INACCURATE,
-    Status.SUBOPTIMAL, Status.SOLVED, Status.SKIPPED,
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ def choose(run: Path, instance: str, solver: str | None, program: str | None) ->
     rows = [row for row in _matching(every, "instance", instance) if row["role"] == Role.RELAXATION]
     if not rows:
         raise InputError(f"no solver was run on `{instance}`, so there is no program to export")
-    rows.sort(key=lambda row: (WORST_FIRST.index(row["status"]), row["solver"] == "native"))
+    rows.sort(key=_priority)
     row = _matching(_matching(rows, "solver", solver), "program", program)[0]
     described = {(each["solver"], each["program"]): each["status"] for each in rows[::-1]}
     del described[row["solver"], row["program"]]
@@ -74,6 +70,10 @@ def choose(run: Path, instance: str, solver: str | None, program: str | None) ->
     return Chosen(rebuilt, data, row, packages.get(choice.name, ""), tuple(others))
 
 
+def _priority(row: Mapping[Any, Any]) -> tuple[bool, int, bool]:
+    return row["status"] == Status.SKIPPED, WORST_FIRST.index(row["status"]), row["solver"] == "native"
+
+
 def _matching(rows: list[Any], column: str, wanted: str | None) -> list[Any]:
     if found := [row for row in rows if wanted in (None, row[column])]:
         return found
@@ -97,9 +97,8 @@ def _settings(results: Results, row: Mapping[str, Any]) -> tuple[SolverChoice, i
     case = results.info.cases.get(row["case"], {}) if results.info else {}
     for each in case.get("solvers", ()):
         if each["label"] == row["solver"]:
-            return SolverChoice(each["name"], each["label"], each["accuracy"], each["options"]), case[
-                "threads"
-            ]
+            choice = SolverChoice(each["name"], each["label"], each["accuracy"], each["options"])
+            return choice, case["threads"]
     raise InputError(
         f"{results.folder} does not record the options of `{row['solver']}`, as no run of release 0.1.0 "
         "does; run the suite again"

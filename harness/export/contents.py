@@ -58,7 +58,7 @@ def contents_of(
     program, own = _vector_program(form, None), ExportFiles()
     with suppress(NotApplicableError, FormatError):
         program = _vector_program(form, solver)
-        own = _repetition(program, exact or program, solver, options)
+        own = _reproduction(program, exact or program, solver, options)
     texts = {OPTIONS: json.dumps(options, indent=2, default=repr) + "\n", **own.texts}
     if format is not None or not any(name in texts for name, _ in FORMATS.values()):
         standard = _vector_program(form, None) if format == "sdpa" else program
@@ -86,7 +86,7 @@ def _standard_file(program: VectorProgram, format: str | None) -> dict[str, str]
         raise InputError(f"{format.upper()} holds {error}; use --format cbf") from None
 
 
-def _repetition(
+def _reproduction(
     program: VectorProgram, exact: VectorProgram, solver: Solver, options: dict[str, Any]
 ) -> ExportFiles:
     if isinstance(solver, csdp.Csdp):

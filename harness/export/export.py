@@ -80,11 +80,9 @@ def _repeated(contents: ExportFiles, chosen: Chosen, workers: WorkerPool, setup:
         log = (folder / LOG).read_text("utf-8", "replace").replace(f"{folder.resolve()}/", "")
     if reply.failure is not None:
         return f"{log}[{reply.message}]\n"
-    return (
-        f"{log}[{'exit code' if reply.value > 0 else 'killed by signal'} {abs(reply.value)}]\n"
-        if reply.value
-        else log
-    )
+    if reply.value == 0:
+        return log
+    return f"{log}[{'exit code' if reply.value > 0 else 'killed by signal'} {abs(reply.value)}]\n"
 
 
 def _readme(chosen: Chosen, call: Call, contents: ExportFiles, log: str) -> str:

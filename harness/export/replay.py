@@ -69,13 +69,12 @@ class _RecordingSession(Session):
     ) -> Solution:
         self._calls += 1
         problem, printed = self.problem, io.StringIO()
-        as_stated = False
-        if (
+        as_stated = (
             self.options.as_written
             and isinstance(problem, ConicStatement)
             and self.route.relaxation == "dual"
-        ):
-            as_stated = form is problem.prover("dual").rounded()
+            and form is problem.prover("dual").rounded()
+        )
         call = Call(form, max(accuracy, self.options.accuracy), self._calls, as_stated)
         self._record_call(call)
         try:

@@ -51,7 +51,7 @@ class Registration:
 _active: list[Plugin | type] = []
 _registered: list[Registration] = []
 _files: set[str] = set()  # whose lines are a plug-in's
-_borrowing = threading.RLock()
+_registry_lock = threading.RLock()
 _loading = ContextVar("loading", default=False)
 
 
@@ -112,7 +112,7 @@ def activated(files: Sequence[Plugin], classes: Sequence[type]) -> Iterator[None
             activate(active())
         yield
         return
-    with _borrowing:
+    with _registry_lock:
         before = active()
         try:
             activate([*(files or before), *classes])

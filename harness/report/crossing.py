@@ -50,9 +50,8 @@ def crossing(values: Array, outcomes: Array, *, log: bool = False) -> Crossing |
     trials = np.isfinite(outcomes).sum(axis=0)
     if len(values) < 2 or (2 * tight > trials).all() or (2 * loose > trials).all():
         return None
-    lead = 2 * np.cumsum(tight - loose)[:-1] - np.sum(
-        tight - loose
-    )  # of the left over the right of each step
+    # By how much tight instances lead on the left of each step, less their lead on its right.
+    lead = 2 * np.cumsum(tight - loose)[:-1] - np.sum(tight - loose)
     rising = bool(-lead.min() > lead.max())
     before, after = (loose, tight) if rising else (tight, loose)
     low = values[wilson(before, trials)[0] > 0.5].max(initial=-math.inf)

@@ -10,8 +10,7 @@ from harness.proof.tree import Verdict
 from harness.report.document import Cells, Facts, ReportTable, View, table
 from harness.report.findings import misses_expectation, tolerances
 from harness.report.numbers import bracket, downward, gap_of, has_bracket, nearest, upward
-from harness.report.parameters import parameters, setting
-from harness.report.rows import Row, Run, grouped, having, is_number, largest, text
+from harness.report.rows import Row, Run, grouped, having, is_number, largest, parameters, setting, text
 from harness.report.tables import OUTWARD, copied
 from harness.report.terms import OF_A_PLUGIN, PROBLEMS
 from harness.report.text import Link, Message, first, printable, shortened
@@ -40,7 +39,7 @@ MOST_ANGLES = 12
 Lines = dict[str, Sequence[str]]
 
 
-class Instance:
+class InstanceRows:
     """The rows of one instance in one run."""
 
     def __init__(self, run: Run, name: str, verdicts: Sequence[Row], solves: Sequence[Row]) -> None:
@@ -155,21 +154,18 @@ class Instance:
         return lines | ({"Active constraints": ["none"]} if solve.get("active") == 0 else {})
 
 
-def instances_of(run: Run) -> list[Instance]:
-    verdicts, solves = grouped(run.verdicts, "instance"), grouped(run.solve_rows, "instance")
-    return [Instance(run, key[0], verdicts.get(key, []), solves.get(key, [])) for key in verdicts | solves]
-
-
-def by_name(runs: Mapping[str, Run]) -> dict[str, dict[str, Instance]]:
+def by_name(runs: Mapping[str, Run]) -> dict[str, dict[str, InstanceRows]]:
     """Return each instance as each run has it."""
-    found: dict[str, dict[str, Instance]] = {}
+    found: dict[str, dict[str, InstanceRows]] = {}
     for name, run in runs.items():
-        for instance in instances_of(run):
+        verdicts, solves = grouped(run.verdicts, "instance"), grouped(run.solve_rows, "instance")
+        for key in verdicts | solves:
+            instance = InstanceRows(run, key[0], verdicts.get(key, []), solves.get(key, []))
             found.setdefault(instance.name, {})[name] = instance
     return found
 
 
-def views(instances: Mapping[str, Mapping[str, Instance]], failed: Collection[str]) -> list[View]:
+def views(instances: Mapping[str, Mapping[str, InstanceRows]], failed: Collection[str]) -> list[View]:
     """Those that `failed` come first, since Markdown and LaTeX have room for few."""
 
     def view(name: str) -> View:
@@ -188,8 +184,8 @@ def views(instances: Mapping[str, Mapping[str, Instance]], failed: Collection[st
     return list(map(view, sorted(instances, key=lambda name: name not in failed)))
 
 
-def instances_table(instances: Mapping[str, Mapping[str, Instance]]) -> list[ReportTable]:
-    def cells(own: Mapping[str, Instance]) -> Cells:
+def instances_table(instances: Mapping[str, Mapping[str, InstanceRows]]) -> list[ReportTable]:
+    def cells(own: Mapping[str, InstanceRows]) -> Cells:
         last = list(own.values())[-1]
         return {
             **copied(last.run, {**last.row, "component": ""}, "instance"),
@@ -204,7 +200,7 @@ def instances_table(instances: Mapping[str, Mapping[str, Instance]]) -> list[Rep
     return table("instances", "Every instance", caption, map(cells, instances.values()))
 
 
-def optima_table(instances: Mapping[str, Mapping[str, Instance]]) -> list[ReportTable]:
+def optima_table(instances: Mapping[str, Mapping[str, InstanceRows]]) -> list[ReportTable]:
     cells = (
         copied(instance.run, row, "instance", "verdict")
         | {"Run": run, "Relaxation": row["relaxation"]}
@@ -230,7 +226,7 @@ def is_narrowed(row: Row) -> bool:
     return any(is_number(own) and own != end for own, end in ends)
 
 
-def _summary(own: Mapping[str, Instance]) -> str:
+def _summary(own: Mapping[str, InstanceRows]) -> str:
     return "; ".join(f"{one.summary} ({run})" if run else one.summary for run, one in own.items())
 
 

@@ -13,8 +13,7 @@ from harness.report.crossing import UNDECIDED, Crossing, crossing
 from harness.report.document import Cells, ReportTable, table
 from harness.report.figures.charts import Axis
 from harness.report.numbers import has_bracket, nearest, percent
-from harness.report.parameters import parameters, setting
-from harness.report.rows import Row, Run, grouped, is_number, largest, text, worst
+from harness.report.rows import Row, Run, grouped, is_number, largest, parameters, setting, text, worst
 
 LOOSER_TOLERANCES = (1e-6, 1e-4, 1e-3, 1e-2)
 DECISIVE_FIRST = (  # an instance is tight if all its components are, and has a gap if one has
@@ -91,12 +90,10 @@ def _outcome(row: Row, tolerance: float) -> float:
         return UNDECIDED
     if row["verdict"] == Verdict.TIGHT or (has_bracket(row) and row["gap"] <= tolerance):
         return 1
-    is_slight = tolerance > row["tolerance"] and row["gap_at_least"] <= tolerance
-    return (
-        UNDECIDED
-        if row["verdict"] == Verdict.UNDECIDED or (row["verdict"] == Verdict.GAP and is_slight)
-        else 0
+    is_slight = (
+        row["verdict"] == Verdict.GAP and tolerance > row["tolerance"] and row["gap_at_least"] <= tolerance
     )
+    return UNDECIDED if row["verdict"] == Verdict.UNDECIDED or is_slight else 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,7 +76,7 @@ def solve_regressions(old: Row, new: Row) -> Iterator[Difference]:
     lost = after == Status.SKIPPED != before
     if lost or (MERIT.get(after, 1) < MERIT.get(before, 1) and not _on_the_border(old, new)):
         yield judgement_change("status", old, new)
-    elif is_comparable((old, new)):
+    elif _is_comparable((old, new)):
         if new["accuracy"] > old["accuracy"]:
             yield replace(_change("accuracy", old, new), what="a looser accuracy")
         floor = old["accuracy"] if is_number(old["accuracy"]) else DEFAULT_ACCURACY
@@ -88,7 +88,7 @@ def solve_regressions(old: Row, new: Row) -> Iterator[Difference]:
             yield _change("iterations", old, new, digits=9)
 
 
-def is_comparable(pair: Pair) -> bool:
+def _is_comparable(pair: Pair) -> bool:
     """Where a solve was cut off, its numbers tell only how fast the machine was."""
     return all(row["status"] in (Status.SOLVED, Status.INACCURATE, Status.SUBOPTIMAL) for row in pair)
 
@@ -104,7 +104,7 @@ def _on_the_border(old: Row, new: Row) -> bool:
 def drifts(pairs: Sequence[Pair]) -> Iterator[Difference]:
     """Find a loss that is small in each of one solver's solves, but runs through them all."""
     for name, floor, allowed in (("error", ROUNDING_LEVEL, ERROR_DRIFT), ("iterations", 1, ITERATION_DRIFT)):
-        known = [pair for pair in filter(is_comparable, pairs) if all(is_number(row[name]) for row in pair)]
+        known = [pair for pair in filter(_is_comparable, pairs) if all(is_number(row[name]) for row in pair)]
         ratios = [math.log(max(new[name], floor) / max(old[name], floor)) for old, new in known]
         if len(ratios) >= FEWEST_FOR_DRIFT and statistics.median(ratios) > math.log(allowed):
             growth = numbers.downward(math.exp(statistics.median(ratios)))
@@ -117,5 +117,5 @@ def slowdowns(old: Row, new: Row, factor: float) -> Iterator[Difference]:
     """Each median is given the benefit of the range of its own repeats."""
     clock = "solver_seconds" if all(is_number(row["solver_seconds"]) for row in (old, new)) else "seconds"
     allowed = factor * old[clock] + old["seconds_spread"] + new["seconds_spread"] + SECONDS_SLACK
-    if is_comparable((old, new)) and new[clock] > allowed:
+    if _is_comparable((old, new)) and new[clock] > allowed:
         yield _change(clock, old, new)

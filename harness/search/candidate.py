@@ -46,7 +46,8 @@ class Candidate:
 
     def smaller(self, rng: np.random.Generator) -> Iterator[Self]:
         """Yield it with a count lowered, with rows or columns removed (many first), or with both."""
-        for axis in (0,) if self.symmetric else (1, 0):
+        axes = (0,) if self.symmetric else (1, 0)
+        for axis in axes:
             length = self.matrix.shape[axis]
             order, removed = rng.permutation(length), length // 2
             while removed:
@@ -55,12 +56,12 @@ class Candidate:
                 removed //= 2
         for lowered in self._lowered():
             yield lowered
-            for axis in (0,) if self.symmetric else (1, 0):
+            for axis in axes:
                 length = self.matrix.shape[axis]
                 for index in range(length if length > 1 else 0):
                     yield lowered._keeping(np.delete(np.arange(length), index), axis)
 
-    def shaken(self, rng: np.random.Generator) -> Self:
+    def perturbed(self, rng: np.random.Generator) -> Self:
         """Return it with a random change that keeps each entry's sign, or a Gram matrix semidefinite."""
         strength = 10 ** rng.uniform(-1.5, -0.2)
         noise = strength * rng.standard_normal(self.matrix.shape)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,11 @@ def shrunk(found: Trial, gap: Mapping[str, Any], solve: Solve, seconds: float) -
     An instance that no inline matrix reproduces, such as an LP with its costs, comes back as it is.
     """
     instance = found.instance
-    known: dict[str, float] = {}
+    known: dict[bytes, float] = {}
 
     def gap_of(candidate: Candidate | ModelCandidate) -> float:
         written = candidate.written_into(instance)
-        key = repr((written.source, written.parameters))
+        key = sha256(repr((written.source, written.parameters)).encode()).digest()  # a text can be 600 kB
         if key not in known:
             known[key] = _proved_gap(written, gap, solve)
         return known[key]
@@ -55,7 +56,7 @@ def shrunk(found: Trial, gap: Mapping[str, Any], solve: Solve, seconds: float) -
     return Shrinker(start, gap_of, rng, seconds).shrink().written_into(instance)
 
 
-def alone(instance: Instance, relaxation: str, solve: Solve) -> tuple[dict[str, Any], Trial]:
+def as_case(instance: Instance, relaxation: str, solve: Solve) -> tuple[dict[str, Any], Trial]:
     """Return the case that states the gap, and its trial. Other rungs stay only if the proof needs them."""
     for rungs in dict.fromkeys([(relaxation,), instance.relaxations]):
         case = _case(instance, rungs, relaxation)

@@ -20,7 +20,9 @@ from harness.suite.instance import Instance
 SEEDS_TRIED = 12  # at each smaller size, in one attempt
 SEED_RANGE = 10_000
 MOST_DECIMALS = 4
-SHAKEN_ENTRIES = 4  # on average; to change all would nearly always take some uniform number out of its range
+PERTURBED_ENTRIES = (
+    4  # on average; to change all would nearly always take some uniform number out of its range
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +52,14 @@ class ModelCandidate:
                         self, source=replace(self.source, description=keys | {name: lowered}, seed=seed)
                     )
 
-    def shaken(self, rng: np.random.Generator) -> Self:
+    def perturbed(self, rng: np.random.Generator) -> Self:
         """Return it with a few of its fractional numbers changed at random."""
         numbers = self.numbers
         if not len(numbers):
             return self
-        is_chosen = (rng.random(len(numbers)) < SHAKEN_ENTRIES / len(numbers)) & (numbers != np.rint(numbers))
+        is_chosen = (rng.random(len(numbers)) < PERTURBED_ENTRIES / len(numbers)) & (
+            numbers != np.rint(numbers)
+        )
         change = 10 ** rng.uniform(-1, 0) * rng.standard_normal(len(numbers)) * np.abs(numbers)
         return self._with(numbers + is_chosen * change)
 

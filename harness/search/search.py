@@ -17,11 +17,11 @@ from harness.execution.serial import WorkerExecutor
 from harness.proof.evidence import Status
 from harness.proof.tree import Verdict
 from harness.running.publication import Solved, publish, require_free
-from harness.search.counterexample import FILENAME, Solve, alone, shrunk, suite_text
+from harness.search.counterexample import FILENAME, Solve, as_case, shrunk, suite_text
 from harness.suite.instance import Instance, Suite
 from harness.suite.models import is_model
 
-TELLING_ORDER = (Verdict.CONTRADICTION, Verdict.GAP, Verdict.UNDECIDED, *Verdict)
+WORST_FIRST = (Verdict.CONTRADICTION, Verdict.GAP, Verdict.UNDECIDED, *Verdict)
 REDRAWS = 50  # refusals in a row, after which the suite is at fault
 REDRAW_STEP = 10**9  # past the seeds of the draws to come
 
@@ -39,19 +39,19 @@ class Findings:
 
     tally: Counter[Verdict] = field(default_factory=Counter)
     anything_solved: bool = False
-    troubles: list[str] = field(default_factory=list)  # solves that failed, crashed, timed out or were wrong
+    failed_solves: list[str] = field(default_factory=list)  # or crashed, timed out or were wrong
     refusals: list[str] = field(default_factory=list)  # draws that are no instance of the problem
     last: Trial | None = None
     written: Trial | None = None
 
-    def note(self, trial: Trial) -> Verdict:
-        verdict = next(verdict for verdict in TELLING_ORDER if trial.row(verdict))
+    def record(self, trial: Trial) -> Verdict:
+        verdict = next(verdict for verdict in WORST_FIRST if trial.row(verdict))
         self.tally[verdict] += 1
         self.anything_solved |= any(
             task.route.relaxation and not outcome.failure for task, outcome in trial.solves
         )
         fine = {Status.SOLVED, Status.INACCURATE, Status.SUBOPTIMAL, Status.SKIPPED}
-        self.troubles += trial.judged().failed_solves(set(Status) - fine)
+        self.failed_solves += trial.judged().failed_solves(set(Status) - fine)
         self.last = trial
         return verdict
 
@@ -61,7 +61,7 @@ def search(
     folder: Path,
     budget: SearchBudget,
     case: str | None = None,
-    tell: Callable[[str], None] = print,
+    say: Callable[[str], None] = print,
 ) -> Findings:
     """Stop at the first gap or contradiction. `folder` is written only if a gap is found."""
     instances = _starting_points(suite, case)
@@ -71,10 +71,10 @@ def search(
         solve = partial(_solved, WorkerExecutor(workers, Setup(suite.plugins)))
         for instance in islice(_draws(instances), budget.instances):
             trial = _accepted(instance, solve, findings)
-            verdict = findings.note(trial)
+            verdict = findings.record(trial)
             if verdict is Verdict.GAP:
                 size = "" if is_model(instance.problem) else f", {trial.data.rows} x {trial.data.cols}"
-                tell(f"Instance {findings.tally.total():,} has a gap: {describe(trial.instance)}{size}.")
+                say(f"Instance {findings.tally.total():,} has a gap: {describe(trial.instance)}{size}.")
                 findings.written = _write(trial, solve, suite, folder, budget.shrink_seconds)
             if verdict in (Verdict.GAP, Verdict.CONTRADICTION) or time.monotonic() > deadline:
                 break
@@ -134,7 +134,7 @@ def _write(found: Trial, solve: Solve, suite: Suite, folder: Path, seconds: floa
     gap = found.row(Verdict.GAP)
     assert gap is not None
     small = shrunk(found, gap, solve, seconds)
-    case, trial = alone(small, gap["relaxation"], solve)
+    case, trial = as_case(small, gap["relaxation"], solve)
     text = suite_text(case, small.source.seed, suite.plugins, folder)
     publish([Solved(trial.instance, trial.data, trial.solves, {FILENAME: text})], folder)
     return trial

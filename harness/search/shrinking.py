@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -31,21 +32,19 @@ class Shrinker(Generic[C]):
         self._reduce(started + 0.75 * self.seconds)
         deadline = started + self.seconds
         if self._take_first(self.best.rounded(), deadline):
-            while self._take_first(self.best.smaller(self.rng), deadline) or self._take_first(
-                self.best.plainer(), deadline
-            ):
+            while self._take_first(chain(self.best.smaller(self.rng), self.best.plainer()), deadline):
                 pass
             self._take_first(self.best.tidied(), deadline)
         return self.best
 
     def _reduce(self, deadline: float) -> None:
         """A narrow gap seldom outlives the loss of a row, so widen it whenever no removal keeps it."""
-        for_nothing = 0
-        while for_nothing < PATIENCE and time.monotonic() < deadline:
+        idle_attempts = 0
+        while idle_attempts < PATIENCE and time.monotonic() < deadline:
             if self._take_first(self.best.smaller(self.rng), deadline):
-                for_nothing = 0
+                idle_attempts = 0
             else:
-                for_nothing += 1
+                idle_attempts += 1
                 self._widen(deadline)
 
     def _widen(self, deadline: float) -> None:
@@ -53,9 +52,9 @@ class Shrinker(Generic[C]):
         for _ in range(WIDENING_STEPS):
             if time.monotonic() >= deadline:
                 return
-            shaken = self.best.shaken(self.rng)
-            if (gap := self.gap_of(shaken)) > widest:
-                self.best, widest = shaken, gap
+            perturbed = self.best.perturbed(self.rng)
+            if (gap := self.gap_of(perturbed)) > widest:
+                self.best, widest = perturbed, gap
 
     def _take_first(self, candidates: Iterable[C], deadline: float) -> bool:
         for candidate in candidates:

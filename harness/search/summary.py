@@ -28,8 +28,8 @@ def summary(findings: Findings, folder: Path) -> Iterator[str]:
         yield from _nothing_found(findings)
     if findings.refusals:
         yield f"Draws that the problem refused: {len(findings.refusals):,}. The first: {findings.refusals[0]}"
-    if findings.troubles:
-        yield f"Solves that went wrong: {len(findings.troubles):,}. The first: {findings.troubles[0]}"
+    if failed := findings.failed_solves:
+        yield f"Solves that went wrong: {len(failed):,}. The first: {failed[0]}"
 
 
 def _counterexample(trial: Trial, folder: Path) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The problems' own pictures: one figure a topic, from its most telling panels."""
+"""The problems' own pictures: one figure a topic, from its most informative panels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -42,7 +42,7 @@ def exhibits(run: Run) -> list[Chart]:
     panels = [replace(panel, exhibit=_drawable(panel.exhibit)) for panel in run.panels]
     for topic in dict.fromkeys(panel.exhibit.topic for panel in panels):
         offered = [panel for panel in panels if panel.exhibit.topic == topic and _shows(panel.exhibit)]
-        chosen = telling([panel for panel in offered if status(panel) == Status.SOLVED] or offered)
+        chosen = chosen_panels([panel for panel in offered if status(panel) == Status.SOLVED] or offered)
         by_program = len({panel.program for panel in offered}) > 1
         plots = [plot_of(title(panel, by_program), panel.exhibit) for panel in chosen]
         caption = f"From {'; '.join(map(source, chosen))}."
@@ -71,19 +71,19 @@ def _drawable(exhibit: Exhibit) -> Exhibit:
     return replace(exhibit, series=series, arrows=arrows, rings=rings)
 
 
-def telling(panels: Sequence[Panel]) -> list[Panel]:
+def chosen_panels(panels: Sequence[Panel]) -> list[Panel]:
     """Return at most one panel a case: first those whose series differ, then for contrast one that agrees."""
-    scores = {panel: _interest(panel.exhibit) for panel in panels}
+    scores = {panel: _variety(panel.exhibit) for panel in panels}
     best: dict[str, Panel] = {}
     for panel in sorted(panels, key=scores.__getitem__, reverse=True):
         best.setdefault(panel.case, panel)
-    lively = [panel for panel in best.values() if scores[panel][0]]
-    calm = [panel for panel in best.values() if not scores[panel][0]]
-    chosen = [*lively[: MOST_PANELS - bool(calm)], *calm][:MOST_PANELS]
+    differing = [panel for panel in best.values() if scores[panel][0]]
+    agreeing = [panel for panel in best.values() if not scores[panel][0]]
+    chosen = [*differing[: MOST_PANELS - bool(agreeing)], *agreeing][:MOST_PANELS]
     return [chosen[0], chosen[-1]] if len(chosen) == 3 else chosen  # three would leave a hole in the figure
 
 
-def _interest(exhibit: Exhibit) -> tuple[bool, int]:
+def _variety(exhibit: Exhibit) -> tuple[bool, int]:
     """Return whether the series visibly differ, and how many different things there are to see."""
     series = list(exhibit.series.values())
     if len({own.shape for own in series}) > 1 or not np.isfinite(series).all() or not np.any(series):

@@ -91,34 +91,35 @@ def ladders(run: Run) -> list[Chart]:
     )
     charts = []
     for (problem,), rows in grouped(run.verdicts, "problem").items():
-        climbs = [own for own in grouped(_bounded(rows), "instance", "component").values() if len(own) > 1]
-        if climbs:
-            shown = _varied(climbs)
-            choice = f" Shown: {len(shown)} of {len(climbs):,} instances." if len(shown) < len(climbs) else ""
+        instances = [own for own in grouped(_bounded(rows), "instance", "component").values() if len(own) > 1]
+        if instances:
+            shown = _varied(instances)
+            count = len(instances)
+            choice = f" Shown: {len(shown)} of {count:,} instances." if len(shown) < count else ""
             title = f"The ladder of bounds for {problem}"
             charts += chart(f"ladder-{problem}", title, caption + choice, [_ladder(problem, shown)])
     return charts
 
 
-def _varied(climbs: Sequence[list[Row]]) -> list[list[Row]]:
+def _varied(instances: Sequence[list[Row]]) -> list[list[Row]]:
     """Take instances from each case in turn, repeats last, and keep their order."""
     seen: Counter[tuple[str, int]] = Counter()
     turns = []
-    for index, (row, *_) in enumerate(climbs):
+    for index, (row, *_) in enumerate(instances):
         seen[row["case"], row["repeat"]] += 1
         turns.append((row["repeat"], seen[row["case"], row["repeat"]], index))
-    return [climbs[index] for index in sorted(index for *_, index in sorted(turns)[:MOST_RUNGS])]
+    return [instances[index] for index in sorted(index for *_, index in sorted(turns)[:MOST_RUNGS])]
 
 
-def _ladder(problem: str, climbs: Sequence[list[Row]]) -> Plot:
-    height = {subject(rows[0]): number for number, rows in enumerate(reversed(climbs), start=1)}
-    rungs = grouped((row for rows in climbs for row in rows), "relaxation")
+def _ladder(problem: str, instances: Sequence[list[Row]]) -> Plot:
+    height = {subject(rows[0]): number for number, rows in enumerate(reversed(instances), start=1)}
+    rungs = grouped((row for rows in instances for row in rows), "relaxation")
     offsets = np.linspace(0.15, -0.15, len(rungs))  # equal bounds must not hide each other
     series = [
         Series(Mark.POINTS, gaps(rows), [height[subject(row)] + offsets[look] for row in rows], name, look)
         for look, ((name,), rows) in enumerate(rungs.items())
     ]
-    limits = gaps([rows[0] for rows in reversed(climbs)], "tolerance").repeat(2)
-    edges = np.add.outer(np.arange(len(climbs)), [0.5, 1.5]).ravel()
+    limits = gaps([rows[0] for rows in reversed(instances)], "tolerance").repeat(2)
+    edges = np.add.outer(np.arange(len(instances)), [0.5, 1.5]).ravel()
     series.append(Series(Mark.DASHES, limits, edges, "tolerance", GREY))
     return Plot(problem, Axis("gap at most", log=True), Axis(names=list(height)), series)

@@ -10,9 +10,8 @@ from harness.arrays import Array
 from harness.proof.evidence import Role, Status
 from harness.report.figures.charts import Axis, Chart, Mark, Plot, Series, chart
 from harness.report.findings import conditions
-from harness.report.parameters import parameters, setting
 from harness.report.ranking import by_other_routes, by_solvers, solver_seconds
-from harness.report.rows import FINISHED, Row, Run, grouped, is_number, text
+from harness.report.rows import FINISHED, Row, Run, grouped, is_number, parameters, setting, text
 
 SECONDS = Axis("seconds", log=True)
 MOST_FAMILIES = 2  # of one program

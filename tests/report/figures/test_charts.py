@@ -10,7 +10,7 @@ from harness.report.contents import Contents
 from harness.report.figures.brackets import brackets
 from harness.report.figures.charts import Axis, Chart, Mark, Plot, Series
 from harness.report.figures.drawing import STYLE, draw
-from harness.report.figures.exhibits import exhibits, plot_of, telling
+from harness.report.figures.exhibits import chosen_panels, exhibits, plot_of
 from harness.report.figures.gaps import certified_gaps, ladders
 from harness.report.rows import read
 from tests.report.made import panel, results, solve, transition, verdict
@@ -38,7 +38,7 @@ def ladder(instance):
 def test_a_tie_leads_the_exhibits_and_a_plain_case_follows():
     plain = [eigenvalues(f"plain {index}", [1, 1e-9], [1, 0]) for index in range(9)]
     flat = [eigenvalues(f"flat {index}", [0.1] * 10, [1] + [0] * 9) for index in range(9)]
-    chosen = telling([*plain, *flat, eigenvalues("tie", [1, 0.5, 0.5, 0], [1, 1, 0, 0])])
+    chosen = chosen_panels([*plain, *flat, eigenvalues("tie", [1, 0.5, 0.5, 0], [1, 1, 0, 0])])
     assert (chosen[0].case, chosen[-1].case) == ("tie", "plain 0")
 
 
