@@ -148,9 +148,9 @@ class Affine:
 
     def where(self, kept: Array) -> Self:
         """Keep the terms that a mask marks."""
-        return (
-            self if kept.all() else type(self)(self.shape, self.row[kept], self.col[kept], self.values[kept])
-        )
+        if kept.all():
+            return self
+        return type(self)(self.shape, self.row[kept], self.col[kept], self.values[kept])
 
     def reshape(self, *shape: int) -> Self:
         return self if shape == self.shape else type(self)(shape, self.row, self.col, self.values)
@@ -159,6 +159,10 @@ class Affine:
         """Return the entries with these numbers; the number 0 gives a zero."""
         row, terms = self.runs(places.astype(np.intp, copy=False).ravel() - 1, 1)
         return type(self)(places.shape, row, self.col[terms], self.values[terms])
+
+    def spread(self, places: Array, shape: Shape) -> Self:
+        """Return the array that has this one's entries at these rising places, and zeros elsewhere."""
+        return type(self)(shape, places[self.row], self.col, self.values)
 
     def __getitem__(self, key: Any) -> Self:
         return self.taken(np.asarray(self.places[key]))
@@ -247,9 +251,8 @@ class Affine:
             source = self.row - (target - target // height if stack else target) * inner
             return other._combined(source, target, self.values, (*stack, height, width))
         source, step = np.divmod(other.row, width)
-        return self.T._combined(
-            source, source // inner * width + step, other.values, (*stack, width, height)
-        ).T
+        target = source // inner * width + step
+        return self.T._combined(source, target, other.values, (*stack, width, height)).T
 
     def _combined(self, source: Array, target: Array, weights: Numbers, shape: Shape) -> Self:
         """Return the matrix whose row target[e] has weights[e] times row source[e] of this one added."""
@@ -285,10 +288,8 @@ class Affine:
         if terms < DENSE_COST * (height + inner) * len(pairs):
             return None
         left = weights.placed(target * inner + source, height * inner)
-        product = left.matrix_product(
-            self.values.placed(line * len(pairs) + index, inner * len(pairs)), inner
-        )
-        if product is None:
+        right = self.values.placed(line * len(pairs) + index, inner * len(pairs))
+        if (product := left.matrix_product(right, inner)) is None:
             return None
         row = (np.arange(height)[:, None] * width + pairs // columns).ravel()
         return self.gathered(shape, row, np.tile(pairs % columns, height), product)
@@ -305,9 +306,8 @@ class Affine:
             starts, stops = self.row.searchsorted(runs * length), self.row.searchsorted((runs + 1) * length)
         counts = stops - starts
         _require_room(total := int(counts.sum()))
-        return np.arange(len(runs)).repeat(counts), np.arange(total) + (stops - counts.cumsum()).repeat(
-            counts
-        )
+        terms = np.arange(total) + (stops - counts.cumsum()).repeat(counts)
+        return np.arange(len(runs)).repeat(counts), terms
 
 
 def _require_room(terms: int) -> None:
@@ -354,6 +354,17 @@ class Complex:
         if self.imag is not None:
             raise InputError("it must be real, but has an imaginary part, however small; apply cp.real")
         return self.real
+
+    @classmethod
+    def jointly(cls, function: Callable[[list[Affine]], Affine], values: Sequence["Complex"]) -> Self:
+        """Apply a linear map with real coefficients to several values at once."""
+        real = function([value.real for value in values])
+        if all(value.imag is None for value in values):
+            return cls(real)
+        return cls.of(real, function([value.imag_or_zero for value in values]))
+
+    def __sub__(self, other: "Complex") -> Self:
+        return self.jointly(lambda parts: parts[0] - parts[1], (self, other))
 
     def map(self, function: Callable[[Affine], Affine]) -> Self:
         """Apply a linear map with real coefficients."""

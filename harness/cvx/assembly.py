@@ -13,8 +13,8 @@ from harness.arrays import Array, Sparse
 from harness.cvx.affine import ONE, Affine, Complex
 from harness.cvx.draft import Block, Cone, Draft, Quadratic
 from harness.cvx.numbers import BEYOND_RANGE, Numbers
-from harness.cvx.quadratic import factor, near_factor, no_factor
-from harness.cvx.rows import LinearRows, merged
+from harness.cvx.presolve import LinearRows, merged
+from harness.cvx.quadratic import factor, mapped, near_factor, no_factor
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
 from harness.forms.cones import Constraint, Limits
@@ -27,7 +27,7 @@ BOUNDING_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class ConeEntries:
     """Cones of `lengths` consecutive entries. `numbers` are those that the draft gave to the entries."""
 
     entries: Affine
@@ -35,7 +35,9 @@ class Rows:
     numbers: Array
 
     @classmethod
-    def of(cls, blocks: list[Block]) -> "Rows":
+    def of(cls, blocks: list[Block], *cones: Cone) -> "ConeEntries":
+        """Gather the blocks of these cones, one kind after another."""
+        blocks = [block for cone in cones for block in blocks if block.cone is cone]
         entries = Affine.chain([block.entries for block in blocks])
         if not blocks:
             return cls(entries, entries.row, entries.row)
@@ -44,13 +46,27 @@ class Rows:
         numbers = np.arange(entries.size) + np.repeat(firsts - np.cumsum(sizes) + sizes, sizes)
         return cls(entries, np.repeat(lengths, counts), numbers)
 
-    def without_zeros(self) -> "Rows":
+    @property
+    def orders(self) -> Array:
+        """Those of the matrices, if the cones are their triangles."""
+        return np.asarray(np.sqrt(2 * self.lengths), np.intp)
+
+    def without_zeros(self) -> "ConeEntries":
         """Drop the entries of second-order cones that are identically zero, but for each cone's first two."""
         kept, starts = self.entries.counts() > 0, np.cumsum(self.lengths) - self.lengths
         kept[starts] = kept[starts + 1] = True
         if kept.all():
             return self
-        return Rows(self.entries[kept], np.add.reduceat(kept.astype(np.intp), starts), self.numbers[kept])
+        return ConeEntries(
+            self.entries[kept], np.add.reduceat(kept.astype(np.intp), starts), self.numbers[kept]
+        )
+
+
+def linear_entries(blocks: list[Block]) -> tuple[ConeEntries, Array]:
+    """Return the equations and then the inequalities, and mark the equations."""
+    linear = ConeEntries.of(blocks, Cone.ZERO, Cone.NONNEGATIVE)
+    equations = sum(block.entries.size for block in blocks if block.cone is Cone.ZERO)
+    return linear, np.arange(linear.entries.size) < equations
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +162,7 @@ class Selection:
             rows = np.bincount(entries.row[~is_plain]).nonzero()[0]
             new = self.draft.variables(rows.shape)
             self.draft.constrain(Cone.ZERO, (entries if len(rows) == entries.size else entries[rows]) - new)
-            entries = entries.where(is_plain) + replace(new, shape=entries.shape, row=rows)
+            entries = entries.where(is_plain) + new.spread(rows, entries.shape)
         if matrix is None:
             squares = entries.values * entries.values * weights[entries.row // max(length, 1)]
             self.squares.append((entries.col, entries.col, squares))
@@ -164,7 +180,7 @@ class Selection:
         owners, vectors = step.owners[chosen], step.vectors[chosen]
         if step.matrix is not None:
             try:
-                vectors = vectors @ factor(step.matrix).T
+                vectors = mapped(factor(step.matrix), vectors)
             except UnprovedError as error:
                 self.rounded.append(RoundedForm(step, step.matrix, str(error)))
                 self.constrained[vectors.col] = True
@@ -199,7 +215,7 @@ class Selection:
             sizes = (abs(z.values.enclosed()) * reach[z.col]).accumulate(z.row, z.size)
             radius = (abs(defect) * sizes * sizes[:, None]).sum()
             unknown = Affine.constant(Numbers.within(FloatBall.exact(np.zeros(1)).widened(radius)), (1,))
-            self._bound_squares(step.owners, z @ root.T, unknown)
+            self._bound_squares(step.owners, mapped(root, z), unknown)
 
 
 def _reach(blocks: list[Block], columns: int) -> Array:
@@ -236,11 +252,9 @@ def assembled(
 ) -> Dataset:
     """`objective` is minimised. In `multipliers`, variable j + 1 is the dual of the draft's entry j."""
     selection = Selection(draft, objective)
-    by_cone = {cone: [block for block in selection.blocks if block.cone is cone] for cone in Cone}
-    linear = Rows.of(by_cone[Cone.ZERO] + by_cone[Cone.NONNEGATIVE])
-    is_equation = np.arange(linear.entries.size) < sum(block.entries.size for block in by_cone[Cone.ZERO])
+    linear, is_equation = linear_entries(selection.blocks)
     rows = merged(linear.entries, is_equation, draft.columns)
-    cones = [Rows.of(by_cone[cone]) for cone in NONLINEAR]
+    cones = [ConeEntries.of(selection.blocks, cone) for cone in NONLINEAR]
     cones[0] = cones[0].without_zeros()
     conic = Affine.chain([each.entries for each in cones])
     matrix, cost = Affine.chain([rows.matrix, conic.where(conic.col != ONE)]), -selection.cost
@@ -272,7 +286,7 @@ def assembled(
         "has_upper": ((rows.upper >= 0) | rows.fixed)[slots],
         "fixed": rows.fixed[slots],
         "second_order": cones[0].lengths,
-        "semidefinite": np.sqrt(2 * cones[1].lengths).astype(np.intp),
+        "semidefinite": cones[1].orders,
         "exponential": np.array(len(cones[2].lengths)),
         "hessian.row": index[hessian.row],
         "hessian.col": index[hessian.col],
@@ -305,7 +319,7 @@ def _to_variables(rows: LinearRows, used: Array) -> tuple[Array, Array]:
 
 
 def _to_multipliers(
-    draft: Draft, rows: LinearRows, slots: Array, linear: Rows, cones: list[Rows]
+    draft: Draft, rows: LinearRows, slots: Array, linear: ConeEntries, cones: list[ConeEntries]
 ) -> tuple[Array, Array]:
     """Map the multipliers of the lower limits, the upper limits and the cones to the entries' duals."""
     sources, weights = np.zeros((2, draft.entries + 1), np.intp), np.zeros((2, draft.entries + 1))

@@ -115,11 +115,9 @@ def huber(draft: Draft, atom: Any, value: Complex, *others: Complex) -> Affine:
         raise InputError("its M must be a nonnegative constant")
     scale, inner = concave(draft, others[0]) if len(others) == 2 else UNIT, draft.variables(x.shape)
     squares = epigraphs.squares_over(draft, column(inner), scale)
-    return (
-        squares * 0.0
-        if threshold.is_zero
-        else squares + epigraphs.absolute(draft, x - inner) * threshold * 2.0
-    )
+    if threshold.is_zero:
+        return squares * 0.0
+    return squares + epigraphs.absolute(draft, x - inner) * threshold * 2.0
 
 
 def kl_divergence(draft: Draft, atom: Any, first: Complex, second: Complex) -> Affine:

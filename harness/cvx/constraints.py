@@ -27,13 +27,6 @@ def _zero(draft: Draft, slack: Complex) -> Complex:
     return Complex(*(draft.constrain(Cone.ZERO, part).multiplier(part.shape) for part in parts))
 
 
-def difference(first: Complex, second: Complex) -> Complex:
-    real = first.real - second.real
-    if first.imag is None and second.imag is None:
-        return Complex(real)
-    return Complex.of(real, first.imag_or_zero - second.imag_or_zero)
-
-
 def dual_matrices(first: int, shape: Shape) -> Affine:
     """Share the duals of lower triangles, whose entries are numbered from `first`, with the upper ones."""
     col, shares = first + triangle_places(shape).ravel(), np.full(shape, 0.5) + 0.5 * np.eye(shape[-1])
@@ -113,9 +106,9 @@ def power_of_many(draft: Draft, constraint: Any, bases: Complex, bounded: Comple
 
 
 RULES: dict[str, Callable[..., Complex | None]] = {
-    "Equality": lambda draft, constraint, left, right: _zero(draft, difference(right, left)),
+    "Equality": lambda draft, constraint, left, right: _zero(draft, right - left),
     "ExpCone": exponential,
-    "Inequality": lambda draft, constraint, left, right: _nonnegative(draft, difference(right, left)),
+    "Inequality": lambda draft, constraint, left, right: _nonnegative(draft, right - left),
     "NonNeg": lambda draft, constraint, value: _nonnegative(draft, value),
     "NonPos": lambda draft, constraint, value: _nonnegative(draft, value.map(Affine.__neg__)),
     "PSD": semidefinite,

@@ -16,19 +16,12 @@ Rule: TypeAlias = Callable[..., Complex]  # of the draft, the atom, and the valu
 LONGEST_EXPANDED_SUM = 64  # a longer cumulative sum gets variables of its own
 
 
-def jointly(function: Callable[[list[Affine]], Affine], values: tuple[Complex, ...]) -> Complex:
-    real = function([value.real for value in values])
-    if all(value.imag is None for value in values):
-        return Complex(real)
-    return Complex.of(real, function([value.imag_or_zero for value in values]))
-
-
 def rearrange(draft: Draft, atom: Any, *values: Complex) -> Complex:
-    return jointly(lambda parts: Affine.arranged(atom.numeric, parts), values)
+    return Complex.jointly(lambda parts: Affine.arranged(atom.numeric, parts), values)
 
 
 def add(draft: Draft, atom: Any, *values: Complex) -> Complex:
-    return jointly(Affine.total, values)
+    return Complex.jointly(Affine.total, values)
 
 
 def broadcast(draft: Draft, atom: Any, value: Complex) -> Complex:

@@ -89,7 +89,7 @@ class Numbers:
         )
 
     @property
-    def unusual(self) -> Array:
+    def object_places(self) -> Array:
         """The places of the entries that limbs do not hold."""
         return np.flatnonzero(np.isnan(self.limbs[0]))
 
@@ -107,7 +107,7 @@ class Numbers:
         """Return float64 approximations, which are infinite beyond its range."""
         floats: Array = self.limbs[0].copy() if self.divisors is None else self.limbs[0] / self.divisors
         if self.others is not None:
-            floats[self.unusual] = ExactBall(self.others[self.unusual]).mid
+            floats[self.object_places] = ExactBall(self.others[self.object_places]).mid
         return floats
 
     def stored(self, name: str) -> dict[str, Array]:
@@ -122,7 +122,7 @@ class Numbers:
         if self.others is None:
             arrays = {**_without_objects(name), name: floats}
         else:
-            arrays = stored(name, floats, self.unusual, ExactBall(self.others[self.unusual]))
+            arrays = stored(name, floats, self.object_places, ExactBall(self.others[self.object_places]))
         longer = np.flatnonzero(is_longer)
         return arrays | quotients | {f"{name}.longer": longer, f"{name}.tails": self.limbs[1:, longer]}
 
@@ -134,16 +134,15 @@ class Numbers:
 
     def is_same(self, other: "Numbers") -> bool:
         """Return True only if all entries are equal."""
-        return np.array_equal(self.limbs, other.limbs) and np.array_equal(
-            self._all_divisors(), other._all_divisors()
-        )
+        has_same_limbs = np.array_equal(self.limbs, other.limbs)
+        return has_same_limbs and np.array_equal(self._all_divisors(), other._all_divisors())
 
     def signs(self) -> Array:
         """Return -1, 0 or 1 for each entry, and NaN for an interval that holds zero."""
         signs: Array = np.sign(self.limbs[0])
         if self.others is not None:
-            others = self.others[self.unusual]
-            signs[self.unusual] = np.where(others > ZERO, 1.0, np.where(others < ZERO, -1.0, np.nan))
+            others = self.others[self.object_places]
+            signs[self.object_places] = np.where(others > ZERO, 1.0, np.where(others < ZERO, -1.0, np.nan))
         return signs
 
     def is_nonzero(self) -> Array:
@@ -152,22 +151,23 @@ class Numbers:
 
     def __neg__(self) -> Self:
         negated = type(self)(-self.limbs, None, self.divisors)
-        return negated if self.others is None else negated._replaced(self.unusual, -self.others[self.unusual])
+        return (
+            negated
+            if self.others is None
+            else negated._replaced(self.object_places, -self.others[self.object_places])
+        )
 
     def __add__(self, other: "Numbers") -> "Numbers":
         if self.divisors is not None or other.divisors is not None:
             left, right = self._all_divisors(), other._all_divisors()
             common = np.gcd(left, right)
-            total = self._dividends() * self.of(right // common) + other._dividends() * self.of(
-                left // common
-            )
-            return total._over(left)._over(right // common)
+            first = self._dividends() * self.of(right // common)
+            second = other._dividends() * self.of(left // common)
+            return (first + second)._divided(left)._divided(right // common)
         total, failed = _distilled(np.concatenate([self.limbs, other.limbs]))
-        return (
-            total._replaced(failed, self[failed].objects() + other[failed].objects())
-            if len(failed)
-            else total
-        )
+        if not len(failed):
+            return total
+        return total._replaced(failed, self[failed].objects() + other[failed].objects())
 
     def __sub__(self, other: "Numbers") -> "Numbers":
         return self + -other
@@ -175,7 +175,7 @@ class Numbers:
     def __mul__(self, other: "Numbers") -> "Numbers":
         """A factor of one entry is broadcast."""
         if self.divisors is not None or other.divisors is not None:
-            return (self._dividends() * other._dividends())._over(self.divisors)._over(other.divisors)
+            return (self._dividends() * other._dividends())._divided(self.divisors)._divided(other.divisors)
         for factor, scale in ((self, other), (other, self)):
             if (scaled := factor._scaled(scale)) is not None:
                 return scaled
@@ -200,14 +200,13 @@ class Numbers:
             return Numbers(self.limbs * scale.limbs)
         with np.errstate(all="ignore"):
             limbs = self.limbs * scale.limbs
-            is_exact = (np.abs(np.frexp(scale.limbs)[0]) == 0.5).all() and (
-                limbs / scale.limbs == self.limbs
-            ).all()
+            are_powers = (np.abs(np.frexp(scale.limbs)[0]) == 0.5).all()
+            is_exact = are_powers and (limbs / scale.limbs == self.limbs).all()
         return Numbers(limbs) if is_exact else None
 
     def reciprocal(self) -> "Numbers":
         """No entry may be zero."""
-        if len(self.limbs) > 1 or self.divisors is not None or not self._is_moderate():
+        if len(self.limbs) > 1 or self.divisors is not None or not _are_moderate(self.limbs):
             return self.of_objects(1 / self.objects())
         mantissas, exponents = np.frexp(self.limbs[0])
         whole = np.ldexp(np.abs(mantissas), 53).astype(np.int64)
@@ -221,7 +220,9 @@ class Numbers:
         Return None unless all limbs are moderate, and each matrix has one divisor.
         """
         divisors = [np.unique(x.divisors[x.is_nonzero()]) for x in (self, other) if x.divisors is not None]
-        if not (self._is_moderate() and other._is_moderate()) or any(len(each) != 1 for each in divisors):
+        if not (_are_moderate(self.limbs) and _are_moderate(other.limbs)) or any(
+            len(each) != 1 for each in divisors
+        ):
             return None
         lefts = [part for limb in self.limbs for part in slices(limb.reshape(-1, inner))]
         rights = [part.T for limb in other.limbs for part in slices(limb.reshape(inner, -1).T)]
@@ -230,7 +231,7 @@ class Numbers:
         products = np.array([(left @ right).ravel() for left in lefts for right in rights])
         size = products.shape[1]
         sums = self.of(products)._sums(np.tile(np.arange(size), len(products)), size)
-        return reduce(Numbers._over, divisors, sums)
+        return reduce(Numbers._divided, divisors, sums)
 
     def placed(self, places: Array, size: int) -> "Numbers":
         """Return the vector that has these entries at distinct places, and zeros elsewhere."""
@@ -263,9 +264,12 @@ class Numbers:
             common[groups] = self.divisors
             is_mixed[groups[self.divisors != common[groups]]] = True
             common[is_mixed] = 1
-            places = np.union1d(self.unusual, np.flatnonzero(is_mixed[groups]))
+            places = np.union1d(self.object_places, np.flatnonzero(is_mixed[groups]))
             return (
-                self._dividends()._replaced(places, self[places].objects())._sums(groups, size)._over(common)
+                self._dividends()
+                ._replaced(places, self[places].objects())
+                ._sums(groups, size)
+                ._divided(common)
             )
         usual = np.abs(self.limbs[0]) <= LARGEST_SUMMED
         floats = self.limbs.compress(usual, axis=1)  # indexing would leave it in Fortran order
@@ -278,16 +282,13 @@ class Numbers:
         np.add.at(entries, np.searchsorted(failed, groups[~usual]), self[~usual].objects())
         return sums._replaced(failed, entries)
 
-    def _is_moderate(self) -> bool:
-        return _are_moderate(self.limbs)
-
     def _dividends(self) -> "Numbers":
         return Numbers(self.limbs, self.others)
 
     def _all_divisors(self) -> Array:
         return np.ones(len(self), np.int64) if self.divisors is None else self.divisors
 
-    def _over(self, divisors: Array | None) -> "Numbers":
+    def _divided(self, divisors: Array | None) -> "Numbers":
         """Divide by odd integers, or by one."""
         if divisors is None:
             return self

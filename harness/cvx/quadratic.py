@@ -52,7 +52,7 @@ def add_perspective(draft: Draft, step: Quadratic, scale: Affine) -> None:
     """z'Pz <= t becomes |Fz|^2 <= t s."""
     vectors = step.vectors.homogenized(scale)
     try:
-        vectors = vectors if step.matrix is None else vectors @ factor(step.matrix).T
+        vectors = vectors if step.matrix is None else mapped(factor(step.matrix), vectors)
     except UnprovedError as error:
         raise no_factor(error) from None
     bound = Affine.variables(step.owners[0], step.owners.shape)
@@ -91,6 +91,11 @@ def factor(matrix: Affine) -> Affine:
     root = _dense_factor(replace(matrix, shape=(len(used), len(used)), row=places))
     row, col = np.divmod(root.row, len(used))
     return replace(root, shape=matrix.shape, row=used[row] * matrix.shape[1] + used[col])
+
+
+def mapped(matrix: Affine, vectors: Affine) -> Affine:
+    """Return Fz for each row z. Transposing the few vectors is quicker than transposing F."""
+    return (matrix @ vectors.T).T
 
 
 def near_factor(matrix: Affine) -> tuple[Affine, Ball]:

@@ -14,9 +14,7 @@ from harness.cvx.numbers import Numbers, rational
 from harness.errors import InputError
 from harness.proof.floating import FloatBall
 
-ROUNDING = (
-    2.0**-40
-)  # an asymmetry below this share of a variable's largest coefficient is put down to rounding
+ROUNDING = 2.0**-40  # of a variable's largest coefficient: a smaller asymmetry is put down to rounding
 
 
 def triangle_places(shape: Shape, *, strict: bool = False) -> Array:

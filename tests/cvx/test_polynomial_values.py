@@ -10,7 +10,8 @@ from scipy import sparse
 
 from harness.arithmetic.exact import ExactBall
 from harness.cvx import capture_polynomial
-from harness.cvx.polynomial import draft, forest, pool
+from harness.cvx.polynomial import draft, forest
+from harness.cvx.polynomial import values as node_values
 from harness.forms.storage import variables_of
 from harness.polynomial.problem import problem_of
 from harness.proof.floating import FloatBall
@@ -82,7 +83,7 @@ def test_an_atom_has_cvxpys_value_alone_and_in_a_batch(case):
 
 
 def test_large_nodes_and_inner_products_have_the_same_values(monkeypatch):
-    for module in (forest, pool):
+    for module in (forest, node_values):
         monkeypatch.setattr(module, "LARGE", 2)
     monkeypatch.setattr(draft, "_suits_gram", lambda *_: True)
     variables = cases.variables()

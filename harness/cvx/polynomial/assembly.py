@@ -7,11 +7,18 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.cvx.affine import Affine
-from harness.cvx.assembly import Outputs, Rows, compressed_rows, readout, stored_vectors
+from harness.cvx.assembly import (
+    ConeEntries,
+    Outputs,
+    compressed_rows,
+    linear_entries,
+    readout,
+    stored_vectors,
+)
 from harness.cvx.draft import Block, Cone
 from harness.cvx.numbers import Numbers
 from harness.cvx.polynomial.draft import PolynomialDraft
-from harness.cvx.rows import LinearRows, merged
+from harness.cvx.presolve import LinearRows, merged
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
 from harness.polynomial.groups import Groups
@@ -21,7 +28,7 @@ STORED_CONES = Cone.ZERO, Cone.NONNEGATIVE, Cone.SECOND_ORDER, Cone.SEMIDEFINITE
 
 
 @dataclass(frozen=True, eq=False)
-class Implicit:
+class GroupEntries:
     """The groups, and the numbers in the draft of the entries of their equalities and of their cones."""
 
     groups: Sequence[Groups]
@@ -47,8 +54,8 @@ class Numbering:
         return Affine.gathered(value.shape, value.row, self.column[value.col], value.values)
 
 
-class Limited:
-    """The rows that say what `merged` found, for all slots but the variables, whose limits are bounds."""
+class LimitRows:
+    """The limits that `merged` found, as equalities and inequalities. Those of a variable are its bounds."""
 
     def __init__(self, rows: LinearRows, columns: int, variables: int) -> None:
         self.rows, self.variables = rows, variables
@@ -75,7 +82,7 @@ def assembled(
     draft: PolynomialDraft,
     objective: Affine,
     lift: Affine,
-    implicit: Implicit,
+    of_groups: GroupEntries,
     variables: Outputs,
     multipliers: Outputs,
     *,
@@ -86,11 +93,8 @@ def assembled(
     if not count:
         raise InputError("the model has no variables, so it has no polynomial relaxation")
     linear, rows = merged_rows(blocks, numbering)
-    limited = Limited(rows, len(numbering.monomials), count)
-    cones = [
-        Rows.of([each for each in blocks if each.cone is cone])
-        for cone in (Cone.SECOND_ORDER, Cone.SEMIDEFINITE)
-    ]
+    limited = LimitRows(rows, len(numbering.monomials), count)
+    cones = [ConeEntries.of(blocks, cone) for cone in (Cone.SECOND_ORDER, Cone.SEMIDEFINITE)]
     conic = numbering(Affine.chain([each.entries for each in cones]))
     matrix = Affine.chain([numbering(objective), limited.polynomials, conic, numbering(lift)])
 
@@ -112,13 +116,14 @@ def assembled(
         "fixed": fixed,
         "integer": integer,
         "second_order": cones[0].lengths,
-        "semidefinite": np.sqrt(2 * cones[1].lengths).astype(np.intp),
-        "rotations": np.array([each.is_rotation for each in implicit.groups], bool),
+        "semidefinite": cones[1].orders,
+        "rotations": np.array([each.is_rotation for each in of_groups.groups], bool),
         **{
-            f"groups.{number}": numbering.variable[each.places] for number, each in enumerate(implicit.groups)
+            f"groups.{number}": numbering.variable[each.places]
+            for number, each in enumerate(of_groups.groups)
         },
         **readout("variables", variables, numbering.column[None], np.ones((1, draft.columns))),
-        **readout("multipliers", multipliers, *_to_multipliers(draft, limited, linear, cones, implicit)),
+        **readout("multipliers", multipliers, *_to_multipliers(draft, limited, linear, cones, of_groups)),
     }
     index = np.cumsum(is_used) - 1
     midpoints = compressed_rows(extras.pop("matrix"), matrix.counts(), index[matrix.col], len(monomials))
@@ -150,18 +155,18 @@ def selected(draft: PolynomialDraft, wanted: Sequence[Affine]) -> tuple[list[Blo
     return blocks, Numbering(draft, is_used)
 
 
-def merged_rows(blocks: list[Block], numbering: Numbering) -> tuple[Rows, LinearRows]:
+def merged_rows(blocks: list[Block], numbering: Numbering) -> tuple[ConeEntries, LinearRows]:
     """Taken as functions of the monomials, the constraints are linear."""
-    equations, inequalities = (
-        [each for each in blocks if each.cone is cone] for cone in (Cone.ZERO, Cone.NONNEGATIVE)
-    )
-    linear = Rows.of(equations + inequalities)
-    is_equation = np.arange(linear.entries.size) < sum(block.entries.size for block in equations)
+    linear, is_equation = linear_entries(blocks)
     return linear, merged(numbering(linear.entries), is_equation, len(numbering.monomials))
 
 
 def _to_multipliers(
-    draft: PolynomialDraft, limited: Limited, linear: Rows, cones: list[Rows], implicit: Implicit
+    draft: PolynomialDraft,
+    limited: LimitRows,
+    linear: ConeEntries,
+    cones: list[ConeEntries],
+    of_groups: GroupEntries,
 ) -> tuple[Array, Array]:
     """Map the vector that `multipliers_of` forms to the duals of the draft's entries.
 
@@ -174,6 +179,6 @@ def _to_multipliers(
     sources, weights = np.zeros((2, draft.entries + 1), np.intp), np.zeros((2, draft.entries + 1))
     places = (sides[own] < 0).astype(np.intp), linear.numbers[limiting[own]] + 1
     sources[places], weights[places] = own, sides[own] * limited.rows.scales[limiting[own]]
-    rest = np.concatenate([implicit.equalities, *(each.numbers for each in cones), implicit.cones]) + 1
+    rest = np.concatenate([of_groups.equalities, *(each.numbers for each in cones), of_groups.cones]) + 1
     sources[0, rest], weights[0, rest] = np.arange(len(rest)) + len(limiting), 1.0
     return sources, weights

@@ -76,7 +76,7 @@ def product_of_rows(draft: PolynomialDraft, rows: Complex) -> Complex:
         first, second, odd = (
             _columns(rows, *ends) for ends in ((0, half), (half, 2 * half), (2 * half, None))
         )
-        rows = linear.jointly(lambda parts: Affine.beside(*parts), (_times(draft, first, second), odd))
+        rows = Complex.jointly(lambda parts: Affine.beside(*parts), (_times(draft, first, second), odd))
     return rows.reshape(rows.real.size)
 
 

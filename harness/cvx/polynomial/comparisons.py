@@ -38,7 +38,7 @@ class Comparisons:
 
     def multipliers(self, of_differences: Affine, size: int) -> Affine:
         """Turn the multipliers of atom - level into those of the vector's entries."""
-        return _placed(of_differences * self.inverse, self.rows, size)
+        return (of_differences * self.inverse).spread(self.rows, (size,))
 
 
 def nonnegative(draft: PolynomialDraft, slacks: Affine) -> Affine:
@@ -52,7 +52,7 @@ def nonnegative(draft: PolynomialDraft, slacks: Affine) -> Affine:
     plain = draft.nonnegative(draft.require(Curvature.CONCAVE, slacks[rest]))
     return Affine.total(
         [
-            _placed(plain.multiplier(rest.shape), rest, size),
+            plain.multiplier(rest.shape).spread(rest, slacks.shape),
             above.multipliers(_roots_above(draft, above), size),
             *(below.multipliers(-_atoms_below(draft, below, block), size) for block in blocks),
         ]
@@ -72,9 +72,8 @@ def zero(draft: PolynomialDraft, slacks: Affine) -> Affine:
         for each in (slacks[rest], squares)
     )
     draft.nonnegative(found.level)
-    return _placed(plain, rest, slacks.size) + found.multipliers(
-        _unsquared(squared, found.level), slacks.size
-    )
+    of_roots = found.multipliers(_unsquared(squared, found.level), slacks.size)
+    return plain.spread(rest, slacks.shape) + of_roots
 
 
 def _atoms_below(draft: PolynomialDraft, found: Comparisons, block: Block) -> Affine:
@@ -102,18 +101,13 @@ def _roots_above(draft: PolynomialDraft, found: Comparisons) -> Affine:
     raised = draft.variables(unknown.shape, sign=1)
     draft.nonnegative(raised)
     of_raised = draft.nonnegative(raised - found.level[unknown]).multiplier(unknown.shape)
-    size, kept = len(found.rows), np.flatnonzero(~is_void)
-    level = found.level.where(is_nonnegative[found.level.row]) + _placed(raised, unknown, size)
+    shape, kept = found.rows.shape, np.flatnonzero(~is_void)
+    level = found.level.where(is_nonnegative[found.level.row]) + raised.spread(unknown, shape)
     squares = draft.radicands(found.columns[kept]) - draft.squares(column(level[kept]))
     squared = draft.nonnegative(draft.require(Curvature.CONCAVE, squares)).multiplier(kept.shape)
-    return _unsquared(_placed(squared, kept, size), level) + _placed(of_raised, unknown, size)
+    return _unsquared(squared.spread(kept, shape), level) + of_raised.spread(unknown, shape)
 
 
 def _unsquared(multipliers: Affine, level: Affine) -> Affine:
     """Where t = r, t^2 - r^2 changes 2r times as fast as t - r."""
     return multipliers * level.where((level.counts() == 1)[level.row] & (level.col == ONE)) * 2.0
-
-
-def _placed(vector: Affine, rows: Array, size: int) -> Affine:
-    """Spread a vector's entries over these rising places."""
-    return replace(vector, shape=(size,), row=rows[vector.row])

@@ -7,7 +7,7 @@ columns keeps a curvature where the factors' signs show one, and is otherwise MI
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -203,7 +203,7 @@ class PolynomialDraft(Draft):
         for roots in self.roots:
             if len(own := np.flatnonzero(np.isin(columns, roots.columns))):
                 squares = self.squares(roots.vectors[roots.columns.searchsorted(columns[own])])
-                parts.append(replace(squares, shape=columns.shape, row=own[squares.row]))
+                parts.append(squares.spread(own, columns.shape))
         return Affine.total(parts) if parts else Affine.zeros(columns.shape)
 
     def _product_columns(self, left: Array, right: Array) -> Array:
@@ -254,7 +254,7 @@ class PolynomialDraft(Draft):
         varies = np.bincount(t.row[t.col != ONE], minlength=t.size) > 0
         if varies.any():
             heads = self.constrain(Cone.SECOND_ORDER, cones[varies]).multiplier()[:, 0]
-            multiplier = multiplier + replace(heads, shape=t.shape, row=np.flatnonzero(varies)[heads.row])
+            multiplier = multiplier + heads.spread(np.flatnonzero(varies), t.shape)
         return multiplier + of_square * t.where(~varies[t.row]) * 2.0
 
 

@@ -1,8 +1,8 @@
 """The values of a model's expression trees, found level by level, with like nodes in one batch.
 
 A model that was built in a loop has thousands of small nodes, and one call of NumPy costs more than a small
-node's arithmetic. So the entries of all values are numbered in one pool. A node that only moves entries just
-gets their numbers, and like nodes of one level are stacked along a new first axis and evaluated as one.
+node's arithmetic. So the entries of all values are numbered in one sequence. A node that only moves entries
+just gets their numbers, and like nodes of one level are stacked along a new first axis and evaluated as one.
 """
 
 import math
@@ -21,7 +21,7 @@ from harness.cvx.compiler import NORMS, SCOPES, Walk, excerpt
 from harness.cvx.draft import Block, Cone, Draft
 from harness.cvx.polynomial.atoms import RULES
 from harness.cvx.polynomial.draft import NotPolynomialError, PolynomialDraft
-from harness.cvx.polynomial.pool import LARGE, Pool
+from harness.cvx.polynomial.values import LARGE, NodeValues
 from harness.errors import InputError
 
 Item = TypeVar("Item")
@@ -101,12 +101,12 @@ def at_once(
 
 
 class Forest:
-    """Evaluates trees into `pool`. `variables` has each of CVXPY's variables and its value, by its `id`."""
+    """Evaluates trees into `values`. `variables` has each of CVXPY's variables and its value, by its `id`."""
 
     def __init__(self, draft: PolynomialDraft, roots: Sequence[Any]) -> None:
         from cvxpy import Constant, Parameter, Variable
 
-        self.draft, self.pool = draft, Pool()
+        self.draft, self.values = draft, NodeValues()
         self.variables: dict[int, tuple[Any, Complex]] = {}
         kinds = [_grouped(level, type) for level in reversed(levels(roots))]
         self.nodes: dict[type, list[Any]] = defaultdict(list)
@@ -140,14 +140,14 @@ class Forest:
             self.draft.learn_signs(Affine.chain(rows))
         for like in _grouped(nodes, _shape).values():
             values = tuple(self.variables[leaf.id][1] for leaf in like)
-            self.pool.add(like, linear.jointly(Affine.chain, values))
+            self.values.add(like, Complex.jointly(Affine.chain, values))
 
     def _add_constants(self, nodes: Sequence[Any]) -> None:
         if len(nodes) == 1:
-            self.pool.add(nodes, Walk(self.draft, {}).value(nodes[0]))
+            self.values.add(nodes, Walk(self.draft, {}).value(nodes[0]))
         else:
             data = np.array([node.value for node in nodes])
-            self.pool.add(nodes, leaves.constant(data, data.shape))
+            self.values.add(nodes, leaves.constant(data, data.shape))
 
     def _add_atoms(self, name: str, nodes: list[Any]) -> None:
         if name in MOVES:
@@ -161,7 +161,7 @@ class Forest:
 
     def _moved(self, move: Callable[[Any, list[Array]], Any], nodes: list[Any]) -> list[Any]:
         """Number the entries of nodes that only move them. Return those that are too large for that."""
-        places, large = self.pool.places, []
+        places, large = self.values.places, []
         for node in nodes:
             if math.prod(node.shape) > LARGE:
                 large.append(node)
@@ -172,13 +172,13 @@ class Forest:
     def _add_batch(self, name: str, nodes: Sequence[Any]) -> None:
         self.draft.atoms, first = nodes, nodes[0]
         if 0 in first.shape:
-            self.pool.add(nodes, Complex(Affine.zeros((0,))))
+            self.values.add(nodes, Complex(Affine.zeros((0,))))
         elif name == "AddExpression" and math.prod(first.shape) <= LARGE:
-            self.pool.add(nodes, self._sums(nodes))
+            self.values.add(nodes, self._sums(nodes))
         elif len(nodes) == 1:
-            self.pool.add(nodes, self._single(name, first))
+            self.values.add(nodes, self._single(name, first))
         elif (values := self._operands(name, nodes)) is not None:
-            self.pool.add(nodes, RULES[name](self.draft, *_with_first_axis(name, first, values)))
+            self.values.add(nodes, RULES[name](self.draft, *_with_first_axis(name, first, values)))
         else:
             for node in nodes:
                 self._add_batch(name, [node])
@@ -187,21 +187,21 @@ class Forest:
         """Return the stacked operands, unless the nodes must be evaluated one by one."""
         if not all(0 < each.size <= LARGE for each in nodes[0].args):
             return None
-        values = [self.pool.stacked([node.args[k] for node in nodes]) for k in range(len(nodes[0].args))]
+        values = [self.values.stacked([node.args[k] for node in nodes]) for k in range(len(nodes[0].args))]
         return values if _is_regular(name, values) else None
 
     def _sums(self, nodes: Sequence[Any]) -> Complex:
-        shape, places = nodes[0].shape, [self.pool.places[id(each)] for node in nodes for each in node.args]
+        shape, places = nodes[0].shape, [self.values.places[id(each)] for node in nodes for each in node.args]
         terms = np.array([each if each.shape == shape else np.broadcast_to(each, shape) for each in places])
         size = math.prod(shape)
         owners = np.arange(len(nodes)).repeat([len(node.args) for node in nodes])
         targets = (owners[:, None] * size + np.arange(size)).ravel()
-        return self.pool.taken(terms).map(
+        return self.values.taken(terms).map(
             lambda part: Affine.gathered((len(nodes) * size,), targets[part.row], part.col, part.values)
         )
 
     def _single(self, name: str, node: Any) -> Complex:
-        values = [self.pool.value(each) for each in node.args]
+        values = [self.values.value(each) for each in node.args]
         is_constant = all(value.is_constant for value in values)
         if is_constant and name in constants.RULES and values[0].real.size:
             return Complex(constants.evaluated(node, values))

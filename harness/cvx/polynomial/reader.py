@@ -15,7 +15,7 @@ from harness.cvx.compiler import Captured, excerpt, keys_of
 from harness.cvx.draft import Cone, Curvature
 from harness.cvx.orthogonal import Orthogonality, orthogonalities
 from harness.cvx.polynomial import comparisons
-from harness.cvx.polynomial.assembly import Implicit, assembled, merged_rows, selected
+from harness.cvx.polynomial.assembly import GroupEntries, assembled, merged_rows, selected
 from harness.cvx.polynomial.atoms import product_of_rows
 from harness.cvx.polynomial.draft import NotPolynomialError, PolynomialDraft
 from harness.cvx.polynomial.forest import POWERS, Forest, NodeError, at_once, levels
@@ -40,13 +40,13 @@ class Reader:
 
         self.draft, self.problem, self.constraints = PolynomialDraft(), problem, problem.constraints
         self.maximized, self.lifted = isinstance(problem.objective, Maximize), _expressions(lift)
-        self.wholes = orthogonalities(self.constraints)
-        members = {number for numbers in self.wholes.values() for number in numbers}
-        self.ordinary = [number for number in range(len(self.constraints)) if number not in members]
+        self.orthogonalities = orthogonalities(self.constraints)
+        in_groups = {number for numbers in self.orthogonalities.values() for number in numbers}
+        self.ordinary = [number for number in range(len(self.constraints)) if number not in in_groups]
         self.roots = {
             "the objective": [problem.objective.expr],
             **{_place(number): self.constraints[number].args for number in self.ordinary},
-            **{_place(numbers[0]): [whole.matrix] for whole, numbers in self.wholes.items()},
+            **{_place(numbers[0]): [member.matrix] for member, numbers in self.orthogonalities.items()},
             **{f"lift[{number}]": [each] for number, each in enumerate(self.lifted)},
         }
         self.kinds = {number: self._kind(number) for number in self.ordinary}
@@ -54,7 +54,7 @@ class Reader:
             self.forest = Forest(self.draft, [root for roots in self.roots.values() for root in roots])
         except NodeError as error:
             raise _placed(self._place_of(error.node), error.fault) from None
-        self.pool = self.forest.pool
+        self.values = self.forest.values
         if self.lifted:
             self._require_known_variables()
         self.layout: dict[str, list[int]] = {}
@@ -63,18 +63,18 @@ class Reader:
         self._compare(EQUATIONS, self._equations)
         for number in self.ordinary:
             if self.kinds[number] in OTHERS:
-                _each_at_once(self._other, [number], _place)
+                _with_place(self._other, [number], _place)
 
     def captured(self) -> Captured:
-        objective = _each_at_once(self._objective, ["the objective"], str)
-        lift = _each_at_once(self._lift, range(len(self.lifted)), "lift[{}]".format)
+        objective = _with_place(self._objective, ["the objective"], str)
+        lift = _with_place(self._lift, range(len(self.lifted)), "lift[{}]".format)
         self._note_another_meaning()
-        implicit, found = self._groups(), self.forest.variables
+        of_groups, found = self._groups(), self.forest.variables
         keys = keys_of([leaf for leaf, _ in found.values()])
         variables = Outputs.of({keys[identity]: value for identity, (_, value) in found.items()})
         multipliers = Outputs(self.layout, Affine.chain(self.multipliers))
         data = assembled(
-            self.draft, objective, lift, implicit, variables, multipliers, maximized=self.maximized
+            self.draft, objective, lift, of_groups, variables, multipliers, maximized=self.maximized
         )
         return Captured(data, keys)
 
@@ -96,7 +96,7 @@ class Reader:
         for kind, nodes in self.forest.nodes.items():
             for node in nodes if kind.__name__ in POWERS else ():
                 if exponent_of(node) > 1 and not is_even(node):
-                    base = self.pool.value(node.args[0]).real
+                    base = self.values.value(node.args[0]).real
                     if not (base.is_constant or (is_signed := self.draft.signs(base)[0]).all()):
                         yield node, base[~is_signed]
 
@@ -135,34 +135,30 @@ class Reader:
         )
 
     def _objective(self, places: Sequence[str]) -> Affine:
-        value = self.pool.value(self.roots[places[0]][0]).as_real().reshape(1)
+        value = self.values.value(self.roots[places[0]][0]).as_real().reshape(1)
         return self.draft.require(Curvature.CONCAVE if self.maximized else Curvature.CONVEX, value)
 
     def _lift(self, numbers: Sequence[int]) -> Affine:
         """A complex expression gives its real and then its imaginary parts."""
-        parts = [part for number in numbers for part in self.pool.value(self.lifted[number]).parts]
+        parts = [part for number in numbers for part in self.values.value(self.lifted[number]).parts]
         return self.draft.require(Curvature.AFFINE, Affine.chain(parts))
 
     def _compare(self, sides: dict[str, Any], add: Callable[[Sequence[int], Complex], None]) -> None:
         """Add all constraints of one kind as one vector, of the greater sides less the lesser."""
 
         def add_all(numbers: Sequence[int]) -> None:
-            lesser, greater = (
-                self.pool.taken(
-                    np.concatenate(
-                        [self._side(number, sides[self.kinds[number]][side]) for number in numbers]
-                    )
-                )
-                for side in (0, 1)
+            places = (
+                [self._side(each, sides[self.kinds[each]][side]) for each in numbers] for side in (0, 1)
             )
-            add(numbers, constraints.difference(greater, lesser))
+            lesser, greater = (self.values.taken(np.concatenate(each)) for each in places)
+            add(numbers, greater - lesser)
 
         if numbers := [number for number in self.ordinary if self.kinds[number] in sides]:
-            _each_at_once(add_all, numbers, _place)
+            _with_place(add_all, numbers, _place)
 
     def _side(self, number: int, index: int | None) -> Array:
         constraint = self.constraints[number]
-        places = np.zeros((), np.intp) if index is None else self.pool.places[id(constraint.args[index])]
+        places = np.zeros((), np.intp) if index is None else self.values.places[id(constraint.args[index])]
         shape = constraint.shape
         return (places if places.shape == shape else places + np.zeros(shape, np.intp)).ravel()
 
@@ -184,9 +180,11 @@ class Reader:
 
     def _other(self, numbers: Sequence[int]) -> None:
         constraint, kind = self.constraints[numbers[0]], self.kinds[numbers[0]]
-        values = [self.pool.value(each) for each in constraint.args]
+        values = [self.values.value(each) for each in constraint.args]
         if kind == "PSD":
-            self._record({str(numbers[0]): constraints.semidefinite(self.draft, constraint, *values)})
+            outputs = Outputs.of({str(numbers[0]): constraints.semidefinite(self.draft, constraint, *values)})
+            self.layout |= outputs.layout
+            self.multipliers.append(outputs.entries)
         elif kind == "SOC":
             self.draft.square_cones(constraints.second_order_entries(self.draft, constraint, *values))
         else:
@@ -194,33 +192,30 @@ class Reader:
             factors = Complex(x.reshape(x.size, 1) - members.reshape(1, members.size))
             self.draft.constrain(Cone.ZERO, product_of_rows(self.draft, factors).real)
 
-    def _record(self, multipliers: dict[str, Complex]) -> None:
-        outputs = Outputs.of(multipliers)
-        self.layout |= outputs.layout
-        self.multipliers.append(outputs.entries)
-
-    def _groups(self) -> Implicit:
+    def _groups(self) -> GroupEntries:
         """Stack like matrices, and number their constraints in the order of `PolynomialProblem`."""
         alike = defaultdict(list)
-        for whole in self.wholes:
-            alike[whole.matrix.shape, whole.is_rotation].append(whole)
+        for member in self.orthogonalities:
+            alike[member.matrix.shape, member.is_rotation].append(member)
         groups = [
             Groups(
-                _each_at_once(self._variables_of, wholes, lambda whole: _place(self.wholes[whole][0])),
+                _with_place(
+                    self._variables_of, stack, lambda member: _place(self.orthogonalities[member][0])
+                ),
                 is_rotation,
             )
-            for (_, is_rotation), wholes in alike.items()
+            for (_, is_rotation), stack in alike.items()
         ]
         equalities, cones = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
         for role in range(3):
-            for each, wholes in zip(groups, alike.values(), strict=True):
+            for each, stack in zip(groups, alike.values(), strict=True):
                 if role < 2 or each.is_rotation:
                     is_cone = role == 1 and not each.is_square
-                    numbers = [self.wholes[whole][role] for whole in wholes]
-                    (cones if is_cone else equalities).append(self._implicit_entries(numbers, role == 2))
-        return Implicit(groups, np.concatenate(equalities), np.concatenate(cones))
+                    numbers = [self.orthogonalities[member][role] for member in stack]
+                    (cones if is_cone else equalities).append(self._group_entries(numbers, role == 2))
+        return GroupEntries(groups, np.concatenate(equalities), np.concatenate(cones))
 
-    def _implicit_entries(self, numbers: list[int], is_orientation: bool) -> Array:
+    def _group_entries(self, numbers: list[int], is_orientation: bool) -> Array:
         """Return new entries for like constraints of a group, which are triangles but for the orientation."""
         order = int(self.constraints[numbers[0]].args[0].shape[0])
         shape = (len(numbers), order, order)
@@ -232,16 +227,16 @@ class Reader:
         self.layout |= {str(number): [1, order, order] for number in numbers}
         return first + np.arange(size)
 
-    def _variables_of(self, wholes: Sequence[Orthogonality]) -> Array:
+    def _variables_of(self, stack: Sequence[Orthogonality]) -> Array:
         """Return the columns of the matrices' entries. One that is not of distinct variables gets its own."""
-        matrices = affine(self.draft, self.pool.stacked([whole.matrix for whole in wholes]))
+        matrices = affine(self.draft, self.values.stacked([member.matrix for member in stack]))
         if matrices.is_plain and matrices.values.is_same(Affine.variables(1, matrices.shape).values):
-            columns = matrices.col.reshape(len(wholes), -1)
+            columns = matrices.col.reshape(len(stack), -1)
             are_variables = np.array_equal(self.draft.monomials(matrices.col), matrices.col[:, None])
             if are_variables and np.diff(np.sort(columns)).all():
                 return columns.reshape(matrices.shape)
-        if len(wholes) > 1:
-            return np.concatenate([self._variables_of([whole]) for whole in wholes])
+        if len(stack) > 1:
+            return np.concatenate([self._variables_of([member]) for member in stack])
         own = self.draft.variables(matrices.shape)
         self.draft.constrain(Cone.ZERO, own - matrices)
         return own.col.reshape(matrices.shape)
@@ -262,9 +257,10 @@ def _placed(place: str, error: InputError) -> InputError:
     return type(error)(f"{place}: {error}")
 
 
-def _each_at_once(
+def _with_place(
     action: Callable[[Sequence[Any]], Any], items: Sequence[Any], place: Callable[[Any], str]
 ) -> Any:
+    """Act on all items together. An error names the place in the model of the one at fault."""
     return at_once(action, items, lambda item, error: _placed(place(item), error))
 
 

@@ -17,7 +17,7 @@ from harness.problems.session import Session
 
 ORDERS_CLIMBED = 3  # of Lasserre's hierarchy, from the least that applies
 
-# A first-order method is tried first from this many seconds of an interior-point one, for a share of those.
+# If an interior-point method would take this many seconds, a first-order one first gets a share of them.
 # On a tight rung of the hierarchy it needs only a hundred iterations or so.
 SCOUTED_FROM, SCOUTED_MOMENTS_FROM, SCOUTING_SHARE = 3.0, 0.25, 0.5
 

@@ -27,9 +27,10 @@ LONG_CHAIN, SMALL_CLIQUE = 100, 12  # variables
 MILD_EXPONENT = 2  # a variable without bounds is rescaled only if its size is further than this from 1
 
 ITERATIONS = 20  # of an interior-point method
-CUBE_SECONDS, SQUARE_SECONDS = 1.2e-11, 2e-8  # an iteration's, times that power of its unknowns
-BLOCK_SECONDS = 6e-10  # an iteration's, times the cube of a matrix's order
-FIRST_ORDER, FIRST_ORDER_ITERATIONS, STEP_SECONDS = "scs", 100, 3e-7  # the fewest, and each one's for a row
+CUBE_SECONDS, SQUARE_SECONDS = 1.2e-11, 2e-8  # an iteration takes these times n^3 and n^2, for n unknowns
+BLOCK_SECONDS = 6e-10  # and this times the cube of each matrix's order
+FIRST_ORDER = "scs"
+FIRST_ORDER_ITERATIONS, STEP_SECONDS = 100, 3e-7  # it needs at least so many, each this long for every row
 ROW_SECONDS, ROW_BYTES = 1.2e-5, 1000  # to build and prove an entry, a product or a multiple of an equality
 SQUARE_BYTES = 32
 CUTTING_ROUNDS = 2
@@ -92,7 +93,7 @@ def are_far_apart(first: Scaling, second: Scaling) -> bool:
 
 
 def _exponents_of(sizes: Array) -> Array:
-    """A variable that is nearly zero says nothing of its unit, and takes the typical one."""
+    """Round the sizes to powers of two. One that is nearly zero, or near the median, takes the median."""
     is_telling = sizes > 1e-6 * sizes.max(initial=0.0)
     exponents = np.round(np.log2(np.where(is_telling, sizes, 1.0)))
     typical = np.round(np.median(exponents[is_telling])) if is_telling.any() else 0.0

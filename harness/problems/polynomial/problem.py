@@ -181,7 +181,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
     def _run_rung(self, session: Session, rung: Rung) -> None:
         search = self._search(session)
         self._recall_point(session)
-        if self._gives_way(session, rung):
+        if self._is_left_to_branching(session, rung):
             session.decline(
                 f"`{rung.name}` is left out, since branching is likely to be quicker; name it to solve it"
             )
@@ -201,7 +201,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         if not (self.ladder.is_constrained or rung.is_convex or rung.is_lifted):
             session.rejected[Kind.EXHAUSTIVE] = UNCONSTRAINED
 
-    def _gives_way(self, session: Session, rung: Rung) -> bool:
+    def _is_left_to_branching(self, session: Session, rung: Rung) -> bool:
         """Return whether the rung is slow, and the nodes that follow it are quick."""
         if not session.options.is_a_step or rung is self.ladder.rungs[0] or rung is SHOR:
             return False
@@ -245,7 +245,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         for plan in denser:
             if not (allowance := Allowance.of(session)).covers(plan.size):
                 needs, cure = allowance.shortfall(rung, plan.size)
-                session.read(claimed=Claim.LIMIT)  # the solver spoke of the cliques, not of the rung
+                session.read(claimed=Claim.LIMIT)  # the solver's claim was about the cliques only
                 session.rejected[Kind.RELAXED] = f"it was solved on cliques only, since {needs}; {cure}"
                 return
             yield Shape(scaling, plan.cliques)

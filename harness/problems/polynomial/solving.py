@@ -144,7 +144,7 @@ class RungSolver:
                 return None
             if solved.claim is Claim.LIMIT or session.remaining() <= 0:
                 break
-        session.read(claimed=Claim.LIMIT)  # the solver spoke of the cuts so far, not of them all
+        session.read(claimed=Claim.LIMIT)  # the solver's claim was about the cuts so far only
         session.rejected[Kind.RELAXED] = "some cuts are still violated; raise `seconds`"
         return None
 

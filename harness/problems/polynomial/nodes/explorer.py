@@ -22,13 +22,15 @@ from harness.problems.session import Session
 from harness.problems.statement import BRANCH
 from harness.proof.tree import Kind, Method, Step
 
-MOST_IN_LOW_RANK, MOST_BESIDE_AN_LP = 600, 200  # variables
-WEAK_LP = 0.08  # a relative gap
+MOST_IN_LOW_RANK = 600  # variables that the low-rank method takes
+MOST_BESIDE_AN_LP = 200  # and if the nodes could be LPs instead
+WEAK_LP = 0.08  # the relative gap from which that is tried
 FEW_VARIABLES = 10  # up to which an interior-point method is as quick, and more accurate
 NARROWEST = 1e-9  # of a variable's first interval
 BY_RUNG = "by rung"  # the start of a node whose parent had a rung
 RUNG_SECONDS = 2.0  # the most that one may be expected to take, in place of the low-rank method
-WRAPPED = {Kind.BOUND: (Kind.EXHAUSTIVE, ROUNDED), Kind.INFEASIBLE: (Kind.INFEASIBLE, BRANCH)}  # as a leaf
+# The kind and the rule of the step that makes a leaf of the tree from each kind of evidence about a rung.
+AS_LEAF = {Kind.BOUND: (Kind.EXHAUSTIVE, ROUNDED), Kind.INFEASIBLE: (Kind.INFEASIBLE, BRANCH)}
 UNBOUNDED = "a variable that must be split has no bounds; give it some"
 
 
@@ -147,7 +149,7 @@ class Explorer:
         own = session.nested(case, route=replace(session.route, relaxation=self._rung.name))
         solved: list[Moments] = []
         RungSolver(case, own, self._rung, shape, solved.append).run(points=False)
-        for kind, (outer, rule) in WRAPPED.items():
+        for kind, (outer, rule) in AS_LEAF.items():
             if (found := own.best(kind)) is not None:
                 session.prove(Step(outer, "", {}, rule, Method.SPLIT, {"0": found.step(self._rung.name)}))
         if solved and not session.is_pruned:

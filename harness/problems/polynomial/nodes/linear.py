@@ -24,7 +24,8 @@ OPTIONS = {
     "dual_feasibility_tolerance": 1e-9,
     "qp_regularization_value": 1e-12,  # with none, a singular Hessian is an error
 }
-RELIABLE, MOST_PROBES = 8, 8  # both cases are solved for a variable with fewer samples; for so many in a node
+RELIABLE = 8  # samples of a pseudocost; a variable with fewer gets strong branching
+MOST_PROBES = 8  # variables that get it in one node
 
 
 class LinearNodes:

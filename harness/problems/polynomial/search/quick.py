@@ -44,7 +44,7 @@ RULE = "lagrangian"
 STARTS = 3
 ROOM = 5.0  # times the rounding errors of a Cholesky factorisation, which are about n^2 u on a unit diagonal
 PUSHES = (2.0, 200.0)  # how far the multipliers move, in multiples of that room
-THRIFTY_PUSHES = (1 / 32, 1 / 8, 1 / 2)  # tried first where the next would cost too much of the tolerance
+SMALL_PUSHES = (1 / 32, 1 / 8, 1 / 2)  # tried first if a larger one would use up too much of the tolerance
 NOT_CERTIFIED = "the multipliers of a local solution do not certify it"
 
 
@@ -161,7 +161,7 @@ class _Lagrangian:
         optimum = abs(self.solution.value / self.search.landscape.objective_weight)
         affordable = max(options.tolerance * optimum, options.absolute_tolerance) / 4
         cost = step * float(point @ point)
-        pairs = pairwise((*THRIFTY_PUSHES, PUSHES[0]))
+        pairs = pairwise((*SMALL_PUSHES, PUSHES[0]))
         return [*(size for size, larger in pairs if larger * cost > affordable), *PUSHES]
 
     @cached_property
@@ -169,9 +169,9 @@ class _Lagrangian:
         return any(1 < each.places.shape[2] < each.places.shape[1] for each in self.problem.groups)
 
     def _shifted(self, weights: Array, margin: float) -> tuple[Array, Array]:
-        """Move the multiplier M of a tall V'V = I, less its least eigenvalue t, to I - VV' >> 0.
+        """Give a tall V'V = I the multiplier tI, where t is the least eigenvalue of its multiplier M.
 
-        That one's is V (M - tI) V', so the gradient stays the same. For PCA, t is the k-th eigenvalue.
+        I - VV' >> 0 gets V (M - tI) V', so the gradient stays the same. For PCA, t is the k-th eigenvalue.
         """
         problem, x = self.problem, self.search.landscape.to_problem(self.solution.point)
         weights, start = weights.copy(), problem.stated_equalities.size

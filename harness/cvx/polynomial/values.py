@@ -7,7 +7,6 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.cvx.affine import Affine, Complex
-from harness.cvx.linear import jointly
 
 LARGE = 20_000  # entries; a node with more is evaluated by itself, and may be sparse
 
@@ -23,7 +22,7 @@ class Places(dict[int, Array]):
         return self.setdefault(identity, value.real.places + (start - 1))
 
 
-class Pool:
+class NodeValues:
     """The number 0 stands for a zero."""
 
     def __init__(self) -> None:
@@ -63,7 +62,7 @@ class Pool:
         parts = tuple(self._part(homes[run[0]], numbers[run]) for run in runs)
         sources = np.empty(len(order), np.intp)
         sources[order] = np.arange(1, len(order) + 1)
-        return jointly(lambda each: Affine.chain(each).taken(sources.reshape(places.shape)), parts)
+        return Complex.jointly(lambda each: Affine.chain(each).taken(sources.reshape(places.shape)), parts)
 
     def _part(self, home: int, numbers: Array) -> Complex:
         vector, own = self._vectors[home], numbers - (self._starts[home] - 1)
