@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +19,10 @@ ELIMINATED_UP_TO = 12  # the order up to which elimination in Arb is as quick as
 
 
 class ArbBall(Ball):
+    """`entries` must not be changed in place: products keep a copy of them."""
+
     _zero: ClassVar[Any] = ZERO  # from which a sum starts
+    _transpose_of: "ArbBall | None" = None
 
     def __init__(self, entries: Any) -> None:
         ctx.prec = max(ctx.prec, PRECISION)
@@ -78,9 +82,23 @@ class ArbBall(Ball):
         return type(self)(self.entries / self.exact(other).entries)
 
     def __matmul__(self, other: Operand) -> Self:
-        left, right = self.entries, self.exact(other).entries
-        are_matrices = left.ndim == right.ndim == 2
-        return type(self)(_entries(_matrix(left) * _matrix(right)) if are_matrices else left @ right)
+        right = self.exact(other)
+        if self.entries.ndim == right.entries.ndim == 2:
+            return type(self)(_entries(self._as_matrix * right._as_matrix))
+        return type(self)(self.entries @ right.entries)
+
+    @property
+    def T(self) -> Self:
+        transposed = super().T
+        transposed._transpose_of = self
+        return transposed
+
+    @cached_property
+    def _as_matrix(self) -> arb_mat:
+        """Copying into Arb's own matrix takes longer than a product with a few columns, so it is done once."""
+        if self._transpose_of is None:
+            return _matrix(self.entries)
+        return self._transpose_of._as_matrix.transpose()
 
     def sum(self, axis: int | None = None) -> Self:
         return type(self)(self.entries.sum(axis, initial=self._zero))

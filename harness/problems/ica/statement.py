@@ -177,8 +177,9 @@ class Component(Statement[None]):
         if not abs(np.linalg.norm(coordinates) - 1) + self.defect < 0.5:
             raise UnprovedError("the direction is not nearly a unit vector")
         source = self.moments.samples @ (self.ball.exact(self.basis) @ coordinates[:, None])
-        variance = mean_products(source)
-        return abs(mean_products(source * source) / (variance * variance) - 3).reshape()
+        squares = (source * source).reshape(-1)
+        variance = _mean(squares)
+        return abs(_mean(squares * squares) / (variance * variance) - 3).reshape()
 
     def _signs(self, relaxation: str, witness: Arrays) -> Division:
         """|q| is the larger of q and -q."""
@@ -261,6 +262,11 @@ class IcaStatement(Statement[Any]):
 def directions_of(answer: Arrays) -> Array:
     """Return the `earlier` directions and the one with these `coordinates` in `basis`, as columns."""
     return np.column_stack([answer["earlier"], answer["basis"] @ answer["coordinates"]])
+
+
+def _mean(values: Ball) -> Ball:
+    """Unlike that of `sum`, the error of `accumulate` does not grow with the number of terms."""
+    return values.accumulate(np.zeros(values.shape, dtype=np.int64), 1) / values.shape[0]
 
 
 def _centred(values: Ball) -> Ball:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array
+
+ALL = slice(None)
 
 
 class Runs(NamedTuple):
@@ -27,8 +30,10 @@ class Points:
     scales: Array | None
     ball: type[Ball]
 
-    def differences(self, first: Array | slice, second: Array) -> Ball:
-        return self._scaled(self.ball.exact(self.stored[first]) - self.stored[second])
+    def differences(self, first: Array | slice, second: Array, places: Array | slice = ALL) -> Ball:
+        """Return the rows `first` minus the rows `second[places]`."""
+        exact = self.ball.exact
+        return self._scaled(exact(self.stored[first]) - exact(self.stored[second])[places])
 
     def runs(self, length: float) -> Iterator[Runs]:
         """Yield the columns whose sorted values take steps of more than twice `length`, parted there."""
@@ -66,12 +71,13 @@ class Centred:
     def __init__(self, points: Points, labels: Array) -> None:
         self.points, self.labels = points, labels
         self.sizes, self.members = np.bincount(labels), np.unique(labels, return_index=True)[1]
-        offsets, cols = points.differences(slice(None), self.members[labels]), points.stored.shape[1]
+        offsets, cols = points.differences(ALL, self.members, labels), points.stored.shape[1]
         places = (labels[:, None] * cols + np.arange(cols)).ravel()
         sums = offsets.reshape(-1).accumulate(places, len(self.sizes) * cols)
         self.shifts = sums.reshape(-1, cols) / self.sizes[:, None]
         self.residuals = offsets - self.shifts[labels]
 
+    @cached_property
     def sum_of_squares(self) -> Ball:
         stored = self.points.stored
         if (stored == stored[self.members[self.labels]]).all():

@@ -23,7 +23,6 @@ from harness.problems.clustering.problem import (
     ClusteringParameters,
 )
 from harness.problems.kmeans import pieces
-from harness.problems.kmeans.points import Centred
 from harness.problems.kmeans.separation import Separation
 from harness.problems.kmeans.statement import KMeansStatement
 from harness.problems.labelled import Labelled, Labels
@@ -183,6 +182,7 @@ class KMeans(KMeansStatement, Clustering[ClusteringParameters]):
 
     def _prove_separated(self, session: Session) -> bool:
         with session.timed():
+            self._latest = None  # every timing repeat does the whole work
             found = next(self._separations(session), None)
         if found is None or session.submit(Kind.BOUND, found, "separation") is None:
             return False
@@ -191,7 +191,7 @@ class KMeans(KMeansStatement, Clustering[ClusteringParameters]):
     def _separations(self, session: Session) -> Iterator[Arrays]:
         """Yield multipliers for those of a few likely clusterings that have any."""
         for labels in self._likely(session):
-            if (witness := separating_multipliers(Separation(Centred(self.points, labels)))) is not None:
+            if (witness := separating_multipliers(Separation(self.centred(labels)))) is not None:
                 yield {"labels": labels, **witness}
 
     def _likely(self, session: Session) -> Iterator[Array]:
@@ -212,9 +212,9 @@ class KMeans(KMeansStatement, Clustering[ClusteringParameters]):
 
 def separating_multipliers(separation: Separation) -> Arrays | None:
     """Return a `level` and `roots` that prove the clustering optimal, if there are any to be found."""
-    margins = separation.squares.mid[separation.owners] - 2 * separation.reaches.mid
-    levels = margins / (separation.inverses.mid[separation.owners, None] + separation.inverses.mid)
-    highest = float(levels[separation.apart[separation.owners]].min(initial=np.inf))
+    margins = separation.squares.mid - 2 * separation.reaches.mid
+    levels = margins / (separation.inverses.mid[:, None] + separation.inverses.mid)
+    highest = float(levels[separation.apart].min(initial=np.inf))
     widest = max(float(np.square(offsets.mid).sum(axis=0).max()) for offsets in separation.offsets)
     if not 0 < widest < highest < np.inf or np.minimum(separation.sizes, separation.cols).sum() > MOST_ORDER:
         return None

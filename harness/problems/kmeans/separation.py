@@ -25,15 +25,16 @@ from harness.problems.statement import shaped
 
 
 class Separation:
+    """Entry (a, b) of `squares` is |c_a - c_b|^2, and of `reaches` the largest e_ib over the points of a."""
+
     def __init__(self, centred: Centred) -> None:
         self.ball, self.sizes = centred.points.ball, centred.sizes
-        self.cols, self.total = centred.residuals.shape[1], centred.sum_of_squares()
+        self.cols, self.total = centred.residuals.shape[1], centred.sum_of_squares
         rows = np.split(np.argsort(centred.labels, kind="stable"), np.cumsum(self.sizes)[:-1])
         self.offsets = [centred.residuals[members] for members in rows]
         self.steps = [centred.steps_from(cluster) for cluster in range(len(rows))]
-        self.squares = self._stacked([(steps * steps).sum(axis=1)[None, :] for steps in self.steps])
-        self.reaches = self._reaches(self.offsets)
-        self.owners = np.repeat(np.arange(len(rows)), self.sizes)
+        self.squares = self.ball.concatenate([(steps * steps).sum(axis=1)[None, :] for steps in self.steps])
+        self.reaches = self.ball.concatenate([own.max(axis=0)[None, :] for own in self._along(self.offsets)])
         self.apart = ~np.eye(len(rows), dtype=bool)
         self.inverses = 1.0 / self.ball.exact(self.sizes)
         self.large = np.flatnonzero(self.sizes > self.cols)
@@ -42,12 +43,12 @@ class Separation:
         """Return the clustering's sum of squares, once it is shown to bound the rung `sdp`."""
         level = float(shaped(witness, "level"))
         gaps = self.squares - (self.inverses[:, None] + self.inverses[None, :]) * level
-        margins = (gaps[self.owners] - self.reaches * 2.0)[self.apart[self.owners]]
+        margins = (gaps - self.reaches * 2.0)[self.apart]
         if not (level > 0 and (gaps[self.apart].lower > 0).all() and (margins.lower >= 0).all()):
             raise UnprovedError("the clusters are not shown to be far enough apart for this level")
         blocks = self._compressed(shaped(witness, "roots", len(self.large), self.cols, self.cols))
         owners = np.repeat(np.arange(len(blocks)), [block.shape[0] for block in blocks])
-        rows, reaches = self._stacked(blocks), self._reaches(blocks)
+        rows, reaches = self.ball.concatenate(blocks), self.ball.concatenate(self._along(blocks))
         gaps = gaps * self.apart + np.eye(len(blocks))  # e is zero within a cluster, so any divisor will do
         ratios = reaches / gaps[owners] * self.apart[owners] * 2.0
         if not (rows @ rows.T + ratios[:, owners] * reaches[:, owners].T).is_below(level):
@@ -62,9 +63,6 @@ class Separation:
             blocks[cluster] = self.ball.exact(root.T)
         return blocks
 
-    def _reaches(self, blocks: list[Ball]) -> Ball:
+    def _along(self, blocks: list[Ball]) -> list[Ball]:
         """Return e for the rows of each cluster's block."""
-        return self._stacked([block @ steps.T for block, steps in zip(blocks, self.steps, strict=True)])
-
-    def _stacked(self, blocks: list[Ball]) -> Ball:
-        return self.ball.concatenate(blocks)
+        return [block @ steps.T for block, steps in zip(blocks, self.steps, strict=True)]

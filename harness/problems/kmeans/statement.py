@@ -32,6 +32,8 @@ class KMeansStatement(ClusteringStatement):
     name = "kmeans"
     items = "points"
 
+    _latest: Centred | None = None
+
     def validate(self) -> None:
         data = self.data
         if data.layout is not Layout.TABLE:
@@ -69,7 +71,15 @@ class KMeansStatement(ClusteringStatement):
         return gram, -gram.trace()
 
     def cost_of(self, labels: Array) -> Ball:
-        return Centred(self.points, labels).sum_of_squares()
+        return self.centred(labels).sum_of_squares
+
+    def centred(self, labels: Array) -> Centred:
+        """The latest clustering is kept, since a point and its bound are often about the same one."""
+        latest = self._latest
+        if latest is None or not np.array_equal(latest.labels, labels):
+            self._latest = latest = None  # frees its memory first
+            self._latest = latest = Centred(self.points, labels.copy())
+        return latest
 
     def subset_costs(self) -> Ball:
         """A cluster costs the sum of its pairs' squared distances over its size."""
@@ -113,7 +123,7 @@ class KMeansStatement(ClusteringStatement):
     def _separation_bound(self, relaxation: str, witness: Arrays) -> Ball:
         _require_nonnegative(relaxation)
         labels = checked_labels(witness, self.data.rows, self.k)
-        return Separation(Centred(self.points, labels)).bound(witness)
+        return Separation(self.centred(labels)).bound(witness)
 
     def _contracted_bound(self, relaxation: str, witness: Arrays) -> Ball:
         return -dual_bound(self.contracted_form(relaxation, witness), witness)
