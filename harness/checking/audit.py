@@ -24,7 +24,7 @@ from harness.data.source import Preprocess
 from harness.data.tables import as_table
 from harness.data.wording import column_title, counted, listed, quoted
 from harness.errors import InputError
-from harness.problems.duality.svm.problem import Svm
+from harness.problems.duality.svm.problem import FITTED, Svm
 from harness.problems.protocol import Problem
 from harness.problems.semidefinite.statement import skew_of
 from harness.proof.floating import FloatBall
@@ -338,6 +338,7 @@ def _svc(model: Any, table: Dataset, targets: Any) -> Fit:
         slack = AGREEMENT * variance + 1e-14 * float((means**2).mean())  # for a sparse fit's cancellation
         if variance and abs(1 / (keys["gamma"] * table.cols) - variance) > slack:
             _other_data("its variance does not give the model's `gamma`")
+    table = replace(table, extras={**table.extras, FITTED: np.abs(coefficients)})
     return Fit("svm", keys, _with_labels(table, labels), partial(_svc_value, model, coefficients))
 
 

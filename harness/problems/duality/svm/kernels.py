@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,14 +11,17 @@ from harness.arithmetic.ball import Ball
 from harness.arrays import Array
 
 
+@dataclass(frozen=True, eq=False)
 class Space(ABC):
-    """`name` is the witness's array that holds a w of this space, which has `length` entries."""
+    """`matrix` takes a w of this space to w'phi(x_i) for every row. A witness holds w as the array `name`."""
 
+    matrix: Ball
     name: ClassVar[str]
 
     @property
-    @abstractmethod
-    def length(self) -> int: ...
+    def length(self) -> int:
+        """The number of entries of a w."""
+        return self.matrix.shape[1]
 
     @abstractmethod
     def apply(self, direction: Array) -> tuple[Ball, Ball]:
@@ -44,21 +48,15 @@ class Space(ABC):
         """Return the mean squared distance of the features from their centre."""
 
 
-@dataclass(frozen=True, eq=False)
 class Features(Space):
-    table: Ball
     name = "weights"
 
-    @property
-    def length(self) -> int:
-        return self.table.shape[1]
-
     def apply(self, direction: Array) -> tuple[Ball, Ball]:
-        weights = self.table.exact(direction)
-        return self.table @ weights, (weights * weights).sum()
+        weights = self.matrix.exact(direction)
+        return self.matrix @ weights, (weights * weights).sum()
 
     def squared_norm(self, coefficients: Ball) -> Ball:
-        weights = self.table.T @ coefficients
+        weights = self.matrix.T @ coefficients
         return (weights * weights).sum()
 
     def direction(self, coefficients: Array) -> Array:
@@ -69,20 +67,18 @@ class Features(Space):
         return chosen @ chosen.T
 
     def features(self) -> Array:
-        return np.asarray(self.table.mid - self.table.mid.mean(axis=0))
+        return self._centred
+
+    @cached_property
+    def _centred(self) -> Array:
+        return np.asarray(self.matrix.mid - self.matrix.mid.mean(axis=0))
 
     def spread(self) -> float:
-        return float(self.table.mid.var(axis=0).sum())
+        return float(self.matrix.mid.var(axis=0).sum())
 
 
-@dataclass(frozen=True, eq=False)
 class Kernel(Space):
-    matrix: Ball
     name = "coefficients"
-
-    @property
-    def length(self) -> int:
-        return self.matrix.shape[0]
 
     def apply(self, direction: Array) -> tuple[Ball, Ball]:
         values = self.matrix @ direction

@@ -134,8 +134,12 @@ class Machine:
     def direction(self, multipliers: Array) -> Array:
         return self.space.direction(self.signs * multipliers)
 
+    def values(self, direction: Array) -> Array:
+        """Return w'phi(x_i) for every row."""
+        return np.asarray(self.space.matrix.mid @ direction)
+
     def margins(self, direction: Array) -> Array:
-        values = self.space.apply(direction)[0].mid
+        values = self.values(direction)
         return np.asarray(self.signs * (values + best_bias(self.signs, values)))
 
     def polished(self, multipliers: Array) -> Array:
@@ -150,7 +154,7 @@ class Machine:
             if np.array_equal(states, previous) or len(free) > MOST_FREE:
                 break
             previous, multipliers = states, np.choose(states, [0.0, multipliers, self.penalty])
-            values = self.space.apply(self.direction(multipliers))[0].mid
+            values = self.values(self.direction(multipliers))
             system = np.pad(self.space.block(free) * self.unit, (0, 1), constant_values=1.0)
             system[-1, -1] = 0.0
             misses = (signs - values - best_bias(self.signs, values))[free]
