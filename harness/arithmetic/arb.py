@@ -95,7 +95,7 @@ class ArbBall(Ball):
 
     @cached_property
     def _as_matrix(self) -> arb_mat:
-        """Copying into Arb's own matrix takes longer than a product with a few columns, so it is done once."""
+        """Copying into Arb's own matrix takes longer than a narrow product, so it is done once."""
         if self._transpose_of is None:
             return _matrix(self.entries)
         return self._transpose_of._as_matrix.transpose()

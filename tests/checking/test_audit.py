@@ -167,6 +167,25 @@ def test_an_svc_is_held_against_its_dual(keys, form, verdict):
     assert given.verdict == verdict
 
 
+@pytest.mark.parametrize(("kernel", "shift"), [("linear", 0.5), ("linear", 3.0), ("rbf", 1.0)])
+def test_an_svc_is_audited_from_its_own_multipliers_without_a_solver(kernel, shift, tmp_path):
+    rng = np.random.default_rng(1)
+    classes = rng.integers(2, size=1000 if kernel == "linear" else 60)
+    points = rng.standard_normal((len(classes), 3)) + shift * classes[:, None]
+    model = SVC(kernel=kernel, tol=0.05).fit(points, classes)
+    checked = harness.check(model, points, classes, out=tmp_path)
+    assert checked.solves[["solver", "status"]].to_numpy().tolist() == [["active_set", "solved"]]
+    solved = harness.check("svm", points, labels=classes, kernel=kernel, solvers=["clarabel"]).verdicts
+    assert checked.verdicts["lower"][0] == pytest.approx(solved["upper"][0], rel=1e-7)
+    assert checked.verdict == "tight" and {found.result for found in verify(tmp_path)} == {Result.HOLDS}
+
+
+def test_the_solver_takes_over_where_the_fit_does_not_lead_to_the_optimum(monkeypatch):
+    monkeypatch.setattr("harness.problems.duality.svm.active_set.MOST_PIVOTS", 1)
+    checked = harness.check(SVC(kernel="linear", max_iter=3).fit(POINTS, CLASSES), POINTS, CLASSES)
+    assert (checked.verdict, checked.solves["solver"].iloc[-1]) == ("tight", "clarabel")
+
+
 def test_a_frames_columns_are_taken_by_name_and_none_is_set_aside():
     frame = FRAME.assign(id=np.arange(60))
     checked = harness.check(PCA(2).fit(frame), frame.iloc[:, ::-1].assign(more="text"))

@@ -15,8 +15,8 @@ LEAST_VIOLATION = 1e-10  # of a margin
 def pivoted(machine: Machine, start: Array, deadline: float) -> Array:
     """Return multipliers that are no worse than `start`, and optimal unless the pivots or the time run out.
 
-    A Newton step moves the free multipliers until one meets 0 or C, and is held there. After a whole step, the
-    held one whose margin is furthest on the wrong side of 1 is set free.
+    A Newton step moves the free multipliers until one meets 0 or C, and is held there. After a whole step,
+    the held one whose margin is furthest on the wrong side of 1 is set free.
     """
     signs, penalty, multipliers = machine.signs, machine.penalty, start.copy()
     is_free, was_blocked = (start > 0) & (start < penalty), True
