@@ -8,11 +8,12 @@ import heapq
 import itertools
 import math
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from harness.arrays import Arrays
+from harness.problems.delegation import RESERVE_SHARE, Delegation
 from harness.problems.protocol import Problem, Split
 from harness.problems.session import Session
 from harness.problems.statement import BRANCH
@@ -22,10 +23,9 @@ from harness.proof.tree import HARD_BOUNDS, POINTS, Kind, Method, Part, Step
 from harness.solvers.protocol import is_stopped
 
 MOST_DEPTH = 120  # reading, writing and checking a tree recurse, several calls to a level
-POLL_SECONDS = 0.05
 LEAST_PAUSE = 0.5  # seconds between two proofs of the tree so far
 PAUSE_PER_PROOF = 12.0  # the same, in multiples of the time that the last one took
-RESERVE_PER_PROOF, RESERVE_SHARE = 2.0, 0.03  # kept for the last proof: of its likely time, and of the limit
+RESERVE_PER_PROOF = 2.0  # kept for the last proof, in multiples of its likely time
 PATIENCE_SHARE = RESERVE_SHARE / 2  # of the limit, for nodes on other cores whose time is up
 
 Path = tuple[tuple[Arrays, int], ...]  # from the root: each split's choice, and the number of the case
@@ -83,11 +83,15 @@ class Search:
     def __init__(self, session: Session) -> None:
         self._session, self._root = session, Node((), None)
         self._open: list[tuple[float, int, int, Node]] = []
+        self._work: Delegation[Explored] = Delegation(session, self._reserve)
         self._running: dict[Future[Explored], Node] = {}
         self._numbers = itertools.count()
         self._nodes = self._proved_nodes = 0
         self._proved_at, self._proof_seconds = time.perf_counter(), 0.0
-        self._stuck, self._obstacle = -math.inf, ""  # the weakest bound of a node that cannot be split
+        self._stuck, self._obstacle = (
+            -math.inf,
+            "",
+        )  # the weakest bound of a node that cannot be split, and why
         self._is_faulty = False
         self._push(self._root)
 
@@ -99,16 +103,14 @@ class Search:
         self._conclude()
 
     def _grow(self) -> None:
-        session = self._session
+        session, work = self._session, self._work
         while not (self._is_faulty or is_stopped() or session.best(Kind.UNBOUNDED)):
             with session.timed():
-                while len(self._running) < session.cores and self._has_work() and self._seconds_left() > 0:
+                while self._has_work() and work.can_start():
                     self._begin(heapq.heappop(self._open)[-1])
-                    if any(future.done() for future in self._running):
-                        break
-                if not self._running or self._seconds_left() < -PATIENCE_SHARE * session.options.seconds:
+                if not work or work.seconds_left() < -PATIENCE_SHARE * session.options.seconds:
                     return
-                done = wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done
+                done = work.finished()
             for future in done:
                 node = self._running.pop(future)
                 try:
@@ -125,10 +127,10 @@ class Search:
         weakest = self._open[0][-1].held if self._open else -math.inf
         return weakest > self._stuck and not self._session.prunes(self._session.problem.sense * weakest)
 
-    def _seconds_left(self) -> float:
-        proof = self._proof_seconds * (self._nodes + self._session.cores) / max(self._proved_nodes, 1)
-        session = self._session
-        return session.remaining() - RESERVE_PER_PROOF * proof - RESERVE_SHARE * session.options.seconds
+    def _reserve(self) -> float:
+        """A proof of the tree takes time in proportion to its nodes."""
+        growth = (self._nodes + self._session.cores) / max(self._proved_nodes, 1)
+        return RESERVE_PER_PROOF * self._proof_seconds * growth
 
     def _push(self, node: Node) -> None:
         heapq.heappush(self._open, (-node.held, -len(node.path), next(self._numbers), node))
@@ -136,7 +138,7 @@ class Search:
     def _begin(self, node: Node) -> None:
         session = self._session
         arguments = session.part, node.path, node.start, session.best(Kind.POINT), self._nodes
-        self._running[session.delegate(_explore, *arguments, seconds=self._seconds_left())] = node
+        self._running[self._work.start(_explore, *arguments)] = node
 
     def _take(self, node: Node, found: Explored) -> None:
         session = self._session
@@ -180,7 +182,7 @@ class Search:
         if self._is_faulty or session.best(Kind.UNBOUNDED) or session.is_pruned:
             return
         nodes = f"{self._nodes:,} node{'s' * (self._nodes != 1)}"
-        if self._running or self._has_work() or self._seconds_left() <= 0 or session.is_late():
+        if self._running or self._has_work() or self._work.seconds_left() <= 0 or session.is_late():
             session.stop(Status.TIMEOUT, f"the tree is still open after {nodes}")
         else:
             why = session.rejected.get(Kind.EXHAUSTIVE) or f"a node cannot be split: {self._obstacle}"

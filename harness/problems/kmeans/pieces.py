@@ -7,7 +7,6 @@ the hard problem only, not a rung. Larger pieces give a closer bound, so they ar
 import math
 import statistics
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +17,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.problems.clustering.labels import canonical
 from harness.problems.clustering.node import Node, Start
+from harness.problems.delegation import RESERVE_SHARE, Delegation
 from harness.problems.kmeans.dealing import deal
 from harness.problems.kmeans.statement import members_of
 from harness.problems.session import Session
@@ -35,9 +35,8 @@ LEAST_STEPS = 60  # with fewer, a bound is of little use
 FIRST_SHARE = 0.1  # of the time, for a pass with small pieces that gives a bound early
 TIMED_SIZE, TIMED_SECONDS = 150, 0.2  # of a sample, which times the machine
 BATCH_SECONDS = 1.0  # of work that goes to a core at one time
-RESERVE_SHARE, RESERVE_PER_PROOF = 0.03, 1.3  # kept for the proof of the sum: of the time, and of its cost
+RESERVE_PER_PROOF = 1.3  # kept for the proof of the sum, in multiples of its likely time
 MOST_RESERVE = 0.35  # of the time: a piece takes longer to solve than to prove again
-POLL_SECONDS = 0.05
 
 
 def step_seconds(size: float) -> float:
@@ -65,6 +64,8 @@ class Bounded:
 
 
 class Pieces:
+    """The route's passes, each of which deals the points anew. `labels` is the best known clustering."""
+
     def __init__(self, problem: "KMeans", session: Session, labels: Array) -> None:
         self._problem, self._session, self._labels = problem, session, labels
         session.use_spare_cores()
@@ -124,21 +125,18 @@ class Pieces:
         session, count, start, reserve = self._session, len(waiting), None, 0.0
         least = LEAST_STEPS * step_seconds(len(waiting[0][1])) * self._slowness
         most_reserve, proof_seconds = MOST_RESERVE * (deadline - time.perf_counter()), []
-        running: set[Future[Bounded]] = set()
+        work: Delegation[Bounded] = Delegation(session, lambda: reserve)
         while True:
-            while waiting and len(running) < session.cores:
-                if (usable := session.remaining() - reserve - RESERVE_SHARE * session.options.seconds) <= 0:
-                    break
-                turns = math.ceil((len(waiting) + len(running)) / session.cores)
+            while waiting and work.can_start():
+                turns = math.ceil((len(waiting) + len(work)) / session.cores)
                 each = max((deadline - reserve - time.perf_counter()) / turns, least)
                 size = min(int(BATCH_SECONDS / each), len(waiting) // (2 * session.cores)) if steps else 1
                 batch, waiting = waiting[: max(size, 1)], waiting[max(size, 1) :]
                 labelled = [(number, members, self._labels[members]) for number, members in batch]
-                running.add(session.delegate(_bound, labelled, start, each, seconds=usable))
-            if not running:
+                work.start(_bound, labelled, start, each)
+            if not work:
                 return
-            done, running = wait(running, POLL_SECONDS, FIRST_COMPLETED)
-            for found in (future.result() for future in done):
+            for found in (call.result() for call in work.finished()):
                 steps |= found.steps
                 session.count(found.iterations)
                 start, self._slowness = found.start, found.slowness
