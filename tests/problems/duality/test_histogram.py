@@ -3,6 +3,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+import harness
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
 from harness.errors import InputError
@@ -39,6 +40,12 @@ def test_the_bracket_holds_the_likelihood_of_the_frequencies(counts, tmp_path):
     assert statuses(judged) == {"solved"}
     assert row_of(judged, "clarabel", "dual")["multiplier"] == pytest.approx(sum(counts), rel=1e-3, abs=0)
     verified(judged, NO_DATA, tmp_path)
+
+
+def test_a_check_gives_the_frequencies_themselves():
+    checked = harness.check("histogram", counts=[1, 0, 871])
+    assert checked.solves[["solver", "status"]].to_numpy().tolist() == [["formula", "solved"]]
+    assert checked.solution["bins"]["p"].tolist() == [1 / 872, 0, 871 / 872]
 
 
 def test_solvers_without_the_exponential_cone_are_skipped():

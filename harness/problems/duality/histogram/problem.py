@@ -10,6 +10,7 @@ from harness.arrays import Array, Arrays
 from harness.forms.approximate import usable
 from harness.forms.cones import Constraint, Exponential, Limits, VectorProgram
 from harness.forms.conic import ConicProgram
+from harness.forms.solution import Claim
 from harness.problems.conic.kkt import Residuals, multipliers_of
 from harness.problems.duality.histogram.statement import HistogramStatement
 from harness.problems.duality.routes import DUAL, LagrangianProblem, refutation
@@ -20,7 +21,7 @@ from harness.proof.evidence import Exhibit, Role, Route, Style
 from harness.proof.floating import FloatBall
 from harness.proof.tree import Kind, Verdict
 
-FORMULA = Route("formula", Role.EXACT, relaxation="dual", method="formula")
+FORMULA = Route("formula", Role.CLOSED_FORM, relaxation="dual", method="formula")
 FLOOR = 1e-300  # stands in for a raw value that is not positive, where a logarithm needs one
 MOST_BARS = 40
 
@@ -59,11 +60,18 @@ class Histogram(HistogramStatement, LagrangianProblem[HistogramParameters]):
 
     def run(self, session: Session) -> None:
         if session.route == FORMULA:
-            self._submit(session, self.counts, self.total)
+            self._run_formula(session)
         elif session.route == DUAL:
             self._run_dual(session)
         else:
             self._run_primal(session)
+
+    def _run_formula(self, session: Session) -> None:
+        with session.timed():
+            likelihood = float(self.counts[self.filled] @ np.log(self.counts[self.filled] / self.total))
+        session.read(claimed=Claim.OPTIMAL, objective=likelihood, infeasibility=0.0, scale=self.total)
+        session.measure(order=len(self.counts))
+        self._submit(session, self.counts, self.total)
 
     def _run_primal(self, session: Session) -> None:
         bins = len(self.counts)
