@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from harness.arithmetic.ball import power_of_two
 from harness.arithmetic.sparse import SparseBall
-from harness.arrays import Array, Sparse
+from harness.arrays import Array
 from harness.forms.cones import Constraint, Limits, VectorProgram
 from harness.forms.conic import ConicProgram
 from harness.problems.duality.svm.kernels import Kernel, Space
@@ -21,16 +20,31 @@ MOST_FREE = 2000  # more multipliers strictly between 0 and C than this are not 
 
 
 def _minimising(
-    cost: Array, matrix: Sparse, lower: Array, upper: Array, hessian: Sparse | None
+    cost: Array, matrix: SparseBall, lower: Array, upper: Array, hessian: SparseBall
 ) -> VectorProgram:
     """Return min x'Qx / 2 + c'x, with limits on the rows and then on the variables."""
     rows, variables = (
         Limits.between(lower[part], upper[part], FloatBall)
         for part in (slice(matrix.shape[0]), slice(matrix.shape[0], None))
     )
-    term = Constraint.linear(SparseBall.exact(matrix, FloatBall), rows)
-    square = None if hessian is None else SparseBall.exact(hessian, FloatBall)
-    return ConicProgram(FloatBall.exact(-cost), variables, (term,), 0.0, square)
+    terms, square = (
+        (Constraint.linear(matrix, rows),),
+        hessian if (hessian.row == hessian.col).any() else None,
+    )
+    return ConicProgram(FloatBall.exact(-cost), variables, terms, 0.0, square)
+
+
+def _beside(left: Array, row: Array, values: Array) -> SparseBall:
+    """Return a dense matrix followed by columns that have one entry each, in these rows."""
+    (height, width), (rows, cols) = left.shape, np.nonzero(left)
+    places = np.append(rows, row), np.append(cols, width + np.arange(len(row)))
+    return SparseBall(
+        *places, FloatBall.exact(np.append(left[rows, cols], values)), (height, width + len(row))
+    )
+
+
+def _diagonal(values: Array) -> SparseBall:
+    return SparseBall.diagonal(FloatBall.exact(values)).where(values != 0)
 
 
 def best_bias(signs: Array, values: Array) -> float:
@@ -72,13 +86,10 @@ class Machine:
         """min |w|^2 / 2 + C sum(s) subject to y_i (w'F_i + b) + s_i >= 1 and s >= 0, in (w, b, s)."""
         features, lengths = self._scaled
         rows, width = features.shape
-        left = sparse.csr_array(np.column_stack([features, self.signs]))
-        matrix = sparse.hstack([left, sparse.eye_array(rows, format="csr")], format="csr")
+        matrix = _beside(np.column_stack([features, self.signs]), np.arange(rows), np.ones(rows))
         lower = np.repeat([1.0, -np.inf, 0.0], [rows, width + 1, rows])
         cost = np.repeat([0.0, self.penalty / self.unit], [width + 1, rows])
-        hessian = sparse.diags_array(
-            np.append(1 / (lengths**2 * self.unit), np.zeros(1 + rows)), format="csr"
-        )
+        hessian = _diagonal(np.append(1 / (lengths**2 * self.unit), np.zeros(1 + rows)))
         return _minimising(cost, matrix, lower, np.full(len(lower), np.inf), hessian)
 
     def dual(self) -> VectorProgram:
@@ -88,21 +99,19 @@ class Machine:
         """
         rows = len(self.signs)
         if isinstance(self.space, Kernel):
-            width, matrix = 0, sparse.csr_array(self.signs[None, :])
-            hessian = sparse.csr_array(self.space.centred() * np.outer(self.signs * self.unit, self.signs))
+            width, matrix = 0, SparseBall.exact(self.signs[None, :], FloatBall)
+            square = self.space.centred() * np.outer(self.signs * self.unit, self.signs)
+            hessian = SparseBall.exact(square, FloatBall)
         else:
             features, lengths = self._scaled
             width, curvature = len(lengths), 1 / (lengths**2 * self.unit)
-            weights = sparse.diags_array(-curvature, offsets=-1, shape=(width + 1, width))
-            matrix = sparse.hstack(
-                [sparse.csr_array(np.vstack([self.signs, features.T])), weights], format="csr"
-            )
-            hessian = sparse.diags_array(np.append(np.zeros(rows), curvature), format="csr")
+            matrix = _beside(np.vstack([self.signs, features.T]), 1 + np.arange(width), -curvature)
+            hessian = _diagonal(np.append(np.zeros(rows), curvature))
         counts = [width + 1, rows, width]
         lower = np.repeat([0.0, 0.0, -np.inf], counts)
         upper = np.repeat([0.0, self.penalty / self.unit, np.inf], counts)
         cost = np.repeat([-1.0, 0.0], [rows, width])
-        return _minimising(cost, matrix, lower, upper, hessian if hessian.diagonal().any() else None)
+        return _minimising(cost, matrix, lower, upper, hessian)
 
     def roundings(self, point: Array, multipliers: Array, *, is_dual: bool) -> Iterator[tuple[Array, Array]]:
         """Yield pairs (a, w) from a solution of either program, the likeliest to close the bracket first.

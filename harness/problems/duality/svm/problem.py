@@ -49,7 +49,7 @@ class Svm(SvmStatement, LagrangianProblem[SvmParameters]):
     parameter_model = SvmParameters
     default_solvers = ("clarabel", "scs")
     expect = Verdict.TIGHT
-    imports = ("scipy.linalg",)
+    imports = ("scipy.linalg", "scipy.sparse")
 
     def validate(self) -> None:
         super().validate()
