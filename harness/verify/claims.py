@@ -88,6 +88,11 @@ class Checker:
         return Result.HOLDS, f"{claim.verdict}; the optimum is in {proved.optimum!r}"
 
 
+def statement_class(problem: str) -> type[Statement[Any]]:
+    """Return a built-in problem's statement, which loads no search, or else a plug-in's own class."""
+    return (STATEMENTS if problem in STATEMENTS else PROBLEMS)[problem]
+
+
 def rebuild(certificate: Certificate, data: Dataset) -> Statement[Any]:
     """Return the statement in Arb. Refuse data that no run stores, which the formulas could misread."""
     matrix = data.matrix
@@ -104,8 +109,7 @@ def rebuild(certificate: Certificate, data: Dataset) -> Statement[Any]:
     _require(data.scales is None or (data.scales > 0).all(), "its scales are not positive")
     if data.layout in (Layout.GRAM, Layout.GRAPH):
         _require(data.rows == data.cols and not (matrix != matrix.T).sum(), "the data is not symmetric")
-    kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
-    statement = kind.restore(data, certificate.parameters, ArbBall)
+    statement = statement_class(certificate.problem).restore(data, certificate.parameters, ArbBall)
     statement.validate()
     return statement
 

@@ -107,13 +107,14 @@ class _Run:
         try:
             if is_repeated:
                 raise UnprovedError(f"{VERDICTS} has its row twice")
-            return self._tied(row, check)
+            return self._against_run(row, check)
         except (UnprovedError, InputError) as reason:
             return Check(check.what, Result.REFUTED, str(reason))
         except Exception as error:  # the files may hold anything
             return Check(check.what, Result.DAMAGED, f"{type(error).__name__}: {error}")
 
-    def _tied(self, row: Row, check: Check) -> Check:
+    def _against_run(self, row: Row, check: Check) -> Check:
+        """Hold a certificate, or its absence, against its row, the solves and the solution's files."""
         solves, certificate, data = self._solves.get(key_of(row), []), check.certificate, check.data
         if certificate is None or data is None:
             is_version_1 = self._versions == {1} or not (self._versions or "absolute_tolerance" in row)

@@ -18,6 +18,7 @@ from harness.problems import PROBLEMS, STATEMENTS
 from harness.proof.certificate import Certificate
 from harness.proof.tree import OPTIMA, Method, Verdict
 from harness.suite.naming import cell
+from harness.verify.claims import statement_class
 
 Row: TypeAlias = Mapping[str, str]
 Key: TypeAlias = tuple[str, str, str]
@@ -97,8 +98,7 @@ def _stated(certificate: Certificate, data: Dataset) -> dict[str, Any]:
     if certificate.version == 1 and certificate.gap is None:
         stated |= {"gap": math.inf}
     if certificate.problem in PROBLEMS:
-        kind = (STATEMENTS if certificate.problem in STATEMENTS else PROBLEMS)[certificate.problem]
-        stated |= {"sense": "max" if kind.sense_of(data) > 0 else "min"}
+        stated |= {"sense": "max" if statement_class(certificate.problem).sense_of(data) > 0 else "min"}
     return stated
 
 
