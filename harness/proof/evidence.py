@@ -96,7 +96,8 @@ class Reading:
 
     Where proofs leave a claim open, it is judged by the solver's own duality `gap`, or its `ray_error`.
     `baseline` is an objective that takes no solver to reach, and `junk` says why a point is none.
-    `accuracy` is what a route was content with that stopped early by choice.
+    `accuracy` is the one to judge the solution by, if that is not the task's. A route that has
+    `stopped_by_choice` needs no more for its verdict, so no other solver should repeat it.
     """
 
     claimed: Claim | None = None
@@ -114,6 +115,7 @@ class Reading:
     baseline: float | None = None
     junk: str = ""
     accuracy: float | None = None
+    stopped_by_choice: bool = False
 
 
 class Style(StrEnum):

@@ -1,4 +1,8 @@
-"""The rung `cuts`: solve, add the violated cuts, drop the idle ones, and solve again."""
+"""The rung `cuts`: solve, add the violated cuts, drop the idle ones, and solve again.
+
+This loop takes any solver to the rung's optimum, and proves every round. That of `node.py` only has to prune:
+it steers by the estimates of `native`, and proves its best round alone.
+"""
 
 import time
 from collections.abc import Callable
@@ -61,15 +65,13 @@ def cut_until_done(
         if session.remaining() - reserve < LAST_SHARE * (time.perf_counter() - started):
             break
         with session.timed():
-            violated, amounts = most_violated(relaxed.matrix, vector, CUTS_PER_POINT)
-            worst = float(amounts.max(initial=0.0))
-            fresh = violated[(amounts > max(accuracy, LEAST_EXCESS * worst)) & ~among(violated, triples)]
+            fresh, worst = cuts_to_add(relaxed.matrix, vector, triples, least=accuracy)
         if exact and not len(fresh):
             prove_relaxed(session, form, problem.relaxed_steps("cuts", relaxed.matrix))
             return relaxed, triples
-        leaving = _idle(triples, form, solution) & ~among(triples, dropped)  # once only, or rounds can cycle
+        leaving = _idle(triples, form, solution) & ~_among(triples, dropped)  # once only, or rounds can cycle
         dropped = np.concatenate([dropped, triples[leaving]])
-        triples = np.concatenate([triples[~leaving], fresh[: ADDED_PER_POINT * form.order]])
+        triples = np.concatenate([triples[~leaving], fresh])
         wanted = ACCURACY_PER_EXCESS * (worst if len(fresh) else accuracy)
         accuracy = max(session.options.accuracy, 0.0 if session.closed() else min(accuracy, wanted))
     session.read(claimed=Claim.LIMIT)  # the solver spoke of the cuts so far, not of them all
@@ -77,7 +79,20 @@ def cut_until_done(
     return relaxed, triples
 
 
-def most_violated(point: Array, vector: Array, each: int) -> tuple[Array, Array]:
+def cuts_to_add(
+    point: Array, vector: Array, held: Array, *, least: float = 0.0, noise_share: float = 0.0
+) -> tuple[Array, float]:
+    """Return the most violated triples that are not `held` yet, and the worst violation of all.
+
+    A violation must exceed `least`, and `noise_share` of the worst among those held: the solver's own error.
+    """
+    violated, amounts = _most_violated(point, vector, CUTS_PER_POINT)
+    is_held, worst = _among(violated, held), float(amounts.max(initial=0.0))
+    threshold = max(least, LEAST_EXCESS * worst, noise_share * amounts[is_held].max(initial=0.0))
+    return violated[(amounts > threshold) & ~is_held][: ADDED_PER_POINT * len(point)], worst
+
+
+def _most_violated(point: Array, vector: Array, each: int) -> tuple[Array, Array]:
     """Return up to `each` violated triples for every i, with their excesses times u_i^2, the worst first.
 
     No two of them share both i and j, which spreads the cuts over the matrix.
@@ -101,7 +116,7 @@ def _width(session: Session) -> float:
     return relative_width(session.best(Kind.POINT), session.best(Kind.BOUND), session.problem.sense)
 
 
-def among(candidates: Array, triples: Array) -> Array:
+def _among(candidates: Array, triples: Array) -> Array:
     weights = (1 << 40, 1 << 20, 1)
     return np.isin(candidates @ weights, triples @ weights)
 
@@ -120,6 +135,6 @@ def inside_all_cuts(form: Semidefinite, vector: Array, raw: Array) -> Array:
         return raw
     point = restored(form, raw).mid
     rounding = form.order * ROUNDING_ROOM * float(vector.max() / vector.min()) ** 2
-    excess = float(most_violated(point, vector, 1)[1].max(initial=0.0)) + rounding
+    excess = float(_most_violated(point, vector, 1)[1].max(initial=0.0)) + rounding
     share = excess / (excess + (form.k - 1) / (form.order - 1))
     return np.asarray(point + share * (form.interior - point))

@@ -1,16 +1,16 @@
 """Clusterings as vectors of labels 0, ..., k - 1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 
 from harness.arrays import Array
 
+# From labels to their objective, and its change for moving each point into each other cluster.
+Moves: TypeAlias = Callable[[Array], tuple[float, Array]]
+
 LEAST_GAIN = 1e-12  # of a move, relative to the objective
-
-
-def first_members(labels: Array) -> Array:
-    return np.unique(labels, return_index=True)[1]
 
 
 def canonical(labels: Array) -> Array:
@@ -25,16 +25,18 @@ def split_into(labels: Array, k: int, priority: Array) -> Array:
     used = int(labels.max()) + 1
     if used < k:
         ascending = np.argsort(priority, kind="stable")
-        movable = np.delete(ascending, first_members(labels[ascending]))
+        movable = np.delete(ascending, np.unique(labels[ascending], return_index=True)[1])
         labels[movable[used - k :]] = np.arange(used, k)
     return labels
 
 
-def descend(labels: Array, moves: Callable[[Array], tuple[float, Array]]) -> tuple[float, Array]:
-    """Move one point at a time while that helps; return the objective and the labels.
+def best_descent(starts: Iterable[Array], moves: Moves) -> Array:
+    """Return the best clustering that moves of single points reach from any of the starts."""
+    return min((_descend(labels, moves) for labels in starts), key=lambda found: found[0])[1]
 
-    `moves` gives the objective, and its change for moving each point into each other cluster.
-    """
+
+def _descend(labels: Array, moves: Moves) -> tuple[float, Array]:
+    """Move one point at a time while that helps; return the objective and the labels."""
     labels, rows = labels.copy(), np.arange(len(labels))
     for _ in range(2 * len(labels)):
         objective, changes = moves(labels)

@@ -12,13 +12,7 @@ from harness.arrays import Array
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import spectrum_of
 from harness.problems.clustering import cuts
-from harness.problems.clustering.cutting import (
-    ADDED_PER_POINT,
-    CUTS_PER_POINT,
-    LEAST_EXCESS,
-    among,
-    most_violated,
-)
+from harness.problems.clustering.cutting import cuts_to_add
 from harness.problems.session import Session
 from harness.proof.candidates.eigenbound import bound_witnesses
 from harness.proof.tree import Kind
@@ -40,7 +34,7 @@ ROUNDED_AFTER = (1, 3, 6)  # rounds
 class Start:
     """A parent's last solution, with the groups and the cuts that it was about.
 
-    If it `is_spent`, more cuts gain little.
+    If it `is_spent`, the cutting ended because more cuts gained little.
     """
 
     groups: Array
@@ -101,10 +95,7 @@ class Node:
     def _separate(self, point: Array) -> None:
         """Add the most violated cuts. Those with the least multipliers make room."""
         order, multipliers = len(point), _cut_multipliers(self._triples, self._solution)
-        violated, amounts = most_violated(point, self._vector.mid, CUTS_PER_POINT)
-        is_held = among(violated, self._triples)
-        least = max(LEAST_EXCESS * amounts.max(initial=0.0), NOISE_SHARE * amounts[is_held].max(initial=0.0))
-        fresh = violated[(amounts > least) & ~is_held][: ADDED_PER_POINT * order]
+        fresh, _ = cuts_to_add(point, self._vector.mid, self._triples, noise_share=NOISE_SHARE)
         ranking = np.argsort(-multipliers, kind="stable")[: MOST_CUTS_PER_POINT * order - len(fresh)]
         self._triples = np.concatenate([self._triples[ranking[multipliers[ranking] > 0]], fresh])
 

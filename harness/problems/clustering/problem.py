@@ -30,6 +30,7 @@ from harness.proof.tree import Kind, Step
 GIVEN_LABELS = Route("labels", Role.GIVEN, method="given")
 MOST_ORDER = 2500  # of a matrix to solve for: a solver holds dozens of them
 SECONDS_PER_CUBE = {"spectral": 2e-9, "sdp": 1.5e-8, "cuts": 1.5e-8}  # times n^3, until a useful bound
+ROUNDING_RESTARTS = 10  # of Lloyd's algorithm, on a relaxed point
 POOR_RECOVERY = 0.75  # such clusterings get a figure of their own
 FINISHING_SHARE = 0.06  # of its time, within which a step may still solve `cuts` to the end
 TO_THE_END = "name `relaxation: cuts` to solve it to the end"
@@ -185,14 +186,16 @@ class Clustering(ClusteringStatement, SemidefiniteProblem[C]):
         return relaxed
 
     def _cut_before_branching(self, session: Session) -> Spectrum | None:
-        """Cut as at a node. If the bracket stays open, the rung's own verdict gets a short while more."""
+        """Cut as at a node. If the bracket stays open, go on briefly, for the rung's own verdict."""
         session.take_known()
         node = Node(self, session, self._root)
         node.tighten()
         self._root = start = replace(node.start(), is_spent=not session.is_late())
         if session.closed() and (point := session.best(Kind.POINT)):
             self.solved_by(session, Kind.POINT, point.witness)
-            session.read(accuracy=max(session.options.tolerance, session.options.accuracy))
+            session.read(
+                accuracy=max(session.options.tolerance, session.options.accuracy), stopped_by_choice=True
+            )
             session.measure(cuts=len(start.triples))
             return spectrum_of(self.lift(point.witness), self.k)
         reserve = (1 - FINISHING_SHARE) * session.options.seconds
@@ -202,7 +205,7 @@ class Clustering(ClusteringStatement, SemidefiniteProblem[C]):
             arguments = self.vector.mid, session, start.triples, start.solution, reserve
             relaxed, _ = cut_until_done(self, self.form_to_solve, *arguments)
         if not (session.closed() or session.best(Kind.RELAXED)):
-            session.read(accuracy=session.options.accuracy)
+            session.read(accuracy=session.options.accuracy, stopped_by_choice=True)
             session.rejected[Kind.RELAXED] = f"it gave way to branch and bound; {TO_THE_END}"
         return relaxed
 
@@ -255,9 +258,8 @@ class Clustering(ClusteringStatement, SemidefiniteProblem[C]):
 
     def named(self, witness: Arrays) -> Array:
         """Return the labels, numbered as the user's if they are the same clustering."""
-        labels = canonical(witness["labels"])
-        same = self.given is not None and np.array_equal(labels, canonical(self.given))
-        return self.given if same and self.given is not None else labels
+        labels, given = canonical(witness["labels"]), self.given
+        return given if given is not None and np.array_equal(labels, canonical(given)) else labels
 
     def describe(self, witness: Arrays) -> dict[str, Any]:
         labels = self.named(witness)

@@ -14,15 +14,17 @@ from harness.forms.semidefinite import Semidefinite
 from harness.forms.spectrum import Spectrum, leading_vectors
 from harness.problems.answer import column_labels
 from harness.problems.clustering import lloyd
-from harness.problems.clustering.labels import descend, split_into
+from harness.problems.clustering.labels import best_descent, split_into
 from harness.problems.clustering.problem import (
     ALWAYS_TRIED,
     MOST_BRANCHED,
     MOST_ORDER,
+    ROUNDING_RESTARTS,
     Clustering,
     ClusteringParameters,
 )
 from harness.problems.kmeans import pieces
+from harness.problems.kmeans.points import ALL
 from harness.problems.kmeans.separation import Separation
 from harness.problems.kmeans.statement import KMeansStatement
 from harness.problems.labelled import Labelled, Labels
@@ -33,7 +35,6 @@ from harness.proof.tree import Kind, Step
 
 PIECES = Route("pieces", Role.EXACT, method="pieces", searches=True)
 MORE_RESTARTS, SEEKING_SHARE = 10, 0.03  # before the points are dealt: times `restarts`, and of the time
-ROUNDING_RESTARTS = 10
 POLISHED = 3  # the best few roundings go on to single moves
 TIME_SHARE = 0.3  # of the time left, for Lloyd's algorithm
 STRETCH = 4.0  # its square over the optimum; from 2 on, no optimal cluster reaches across it
@@ -47,13 +48,13 @@ class KMeans(KMeansStatement, Clustering[ClusteringParameters]):
     topic = "k-means"
 
     @cached_property
-    def _spread_out(self) -> tuple[Array, float]:
+    def _farthest_first(self) -> tuple[Array, float]:
         return lloyd.farthest_first(self.points.stored, self.k, self.data.scales)
 
     @cached_property
     def stretch(self) -> float:
         """The length to which far groups of points are contracted; 0 if there are none."""
-        length, stored = math.sqrt(STRETCH * self._spread_out[1]), self.points.stored
+        length, stored = math.sqrt(STRETCH * self._farthest_first[1]), self.points.stored
         least_scale = 1.0 if self.data.scales is None else self.data.scales.min()
         may_be_far = 0 < 2 * length * least_scale < stored.max() - stored.min()
         return length if may_be_far and any(self.points.runs(length)) else 0.0
@@ -63,7 +64,7 @@ class KMeans(KMeansStatement, Clustering[ClusteringParameters]):
         """The points for heuristics: contracted, centred, and of size about 1."""
         if self.stretch:
             return lloyd.normalized(self.points.contracted(self.stretch).mid)
-        return lloyd.normalized(self.points.differences(slice(None), np.array([0])).mid)
+        return lloyd.normalized(self.points.differences(ALL, np.array([0])).mid)
 
     @cached_property
     def scatter(self) -> Ball:
@@ -124,8 +125,7 @@ class KMeans(KMeansStatement, Clustering[ClusteringParameters]):
         starts = lloyd.local_optima(relaxed.matrix @ cloud, self.k, ROUNDING_RESTARTS, rng)
         settled = lloyd.settle(cloud, np.array([lloyd.centroids(cloud, labels) for labels in starts]))
         settled.sort(key=partial(lloyd.inertia, cloud))
-        polished = [descend(labels, partial(lloyd.single_moves, cloud)) for labels in settled[:POLISHED]]
-        return min(polished, key=lambda found: found[0])[1]
+        return best_descent(settled[:POLISHED], partial(lloyd.single_moves, cloud))
 
     def has_closed_form(self, relaxation: str) -> bool:
         return relaxation != "spectral" or self._has_small_scatter
@@ -190,15 +190,16 @@ class KMeans(KMeansStatement, Clustering[ClusteringParameters]):
 
     def _separations(self, session: Session) -> Iterator[Arrays]:
         """Yield multipliers for those of a few likely clusterings that have any."""
-        for labels in self._likely(session):
+        for labels in self._candidates(session):
             if (witness := separating_multipliers(Separation(self.centred(labels)))) is not None:
                 yield {"labels": labels, **witness}
 
-    def _likely(self, session: Session) -> Iterator[Array]:
+    def _candidates(self, session: Session) -> Iterator[Array]:
+        """Yield clusterings, the cheapest to find first."""
         if self.given is not None:
             yield self.given
         deadline = time.perf_counter() + TIME_SHARE * session.remaining()
-        yield from lloyd.settle(self.cloud, self.cloud[None, self._spread_out[0]], deadline)
+        yield from lloyd.settle(self.cloud, self.cloud[None, self._farthest_first[0]], deadline)
         yield self.guess(session)
 
     def positions(self) -> Array:

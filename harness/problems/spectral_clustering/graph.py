@@ -27,15 +27,15 @@ class Graph:
 
     def embedding(self, k: int, components: Array, rng: np.random.Generator) -> Array:
         """Return the k lowest solutions of L v = lambda M v, for the masses M; there are fewer components."""
-        from scipy.sparse import diags_array
-
         order, roots = len(self.masses), np.sqrt(self.masses)
-        scaling = diags_array(1 / roots)
-        laplacian = scaling @ (diags_array(self.degrees) - self.links) @ scaling
         if order <= max(DENSE_UP_TO, 6 * k):
-            return np.asarray(leading_vectors(-laplacian.toarray(), k) / roots[:, None])
+            negated = (self.links.toarray() - np.diag(self.degrees)) / roots[:, None] / roots
+            return np.asarray(leading_vectors(negated, k) / roots[:, None])
+        from scipy.sparse import diags_array
         from scipy.sparse.linalg import lobpcg
 
+        scaling = diags_array(1 / roots)
+        laplacian = scaling @ (diags_array(self.degrees) - self.links) @ scaling
         known = np.eye(components.max() + 1)[components] * roots[:, None]
         known /= np.linalg.norm(known, axis=0)
         start = rng.standard_normal((order, k - known.shape[1]))

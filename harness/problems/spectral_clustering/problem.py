@@ -11,15 +11,13 @@ from harness.data.dataset import Dataset
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum, leading_vectors
 from harness.problems.clustering import lloyd
-from harness.problems.clustering.labels import descend
-from harness.problems.clustering.problem import Clustering, ClusteringParameters
+from harness.problems.clustering.labels import best_descent
+from harness.problems.clustering.problem import ROUNDING_RESTARTS, Clustering, ClusteringParameters
 from harness.problems.session import Session
 from harness.problems.spectral_clustering.affinity import Affinity, graph_of
 from harness.problems.spectral_clustering.graph import Graph
 from harness.problems.spectral_clustering.statement import SpectralStatement
 from harness.proof.evidence import Role, Route
-
-ROUNDING_RESTARTS = 10
 
 
 class SpectralParameters(ClusteringParameters):
@@ -72,8 +70,7 @@ class SpectralClustering(SpectralStatement, Clustering[SpectralParameters]):
         leading = slice(2 * self.k)
         embedding = relaxed.vectors[:, leading] * relaxed.values[leading] / self.vector.mid[:, None]
         starts = lloyd.local_optima(lloyd.normalized(embedding), self.k, ROUNDING_RESTARTS, rng)
-        polished = [descend(labels, self.graph.single_moves) for labels in starts]
-        return min(polished, key=lambda found: found[0])[1]
+        return best_descent(starts, self.graph.single_moves)
 
     def has_closed_form(self, relaxation: str) -> bool:
         return relaxation == "spectral"

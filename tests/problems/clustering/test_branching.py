@@ -10,7 +10,7 @@ from pytest import approx
 import harness
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
-from harness.problems.clustering import node
+from harness.problems.clustering import cuts, cutting
 from harness.problems.clustering.problem import Clustering
 from harness.problems.statement import value_of
 from harness.proof.tree import Kind
@@ -24,7 +24,7 @@ CIRCLE = np.column_stack([np.cos(np.arange(7) * 0.9), np.sin(np.arange(7) * 0.9)
 @pytest.fixture
 def forced(monkeypatch):
     """With no cuts and no enumeration, small instances need trees."""
-    monkeypatch.setattr(node, "ADDED_PER_POINT", 0)
+    monkeypatch.setattr(cutting, "ADDED_PER_POINT", 0)
     monkeypatch.setattr(Clustering, "can_enumerate", lambda _: False)
 
 
@@ -101,7 +101,7 @@ def test_every_cut_and_the_cost_of_a_merged_case_fit_its_partitions():
     case = whole.branch_on({"pair": np.array([4, 1])})[0].branch_on({"pair": np.array([0, 4])})[1]
     form, vector = case.reduced({})
     triples = np.indices((5, 5, 5)).reshape(3, -1).T
-    form = node.cuts.with_cuts(form, triples, vector)
+    form = cuts.with_cuts(form, triples, vector)
     for labels in (labels for labels in partitions(6, 2) if labels[4] == labels[1] != labels[0]):
         same = np.equal.outer(*[np.delete(labels, 4)] * 2)
         lifted = same * np.outer(vector.mid, vector.mid) / (same @ vector.mid**2)
