@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from queue import SimpleQueue
 
 from harness.execution.messages import SMALL_BYTES, Payload, Reply, Setup
@@ -78,9 +80,13 @@ class WorkerPool:
 
 
 class JobQueue(ABC):
-    """Keeps enough jobs on their way. Replies are handed over in the thread that sends."""
+    """Keeps enough jobs on their way. Replies are handed over in the thread that sends.
+
+    Those that have come together are handed over in one `transaction`.
+    """
 
     def __init__(self) -> None:
+        self.transaction: Callable[[], AbstractContextManager[object]] = nullcontext
         self._waiting: dict[Future[Reply], tuple[Callable[[Reply], None], int]] = {}
         self._waiting_bytes = 0
         self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
@@ -91,8 +97,7 @@ class JobQueue(ABC):
         ):
             if self._waiting_bytes > QUEUED_BYTES:
                 self._flush()
-            self._hand_over()
-            self.collect()
+            self._hand_over(self._finished.get())
         size = 0 if data is None else len(data.content)
         future = self._submit(job, data)
         self._waiting[future] = then, size
@@ -101,16 +106,15 @@ class JobQueue(ABC):
 
     def collect(self) -> None:
         """Hand over the replies that have come."""
-        while not self._finished.empty():
-            self._hand_over()
+        if not self._finished.empty():
+            self._hand_over(self._finished.get())
 
     def wait(self) -> bool:
         """Hand over at least one reply. Return False if no job is on its way."""
         self._flush()
         if not self._waiting:
             return False
-        self._hand_over()
-        self.collect()
+        self._hand_over(self._finished.get())
         return True
 
     @abstractmethod
@@ -129,11 +133,13 @@ class JobQueue(ABC):
     def _reply(self, future: Future[Reply]) -> Reply:
         return future.result()
 
-    def _hand_over(self) -> None:
-        future = self._finished.get()
-        then, size = self._waiting.pop(future)
-        self._waiting_bytes -= size
-        then(self._reply(future))
+    def _hand_over(self, first: Future[Reply]) -> None:
+        others = (self._finished.get() for _ in range(self._finished.qsize()))
+        with self.transaction():
+            for future in chain([first], others):
+                then, size = self._waiting.pop(future)
+                self._waiting_bytes -= size
+                then(self._reply(future))
 
 
 class LocalQueue(JobQueue):
@@ -166,7 +172,7 @@ class LocalQueue(JobQueue):
         return order.reply
 
     def _reply(self, future: Future[Reply]) -> Reply:
-        if self._finished.empty():
+        if self._finished.qsize() <= self._jobs:
             with self._changed:
                 self._changed.notify(len(self._line))
         return future.result()

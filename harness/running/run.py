@@ -104,6 +104,7 @@ def _stage(
     keys, environment = StoreKeys(installed, suite.plugins), describe(installed)
     with ExitStack() as stack:
         queue: JobQueue = stack.enter_context(closing(LocalQueue(Setup(suite.plugins), jobs)))
+        queue.transaction = store.transaction
         progress.begin("loading", len(suite.instances))
         prepared = prepare_all(suite, queue, store, keys, progress.advance)
         if cluster is not None:
@@ -111,6 +112,7 @@ def _stage(
 
             queue.close()
             queue = remote = stack.enter_context(closing(ClusterQueue(cluster, suite.plugins)))
+            queue.transaction = store.transaction
             progress.begin("waiting for a worker of the cluster", 0)
             installed, environment = remote.survey(installed)
             keys = StoreKeys(installed, suite.plugins)

@@ -24,6 +24,7 @@ class Store:
         self._path = path
         self._prefix = sha256(code.encode()).hexdigest()[:16]  # entries of other code are never served
         self._used: set[str] = set()
+        self._depth = 0
         self._database = _connect(path)
 
     def get(self, key: str) -> bytes | None:
@@ -49,10 +50,21 @@ class Store:
         key, whole, digest = self._prefix + key, memoryview(value), sha256(value).digest()
         starts = range(0, len(value), CHUNK_BYTES)
         rows = ((key, start, digest + whole[start : start + CHUNK_BYTES]) for start in starts)
-        with self._database:
+        with self.transaction():
             self._database.execute("DELETE FROM entries WHERE key = ?", (key,))
             self._database.executemany("INSERT INTO entries VALUES (?, ?, ?)", rows)
         self._used.add(key)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit the block's entries together, even if it fails: one that is cut short lacks its hash."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                self._database.commit()
 
     def move(self, folder: Folder) -> None:
         """Take the place of the folder's store, unless this is that store."""

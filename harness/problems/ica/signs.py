@@ -10,12 +10,13 @@ from harness.forms.solution import Solution
 from harness.forms.spectrum import Spectrum
 from harness.problems.ica.rounding import TIED, canonical, first_of_equals, height, rounded_direction
 from harness.problems.ica.statement import Component
-from harness.problems.semidefinite.problem import OTHER_SOLVER, prove_relaxed, proved_witness
+from harness.problems.semidefinite.problem import prove_relaxed, proved_witness
 from harness.problems.semidefinite.reading import read_solution
 from harness.problems.session import Session
 from harness.proof.bracket import relative_width
 from harness.proof.candidates.repair import relaxed_witnesses
 from harness.proof.tree import Kind, Method, Step
+from harness.proof.undecided import OTHER_SOLVER
 
 MIXED = 1e-3  # a relaxed point with a second eigenvalue above this stands for no single direction
 

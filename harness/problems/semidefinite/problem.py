@@ -29,6 +29,7 @@ from harness.proof.candidates.repair import corrected_witnesses, relaxed_witness
 from harness.proof.dual import dual_bound
 from harness.proof.evidence import Role, Route
 from harness.proof.tree import Kind, Step
+from harness.proof.undecided import OTHER_SOLVER
 
 ENUMERATION = Route("enumeration", Role.EXACT, method="enumeration")
 NOTHING: Arrays = MappingProxyType({})
@@ -39,7 +40,6 @@ REFINING_SHARE = 0.15  # of a step's time, for narrowing that bracket once the r
 NODE_ACCURACY = 0.1  # times the tolerance
 LOOSEST_NODE = 1e-3
 CHOICE_TYPE = np.float16  # to which a relaxed point is rounded before it goes into a certificate
-OTHER_SOLVER = "try another solver, or a smaller `accuracy`"
 
 
 class CutOffError(Exception):
