@@ -1,6 +1,5 @@
 """From the arguments of `check` to one instance and its data."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
@@ -14,8 +13,9 @@ from harness.data.catalog import DATASETS, FORMATS
 from harness.data.dataset import Dataset, Layout
 from harness.data.description import SOURCE_KEYS, Common, model_for
 from harness.data.labels import ranks
-from harness.data.loading import adopt
+from harness.data.loading import adopt, is_cvxpy_problem
 from harness.data.memory import memory_limit
+from harness.data.tables import is_from
 from harness.data.wording import listed
 from harness.errors import InputError, unknown
 from harness.execution.environment import usable_cores
@@ -71,9 +71,9 @@ def request(problem: Any, data: Any, keys: Mapping[str, Any], *, illustrated: bo
     keys = {key: value for key, value in keys.items() if value is not None}
     variables: Mapping[int, str] = {}
     fit, others = None, []
-    if isinstance(problem, getattr(sys.modules.get("cvxpy"), "Problem", ())):
+    if is_cvxpy_problem(problem):
         instance, loaded, variables = _modelled(problem, data, keys)
-    elif isinstance(problem, getattr(sys.modules.get("sklearn.base"), "BaseEstimator", ())):
+    elif is_from(problem, "sklearn.base", "BaseEstimator"):
         instance, fit = _audited(problem, data, keys)
         loaded = fit.data
     else:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from harness.data.memory import memory_limit, require_room
 from harness.data.preprocessing import prepared
 from harness.data.readers import read_file
 from harness.data.source import Preprocess, Source
+from harness.data.tables import is_from
 from harness.data.wording import counted
 from harness.errors import InputError
 
@@ -53,8 +53,7 @@ def generate_model(source: Source, rng: np.random.Generator | None = None) -> An
 
 
 def is_cvxpy_problem(value: Any) -> bool:
-    """CVXPY is slow to import, and whoever made a problem has done so."""
-    return isinstance(value, getattr(sys.modules.get("cvxpy"), "Problem", ()))
+    return is_from(value, "cvxpy", "Problem")
 
 
 def adopt(value: Any, keys: Mapping[str, Any], preprocess: Preprocess, *, memory_mb: float) -> Dataset:

@@ -72,13 +72,13 @@ def as_table(value: Any) -> Table:
     """Take a frame, a graph, a Dataset or a matrix, dense or sparse. Contiguous float64 is not copied."""
     if isinstance(value, Table):
         return value
-    if _is_from(value, "networkx", "Graph"):
+    if is_from(value, "networkx", "Graph"):
         return Table(from_networkx(value))
     data = value if isinstance(value, Dataset) else Dataset(value)
     has_records = isinstance(data.matrix, np.ndarray) and data.matrix.dtype.names and data.matrix.ndim == 1
-    if has_records or _is_from(data.matrix, "pandas", "DataFrame", "Series"):
+    if has_records or is_from(data.matrix, "pandas", "DataFrame", "Series"):
         return _frame_table(data.matrix, data.notes)
-    is_sparse = _is_from(data.matrix, "scipy.sparse", "sparray", "spmatrix")
+    is_sparse = is_from(data.matrix, "scipy.sparse", "sparray", "spmatrix")
     given: Array | Sparse = data.matrix if is_sparse else _array(data.matrix)
     if given.dtype.kind == "c":
         raise InputError(COMPLEX_REFUSAL, "data")
@@ -93,7 +93,7 @@ def as_table(value: Any) -> Table:
     return Table(replace(data, matrix=matrix, notes=notes), epsilon=_epsilon(given.dtype))
 
 
-def _is_from(value: object, module: str, *classes: str) -> bool:
+def is_from(value: object, module: str, *classes: str) -> bool:
     """Return whether the value is of one of these classes, without importing a module that is not in use."""
     return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in classes))
 
@@ -112,7 +112,7 @@ def _rounding_notes(values: Array, dtype: Any) -> tuple[str, ...]:
 
 
 def _array(value: Any) -> Array:
-    if _is_from(value, "numpy.ma", "MaskedArray") and value.dtype.kind in "biuf":
+    if is_from(value, "numpy.ma", "MaskedArray") and value.dtype.kind in "biuf":
         value = value.astype(np.float64).filled(np.nan)
     try:
         array = np.asarray(value)

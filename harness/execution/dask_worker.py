@@ -3,9 +3,11 @@
 import pickle
 import threading
 import time
+from collections import deque
 
 from harness.execution.messages import Payload, Reply
-from harness.execution.pool import WorkerPool
+from harness.execution.pool import WorkerPool, take_batch
+from harness.execution.supervisor import Batch, Order
 
 BATCH_SECONDS = 0.25
 
@@ -20,12 +22,14 @@ def perform(run: str, batch: bytes, shared: Payload | None) -> list[Reply]:
         if run not in _pools:
             _pools[run] = WorkerPool()
         pool = _pools[run]
-    replies, deadline = [], time.monotonic() + BATCH_SECONDS
-    for job, data in jobs:
-        replies.append(pool.perform(setup, job, shared or data))
+    orders = [Order(job, shared or data) for job, data in jobs]
+    line, deadline = deque(orders), time.monotonic() + BATCH_SECONDS
+    while line:
+        taken = take_batch(line, len(line))
+        pool.perform_batch(setup, Batch(taken, lambda rest: line.extendleft(reversed(rest))))
         if time.monotonic() > deadline:
             break
-    return replies
+    return [order.reply.result() for order in orders if order.reply.done()]
 
 
 def dismiss(run: str) -> None:

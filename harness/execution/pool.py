@@ -192,9 +192,7 @@ class LocalQueue(JobQueue):
             self._changed.wait_for(lambda: self._is_closed or self._may_start())
             if self._is_closed:
                 return []
-            share, orders = min(len(self._line) // self._jobs, MOST_IN_BATCH), [self._line.popleft()]
-            while len(orders) < share and _may_follow(orders[-1], self._line[0]):
-                orders.append(self._line.popleft())
+            orders = take_batch(self._line, min(len(self._line) // self._jobs, MOST_IN_BATCH))
             self._changed.notify(bool(self._line))
             return orders
 
@@ -206,6 +204,14 @@ class LocalQueue(JobQueue):
         with self._changed:
             self._line.extendleft(reversed(orders))
             self._changed.notify()
+
+
+def take_batch(line: deque[Order], most: int) -> list[Order]:
+    """Take the first order from the line, and those after it that may go along."""
+    orders = [line.popleft()]
+    while len(orders) < most and _may_follow(orders[-1], line[0]):
+        orders.append(line.popleft())
+    return orders
 
 
 def _may_follow(last: Order, order: Order) -> bool:
