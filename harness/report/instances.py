@@ -54,7 +54,7 @@ class InstanceRows:
     def _data(self) -> str:
         row = self.row
         sources = [f"{words} {cell}" for key, words in SOURCES.items() if (cell := text(row.get(key, "")))]
-        if self.info.program or "matrix" in self.info.keys:
+        if (self.info.program and row["problem"] not in COMPILED) or "matrix" in self.info.keys:
             sources = ["written out"]
         preprocessed = PREPROCESSED.get(row.get("preprocess", ""), "")
         return ", ".join(filter(None, (*sources, self._shape(), preprocessed)))

@@ -219,6 +219,7 @@ def test_a_study_shows_each_model(tmp_path):
         return cp.Problem(cp.Maximize(x @ np.ones((n, n)) @ x), [x**2 == 1])
 
     shown = views(harness.study(signs, n=[2, 9], out=tmp_path, jobs=1, report=False))
+    assert not any("Data" in view for view in shown.values())
     assert [view["Maximize"] + view["Where"] for view in shown.values()] == [
         ["quad_form(var1, [[1, 1], [1, 1]])", "var1: vector of 2"],
         ["quad_form(var1, <9 x 9 matrix>)", "var1: vector of 9"],

@@ -134,7 +134,7 @@ def _draw_plot(axes: Axes, plot: Plot, width: float, height: float) -> tuple[flo
     if LETTER * (longest + 0.5) * len(under) > inner:
         axes.tick_params("x", labelrotation=90)
         below += LETTER * (longest - 1)
-    axes.set_title(shortened(plot.title, int(inner / LETTER)), loc="left")
+    axes.set_title(shortened(plot.title, int((width - left - RIGHT) / LETTER)), loc="left")
     axes.xaxis.set_label_coords(0.5, (LABEL - below) / height)
     axes.yaxis.set_label_coords((LABEL - left) / inner, 0.5)
     return left, right, below + _draw_legend(axes, letters, ((0.45 - left) / inner, -below / height))

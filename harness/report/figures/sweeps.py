@@ -73,8 +73,9 @@ def _caption(case: SweptCase, remark: str) -> str:
     repeats = " to ".join(dict.fromkeys(f"{int(count):,}" for count in (trials.min(), trials.max())))
     crossings = [found for curve in case.curves for found in curve.crossings.values()]
     not_tight = [row for row in case.rows if row["verdict"] != Verdict.TIGHT]
+    problem = "a CVXPY model" if case.problem in ("model", "polynomial") else case.problem
     sentences = [
-        f"The problem is {case.problem}{', with ' * bool(case.setting)}{case.setting}.",
+        f"The problem is {problem}{', with ' * bool(case.setting)}{case.setting}.",
         f"Each point has {repeats} instances. The tolerance is {numbers.nearest(case.tolerances[0], 6)}.",
         "Bands on shares are Wilson's 95% intervals."
         if case.has(Verdict.TIGHT, *NOT_KNOWN)
