@@ -16,6 +16,7 @@ import numpy as np
 
 from harness.cvx.compiler import Captured
 from harness.cvx.leaves import data_of
+from harness.cvx.orthogonal import TAG
 from harness.data.dataset import Dataset
 
 MOST_CONSTRAINTS = 20
@@ -27,6 +28,7 @@ PRODUCTS = {"MulExpression": "@", "multiply": "*", "DivExpression": "/"}
 BROADCASTS = ("Promote", "broadcast_to")
 OF_A_LIST = ("hstack", "vstack", "concatenate", "indicator")
 RENAMED = {"diag_vec": "diag", "diag_mat": "diag", "HuberPerspectiveAtom": "huber"}
+COFACTORS = 2  # the place of R = cof R among the constraints of `rotation`, whose own formula says little
 UNSHOWN_OPTIONS = ("constr_id", "max_denom")
 
 
@@ -55,7 +57,9 @@ def formulas(problem: Any, keys: Mapping[int, str]) -> dict[str, list[str]]:
     ]
     if len(every) > MOST_CONSTRAINTS:
         constraints.append(f"... and {len(every) - MOST_CONSTRAINTS:,} more")
-    leaves = [writer.declaration(leaf) for leaf in list(writer.leaves.values())[:MOST_CONSTRAINTS]]
+    leaves: list[str] = []
+    while len(leaves) < min(len(writer.leaves), MOST_CONSTRAINTS):  # bounds may bring in further ones
+        leaves.append(writer.declaration(writer.leaves[len(leaves)]))
     if len(writer.leaves) > len(leaves):
         leaves.append("...")
     return {problem.objective.NAME: [objective], "subject to": constraints, "where": leaves}
@@ -67,10 +71,14 @@ class _Writer:
     def __init__(self, keys: Mapping[int, str]) -> None:
         self._keys, self._nodes_left = keys, 0
         self._names: dict[int, str] = {}
-        self.leaves: dict[int, Any] = {}
+        self.leaves: list[Any] = []
 
     def line(self, node: Any) -> str:
         self._nodes_left = MOST_NODES
+        group, place = getattr(node, TAG, (None, None))
+        if group is not None and place == COFACTORS:
+            matrix = self._text(group.matrix)
+            return f"{matrix} == cofactors({matrix})"
         return self._text(node)
 
     def declaration(self, leaf: Any) -> str:
@@ -165,7 +173,8 @@ class _Writer:
     def _name(self, leaf: Any) -> str:
         if leaf.id not in self._names:
             name = re.sub(rf"(?<=^param){leaf.id}$|(?<=^var){leaf.id}$", f"_{len(self._names)}", leaf.name())
-            self._names[leaf.id], self.leaves[leaf.id] = self._keys.get(leaf.id, name), leaf
+            self._names[leaf.id] = self._keys.get(leaf.id, name)
+            self.leaves.append(leaf)
         return self._names[leaf.id]
 
     def _joined(self, values: Iterable[Any]) -> str:
@@ -180,6 +189,8 @@ class _Writer:
         """Write an operand, an option or an index. A number that is shown has all its digits."""
         if hasattr(value, "args"):
             return self._text(value)
+        if value is Ellipsis:
+            return "..."
         if isinstance(value, slice):
             ends = (value.start, value.stop) if value.step is None else (value.start, value.stop, value.step)
             return ":".join("" if end is None else str(end) for end in ends)

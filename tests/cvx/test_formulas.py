@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 
+import harness
 from harness.cvx import capture_any
 from harness.cvx.formulas import formulas
 from tests.cvx import cases
@@ -57,3 +58,10 @@ def test_a_large_or_deep_model_is_cut_short_and_says_so():
     lines = formulas(cp.Problem(cp.Minimize(sum(x)), [deep <= 1, *(entry >= 0 for entry in x)]), {})
     assert lines["minimize"][0].endswith(" more)") and "abs(...)" in lines["subject to"][0]
     assert lines["subject to"][20:] == ["... and 81 more"]
+
+
+def test_a_rotation_and_a_parameter_in_a_bound_are_named():
+    matrix = cp.Variable((2, 2), name="R", bounds=[cp.Parameter(name="least", value=-0.5), 1])
+    lines = formulas(cp.Problem(cp.Minimize(matrix[0, 1]), harness.rotation(matrix)), {})
+    assert lines["subject to"][2] == "constraints[2]: R == cofactors(R)"
+    assert lines["where"] == ["R: 2 x 2 matrix, bounds=[least, 1]", "least = -0.5"]
