@@ -88,6 +88,7 @@ METHODS = {
     "embedding": "Classical spectral clustering: k-means on the Laplacian's eigenvectors.",
     "fastica": "scikit-learn's FastICA.",
     "libsvm": "scikit-learn's SVC.",
+    "active_set": "An active-set method that starts from an audited SVC's own multipliers, with no solver.",
     "given": "The clusters that the user gave.",
     "formula": "The optimum in closed form.",
     "closed_form": "A bound from a formula, with no solver.",
