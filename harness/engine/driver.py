@@ -186,8 +186,8 @@ class UntilDecided:
         for task, outcome in (solve for solve in trial.solves if solve[0].route.relaxation == rung):
             if task.solver == solver or _is_declined(task, outcome) or outcome.of(Kind.RELAXED_RAY):
                 return False
-            if outcome.of(Kind.BOUND) and any(reading.accuracy for reading in outcome.readings):
-                return False  # it stopped by choice
+            if outcome.of(Kind.BOUND) and any(reading.stopped_by_choice for reading in outcome.readings):
+                return False
         if rung != DUAL and _is_too_near_zero(trial):
             return False
         solves = (row for row in trial.judged().solves if row["relaxation"] == rung)

@@ -183,6 +183,8 @@ def _shared_workers(process: int) -> WorkerPool:
 def is_tiny(instance: Instance, data: Dataset) -> bool:
     if instance.problem in ("lp", "sdp"):
         return data.rows + data.cols + int(data.matrix.size) <= TINY_LP
+    if instance.problem == "histogram":  # its counts are a parameter
+        return len(instance.parameters["counts"]) <= TINY_LP
     return instance.problem in PROBLEMS.built_in and data.rows > 0 and data.rows + data.cols <= TINY
 
 

@@ -64,6 +64,12 @@ def test_a_policy_follows_only_the_routes_that_can_matter(policy, outcomes, task
     assert followed(policy, outcomes) == tasks
 
 
+@pytest.mark.parametrize("reading", [Reading(accuracy=1e-4), Reading(stopped_by_choice=True)])
+def test_a_reserve_repeats_a_loose_solve_unless_that_stopped_by_choice(reading):
+    tasks = followed(UntilDecided(), {"sdp/a": replace(solved(8.0), readings=(reading,))}).split()
+    assert ("sdp/b" in tasks) != reading.stopped_by_choice
+
+
 def test_past_the_deadline_only_the_first_rung_is_tried():
     assert followed(UntilDecided(), {}, deadline=0.0) == ""
 

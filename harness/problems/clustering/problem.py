@@ -205,7 +205,7 @@ class Clustering(ClusteringStatement, SemidefiniteProblem[C]):
             arguments = self.vector.mid, session, start.triples, start.solution, reserve
             relaxed, _ = cut_until_done(self, self.form_to_solve, *arguments)
         if not (session.closed() or session.best(Kind.RELAXED)):
-            session.read(accuracy=session.options.accuracy, stopped_by_choice=True)
+            session.read(stopped_by_choice=True)
             session.rejected[Kind.RELAXED] = f"it gave way to branch and bound; {TO_THE_END}"
         return relaxed
 

@@ -95,7 +95,8 @@ class SemidefiniteProblem(SemidefiniteStatement[P], Problem[P]):
             solution = session.solve(form, solution, accuracy=accuracy, seconds=seconds)
             relaxed = self.examine(session, form, solution)
             if solution.claim is Claim.OPTIMAL or math.isfinite(seconds):
-                session.read(accuracy=accuracy if accuracy > options.accuracy else None)
+                is_early = accuracy > options.accuracy
+                session.read(accuracy=accuracy if is_early else None, stopped_by_choice=is_early)
             inside, bound = session.best(Kind.RELAXED), session.best(Kind.BOUND)
             has_gap = inside is not None and not session.prunes(session.end(inside))
             is_bracketed = relative_width(inside, bound, self.sense) <= options.tolerance

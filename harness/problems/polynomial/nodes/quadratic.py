@@ -123,7 +123,8 @@ def solve_rung(
         return session.decline(NOT_SETTLED)
     scale = max(abs(value), abs(session.end(bound))) or 1.0
     accuracy = max(abs(session.end(bound) - value) / scale, session.options.accuracy)
-    return session.read(claimed=Claim.OPTIMAL, objective=value, infeasibility=0.0, accuracy=accuracy)
+    session.read(accuracy=accuracy, stopped_by_choice=True)
+    return session.read(claimed=Claim.OPTIMAL, objective=value, infeasibility=0.0)
 
 
 def _converge(solver: LowRank, session: Session, rung: Rung, heuristics: shared.Heuristics) -> Arrays:
