@@ -1,5 +1,6 @@
 """A worker as its parent sees it: a fresh interpreter that neither outlives it nor reaches the terminal."""
 
+import fcntl
 import os
 import pickle
 import selectors
@@ -31,6 +32,7 @@ main(*map(int, sys.argv[1:]))
 WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 TAIL_BYTES = 500
 PIPE_BYTES = 1 << 16
+JOURNAL_BYTES = 1 << 20  # room for a whole batch; where pipes cannot grow, a worker waits for the next poll
 
 
 class Process:
@@ -47,6 +49,8 @@ class Process:
         self._output, printed = os.pipe()
         self._stamps, stamped = os.pipe()
         self._journal, journalled = os.pipe()
+        with suppress(OSError, AttributeError):
+            fcntl.fcntl(journalled, fcntl.F_SETPIPE_SZ, JOURNAL_BYTES)
         passed = theirs.fileno(), stamped, journalled
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-u", "-c", START, *map(str, passed)],

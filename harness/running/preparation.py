@@ -13,7 +13,7 @@ from harness.errors import InputError
 from harness.execution.codec import decode, encode
 from harness.execution.jobs import Prepare, outcome_of, payload_of
 from harness.execution.messages import Payload, Reply
-from harness.execution.pool import JobQueue
+from harness.execution.pool import MOST_IN_BATCH, JobQueue
 from harness.proof.evidence import Outcome, Role, Route
 from harness.running.keys import StoreKeys
 from harness.running.store import Store
@@ -70,7 +70,8 @@ def prepare_all(
             job = Prepare.of(instance, source_key, is_sent=data is not None)
             queue.send(job, data, partial(receive, number, key))
             queue.collect()
-    import_module("pandas")  # the tables will need it, and now the wait is for the workers to start
+        if number == min(len(instances) - 1, MOST_IN_BATCH * queue.slots()):
+            import_module("pandas")  # the tables will need it, and now the wait is for the workers to start
     while not (errors and all(number in prepared for number in range(min(errors)))) and queue.wait():
         pass
     if errors:
