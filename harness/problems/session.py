@@ -88,7 +88,7 @@ class Session:
         self.cores = 1 if others is None else options.cores
         self._solver, self._checkpoint, self._others = solver, checkpoint, others
         self._evidence: dict[tuple[Part, Kind], Evidence] = {}
-        self._readings: dict[Part, Reading] = {}
+        self._readings: dict[Part, dict[str, Any]] = {}  # the fields that have been set
         self._kept: dict[str, Array] = {}
         self._exhibits: dict[str, Exhibit] = {}
         self._part = Part()
@@ -193,9 +193,11 @@ class Session:
 
     def prove(self, step: Step) -> Evidence | None:
         """Submit a whole tree, whose root is about this route's relaxation."""
+        if step.relaxation != self.route.relaxation:
+            step = replace(step, relaxation=self.route.relaxation)
         try:
             with np.errstate(all="ignore"):
-                value = value_of(replace(step, relaxation=self.route.relaxation), self.problem, self._part)
+                value = value_of(step, self.problem, self._part)
                 low, high = value.lower.item(), value.upper.item()
         except UnprovedError as reason:
             self.rejected[step.kind] = str(reason)
@@ -265,11 +267,11 @@ class Session:
 
     def read(self, **readings: Any) -> None:
         """Set fields of this part's Reading."""
-        self._readings[self._part] = replace(self._reading(), **readings)
+        self._readings.setdefault(self._part, {}).update(readings)
 
     def measure(self, **measures: float | str | None) -> None:
         """Add columns to this solve's row."""
-        self.read(measures={**self._reading().measures, **measures})
+        self.read(measures={**self._readings.get(self._part, {}).get("measures", {}), **measures})
 
     def keep(self, name: str, values: Array) -> None:
         """Store a small array for the problem's `compare`."""
@@ -297,7 +299,7 @@ class Session:
         elapsed = time.perf_counter() - self._started
         return Outcome(
             tuple(self._evidence.values()),
-            tuple(self._readings.values()),
+            tuple(Reading(part=part, **fields) for part, fields in self._readings.items()),
             dict(self._kept),
             tuple(self._exhibits.values()),
             failure=self._stopped[0],
@@ -309,9 +311,6 @@ class Session:
             iterations=self._iterations,
             rejected={kind: reason for kind, reason in self.rejected.items() if self.best(kind) is None},
         )
-
-    def _reading(self) -> Reading:
-        return self._readings.get(self._part) or Reading(part=self._part)
 
     def _record(self, evidence: Evidence) -> Evidence | None:
         if not (math.isfinite(evidence.low) and math.isfinite(evidence.high)):

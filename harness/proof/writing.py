@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from pydantic_core import to_json
 
 from harness.arrays import Array, Arrays, digest
 from harness.data.dataset import Dataset
@@ -53,15 +54,23 @@ def write_certificate(certificate: Certificate, data: Dataset, folder: Path) -> 
 
     document = {"format": FORMAT, "version": certificate.version}
     document |= {name: _in_json(value) for name, value in vars(certificate).items()}
-    document |= {
-        "columns": {name: _in_json(value) for name, value in certificate.columns.items()},
-        "given": encoded(certificate.given, {}),
-        "witnesses": {name: written(step) for name, step in certificate.witnesses.items()},
-        "data": {**data.header(), "arrays": encoded(data.arrays(), _data_hashes.setdefault(data, {}))},
+    document["columns"] = {name: _in_json(value) for name, value in certificate.columns.items()}
+    stored = _joined(data.header(), {"arrays": encoded(data.arrays(), _data_hashes.setdefault(data, {}))})
+    proofs = {
+        "given": encoded(document.pop("given"), {}),
+        "witnesses": {name: written(step) for name, step in document.pop("witnesses").items()},
     }
     folder.mkdir(parents=True, exist_ok=True)
-    paths[0].write_text(json.dumps(document, allow_nan=False) + "\n", encoding="ascii")
+    paths[0].write_bytes(b'%s, "data": %s}\n' % (_joined(document, proofs)[:-1], stored))
     return paths
+
+
+def _joined(words: dict[str, Any], numbers: dict[str, Any]) -> bytes:
+    """Return one JSON object with the members of both.
+
+    Pydantic writes floats ten times as fast, but not every file's name, which need not be valid Unicode.
+    """
+    return b"%s, %s" % (json.dumps(words, allow_nan=False).encode()[:-1], to_json(numbers)[1:])
 
 
 def _in_json(value: Any) -> Any:

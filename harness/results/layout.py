@@ -64,7 +64,7 @@ def recognised(folder: Path) -> set[str]:
         for name in re.findall(r"[A-Za-z0-9-]+-[0-9a-f]{12}\.json", text(VERDICTS)):
             certificate = text(f"{CERTIFICATES}/{name}")
             names |= {f"{SOLUTION}/{table}" for table in re.findall(r'"(\w+\.csv)": "', certificate)}
-            arrays = re.findall(r'"sha256": "([0-9a-f]{64})"', certificate)
+            arrays = re.findall(r'"sha256": ?"([0-9a-f]{64})"', certificate)
             names |= {f"{CERTIFICATES}/{name}", *(f"{CERTIFICATES}/arrays/{array}.npy" for array in arrays)}
     times = {name: (folder / name).stat().st_mtime for name in names if (folder / name).is_file()}
     written = max(times.get(name, 0) for name in (INFO, *LEDGERS))

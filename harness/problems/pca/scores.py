@@ -1,5 +1,7 @@
 """The columns that compare PCA's three routes."""
 
+import math
+
 import numpy as np
 
 from harness.arrays import Array
@@ -34,8 +36,8 @@ def against_svd(outcome: Outcome, svd: Outcome | None) -> dict[str, float | None
 def subspace_error(components: Array, reference: Array, energies: Array) -> float | None:
     """Return |(I - P) V|_2, the sine of the largest angle, or None where a tie leaves P undefined."""
     columns, k = reference.shape
-    padded = np.concatenate([energies, np.zeros(k + 1)])
-    if k < columns and padded[k - 1] - padded[k] <= TIE * np.abs(energies).max():
+    padded = energies.tolist() + [0.0] * (k + 1)
+    if k < columns and padded[k - 1] - padded[k] <= TIE * max(map(abs, padded)):
         return None
     outside = components - reference @ (reference.T @ components)
-    return min(1.0, float(np.sqrt(abs(np.linalg.eigvalsh(outside.T @ outside)[-1]))))
+    return min(1.0, math.sqrt(abs(np.linalg.eigvalsh(outside.T @ outside)[-1])))
