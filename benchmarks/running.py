@@ -14,18 +14,21 @@ from benchmarks.measure import Figure
 from benchmarks.processes import ONE_THREAD, TIGHTNESS, python, seconds_of
 from harness.results import load
 from harness.running.run import run
+from harness.solvers.quirks import CLARABEL, SCS
 
 ORDERS, RANKS = (8, 12, 16), (1, 3)
 NUMERICAL = {"numpy", "scipy", "pandas", "cvxpy", "sklearn", "matplotlib", "flint"}
 ROWS_PER_INSTANCE = 3  # with `native` alone: svd, projection and sdp
 
 # The tuned model is the one that the harness gives these solvers: a scaled cost, and no X <= I where k = 1.
+# With `settings` the loop also has the options that the harness gives them on this program.
 LOOP = f"""
 import sys
 import cvxpy as cp
 import numpy as np
 
-rng, tuned = np.random.default_rng(0), sys.argv[2] == "tuned"
+rng, tuned = np.random.default_rng(0), sys.argv[2] != "textbook"
+settings = dict(SCS={dict(SCS.without_terms)}, CLARABEL={dict(CLARABEL.without_terms)})
 for n in {ORDERS}:
     for k in {RANKS}:
         for _ in range(int(sys.argv[1])):
@@ -39,9 +42,11 @@ for n in {ORDERS}:
                 X = cp.Variable((n, n), symmetric=True)
                 constraints = [cp.trace(X) == k, X >> 0] + [np.eye(n) - X >> 0] * (k > 1 or not tuned)
                 problem = cp.Problem(cp.Maximize(cp.trace(F @ X)), constraints)
+                options |= settings[solver] if sys.argv[2] == "settings" else dict()
                 problem.solve(solver=solver, **options)
                 assert problem.status.startswith("optimal")
 """
+LOOPS = {"textbook": "textbook model", "tuned": "tuned model", "settings": "tuned model and settings"}
 PARENT_MEMORY = """
 import sys
 from harness.execution.memory import best_gauge
@@ -84,11 +89,12 @@ def _throughput(scratch: Path, repeats: int, *, with_cluster: bool) -> Iterator[
             raise RuntimeError(f"the run `{out}` did not finish all {solves} solves")
         return seconds
 
-    two, stored = timed("two", "--jobs", "2"), timed("two", "--jobs", "2")
-    inside = load(scratch / "two").solves.solver_seconds.sum()
+    tries = 3 if with_cluster else 1
+    two, stored = min(timed(f"two{n}", "--jobs", "2") for n in range(tries)), timed("two0", "--jobs", "2")
+    inside = load(scratch / "two0").solves.solver_seconds.sum()
     note = f"whole processes; {inside:.1f} s are in the solvers' own calls, on both cores together"
-    for model in ("textbook", "tuned"):
-        peer, loop = f"a CVXPY loop, {model} model", seconds_of("-c", LOOP, str(repeats), model)
+    for model, words in LOOPS.items():
+        peer, loop = f"a CVXPY loop, {words}", seconds_of("-c", LOOP, str(repeats), model, repeats=tries)
         yield Figure(f"{what} with proofs, --jobs 2", two, peer, loop, 2, note=note)
         yield Figure(f"{what}, all stored", stored, peer, loop, 1 / 0.15, note="whole processes")
     with _on_one_core() as peer:

@@ -76,6 +76,14 @@ def figures(quick: bool) -> Iterator[Figure]:
             )
             yield _in_turn(f"tightness check {what}", commands, 1 if quick else 5)
 
+        if not quick:
+            mixed = _csv(Path(name, "mixed.csv"), (points - 2 * np.repeat(np.eye(3), 10, axis=0)).round(3))
+            commands = (
+                (*TIGHTNESS, "check", "kmeans", mixed, "-k", 3),
+                ("-c", OPENING + TABLE + KMEANS + ENDING, mixed, "SCS"),
+            )
+            yield _in_turn("tightness check kmeans, 30 overlapping points, on to `cuts`", commands, 5)
+
 
 def _in_turn(what: str, commands: tuple[tuple[object, ...], ...], repeats: int) -> Figure:
     best = np.full((2, 2), math.inf)

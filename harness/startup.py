@@ -5,7 +5,7 @@ import os
 import sys
 from importlib.util import LazyLoader, find_spec, module_from_spec
 
-SELDOM_USED = ("f2py", "testing")  # of NumPy; SciPy names them while it is imported, and never calls them
+SELDOM_USED = ("f2py", "polynomial", "testing")  # of NumPy; SciPy only names them while it is imported
 
 _is_starting = False
 

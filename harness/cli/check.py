@@ -119,7 +119,12 @@ def _fields(args: Sequence[str]) -> dict[str, "FieldInfo"]:
     named = [arg for at, arg in enumerate(args) if arg.lower() in known or (at == 0 and arg[:1] != "-")]
     groups = [problem_named(name).parameter_model.model_fields for name in named[:1]] + [case_fields()]
     formats = [*_values_of("--format", args), *filter(None, (format_by_suffix(Path(arg)) for arg in args))]
-    formats = FORMATS.names() if {"-h", "--help"} & set(args) else [*formats, "table", "xlsx", "npz"]
+    if {"-h", "--help"} & set(args):
+        formats = FORMATS.names()
+    elif not formats or any(
+        arg.startswith("--") for arg in args
+    ):  # a flag of another format gets its own error
+        formats += ["table", "xlsx", "npz"]
     descriptions = [{"file": "", "format": name} for name in formats]
     descriptions += [{"generator": name} for name in _values_of("--generator", args)]
     groups += [model_for(description).model_fields for description in descriptions]

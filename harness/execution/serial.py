@@ -94,15 +94,10 @@ class InlineExecutor:
 
         `watch` sees the checkpoints of tasks that are solved in this process.
         """
-        # A tiny instance seldom needs all of its problem's imports, and only `out` keeps its times.
-        warm = (
-            warm_route if is_tiny(trial.instance, trial.data) and not trial.instance.illustrated else warm_up
-        )
-        for task in trial.tasks:
-            is_first = task.solver in (None, trial.instance.solvers[0]) and not task.route.library
-            if is_first and _may_begin_inline(task, trial.data) and _needs_warm_up(task, trial):
-                with suppress(Exception):
-                    warm(trial.instance, task)
+        # A tiny instance may need no solver, or few of its problem's imports. Only `out` keeps its times.
+        self._warms_late = is_tiny(trial.instance, trial.data) and not trial.instance.illustrated
+        for task in () if self._warms_late else trial.tasks:
+            _warm_if_first(warm_up, task, trial)
         startup.finish()
         self.problem, self._threads, self._watch = problem, threads, watch
         self._supervisor = ThreadSupervisor(trial.instance.limits)
@@ -110,6 +105,10 @@ class InlineExecutor:
         self._started = time.monotonic()
 
     def __call__(self, trial: Trial, task: Task) -> None:
+        if self._warms_late:
+            started = time.monotonic()
+            _warm_if_first(warm_route, task, trial)
+            trial.deadline += time.monotonic() - started
         try:
             trial.record(task, self._solved(trial, task))
         except Interrupted as interrupt:
@@ -193,6 +192,13 @@ def _is_trivial(task: Task, trial: Trial) -> bool:
     is_quick = task.solver is None or task.solver.name == QUICK_SOLVERS.get(trial.instance.problem)
     is_ours = not task.route.library and task.route.role is not Role.EXACT
     return is_tiny(trial.instance, trial.data) and is_quick and is_ours
+
+
+def _warm_if_first(warm: Callable[[Instance, Task], object], task: Task, trial: Trial) -> None:
+    is_first = task.solver in (None, trial.instance.solvers[0]) and not task.route.library
+    if is_first and _may_begin_inline(task, trial.data) and _needs_warm_up(task, trial):
+        with suppress(Exception):
+            warm(trial.instance, task)
 
 
 def _needs_warm_up(task: Task, trial: Trial) -> bool:

@@ -57,9 +57,10 @@ def write_certificate(certificate: Certificate, data: Dataset, folder: Path) -> 
     document["columns"] = {name: _in_json(value) for name, value in certificate.columns.items()}
     stored = _joined(data.header(), {"arrays": encoded(data.arrays(), _data_hashes.setdefault(data, {}))})
     proofs = {
-        "given": encoded(document.pop("given"), {}),
-        "witnesses": {name: written(step) for name, step in document.pop("witnesses").items()},
+        "given": encoded(certificate.given, {}),
+        "witnesses": {name: written(step) for name, step in certificate.witnesses.items()},
     }
+    del document["given"], document["witnesses"]
     folder.mkdir(parents=True, exist_ok=True)
     paths[0].write_bytes(b'%s, "data": %s}\n' % (_joined(document, proofs)[:-1], stored))
     return paths

@@ -116,15 +116,15 @@ def test_kills_at_random_moments_leave_every_row_once(tmp_path, calls):
 
 
 def test_a_run_that_cannot_write_says_so_and_is_finished_later(tmp_path, calls):
-    path = written(tmp_path, suite(cases=[case(repeats=20)]))
+    path = written(tmp_path, suite(cases=[case(repeats=150)]))
     small_files = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (800_000, 800_000))  # noqa: E731
     parent = start(path, "--out", tmp_path / "out", "--jobs", 1, "--no-report", preexec_fn=small_files)
     output, _ = parent.communicate()
     assert parent.returncode == 2 and "same command finishes" in output and "Traceback" not in output
     before = len(calls())
     results = harness.run(path, tmp_path / "out", jobs=1, report=False)
-    assert list(results.solves.status) == ["solved"] * 60
-    assert 0 < len(calls()) - before < 20
+    assert list(results.solves.status) == ["solved"] * 450
+    assert 0 < len(calls()) - before < 150
 
 
 def test_a_newer_or_damaged_store_is_refused_and_fresh_replaces_it(run, tmp_path):
