@@ -1,4 +1,4 @@
-"""The error that users see."""
+"""The error that users see, and the words of its messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -22,3 +22,10 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     close = get_close_matches(name.lower(), by_lower_case, n=1)
     cure = f"did you mean `{by_lower_case[close[0]]}`?" if close else f"choose from {', '.join(choices)}"
     return f"unknown {what} `{name}`; {cure}"
+
+
+def printable(text: str) -> str:
+    """Return one line that is free of control characters, which terminals obey and XML forbids."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else " " for letter in text)

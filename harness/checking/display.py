@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from harness.checking.columns import MOST_COLUMNS, NUMBER, SHOWN_OF_LONG, most_rows, text_lines
+from harness.errors import printable
 from harness.problems.labelled import Labelled, Labels, from_pandas
-from harness.report.text import Message, printable, with_code
+from harness.report.text import Message, with_code
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,18 +20,18 @@ NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"  # a notebook would set what st
 
 
 @dataclass(frozen=True)
-class Facts:
+class Section:
     heading: str
     facts: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class CaptionedTable:
     caption: str
     cells: Labelled
 
 
-Block = Facts | Table | str
+Block = Section | CaptionedTable | str
 
 
 def as_text(blocks: Iterable[Block]) -> str:
@@ -41,7 +42,7 @@ def as_text(blocks: Iterable[Block]) -> str:
 def _lines(block: Block) -> list[str]:
     if isinstance(block, str):
         return [block]
-    if isinstance(block, Facts):
+    if isinstance(block, Section):
         margin = max((len(label) for label, _ in block.facts), default=0)
         lines = (f"  {label:<{margin}}  {fact}" for label, fact in block.facts)
         return [*filter(None, [block.heading]), *lines]
@@ -57,7 +58,7 @@ def as_html(blocks: Iterable[Block]) -> str:
 def _html(block: Block) -> str:
     if isinstance(block, str):
         return f"<p>{_html_text(block)}</p>"
-    if isinstance(block, Table):
+    if isinstance(block, CaptionedTable):
         return _bold(block.caption) + _html_table(block.cells)
     cell = 'style="text-align: left; padding: 0.1em 0.6em"'
     rows = "".join(
@@ -132,22 +133,24 @@ def as_frame(name: str, value: Any) -> "pd.DataFrame":
     return value if isinstance(value, pd.DataFrame) else as_table(name, value).to_pandas()
 
 
-def tables(entries: Mapping[str, Any]) -> Iterator[Table]:
+def tables(entries: Mapping[str, Any]) -> Iterator[CaptionedTable]:
     """Yield the entries' tables in order: vectors over the same rows side by side, and wide ones upright."""
-    found: list[Table] = []
+    found: list[CaptionedTable] = []
     for name, value in entries.items():
         if _fits_a_line(value) or not (len(cells := as_table(name, value)) and len(cells.columns)):
             continue
         if np.ndim(value) > 1:
             found.append(
-                Table(name, cells.transposed() if len(cells.columns) > max(len(cells), 6) else cells)
+                CaptionedTable(name, cells.transposed() if len(cells.columns) > max(len(cells), 6) else cells)
             )
         elif alike := [
             at for at, each in enumerate(found) if not each.caption and each.cells.rows == cells.rows
         ]:
             first = found[alike[0]].cells
             columns = dict(zip(first.columns.levels[0], first.by_column, strict=True))
-            found[alike[0]] = Table("", Labelled.table(columns | {name: cells.by_column[0]}, first.rows))
+            found[alike[0]] = CaptionedTable(
+                "", Labelled.table(columns | {name: cells.by_column[0]}, first.rows)
+            )
         else:
-            found.append(Table("", cells))
+            found.append(CaptionedTable("", cells))
     yield from found

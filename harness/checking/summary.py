@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from harness.checking.answers import Answer, answer_of, fitted_angles, share
-from harness.checking.display import Block, Facts, Table, short_entries, tables
+from harness.checking.display import Block, CaptionedTable, Section, short_entries, tables
 from harness.checking.result import Checked, Standing
 from harness.data.wording import counted
 from harness.engine.judge import Row
@@ -26,12 +26,12 @@ LEAST_PERCENTAGE = 1e-5  # a smaller share reads better as a power of ten
 def summary(checked: Checked) -> Iterator[Block]:
     answer = answer_of(checked)
     if checked.model:
-        yield Facts(f"{checked.model}: {_model_headline(checked)}", list(_about_data(checked, answer)))
+        yield Section(f"{checked.model}: {_model_headline(checked)}", list(_about_data(checked, answer)))
         yield from _about_given(checked, answer)
-        yield Facts(f"our own answer: {answer.headline}", short_entries(answer.entries))
+        yield Section(f"our own answer: {answer.headline}", short_entries(answer.entries))
     else:
         facts = [*_about_data(checked, answer), *short_entries(answer.entries)]
-        yield Facts(f"{_subject(checked)}: {answer.headline}", facts)
+        yield Section(f"{_subject(checked)}: {answer.headline}", facts)
     yield from tables(answer.entries)
     yield what_is_proved(checked, answer)
     if not checked.model:
@@ -39,7 +39,7 @@ def summary(checked: Checked) -> Iterator[Block]:
     backed = "bracket" if checked.verdict == Verdict.UNDECIDED else "proof"
     verdict = checked.verdict + (f" ({checked.proof} {backed})" if checked.proof else "")
     ending = [("written to", str(checked.folder))] * (checked.folder is not None)
-    yield Facts(f"relaxations: {verdict}", [*_relaxations(checked), *_remarks(checked), *ending])
+    yield Section(f"relaxations: {verdict}", [*_relaxations(checked), *_remarks(checked), *ending])
 
 
 def _subject(checked: Checked) -> str:
@@ -163,7 +163,7 @@ def _about_given(checked: Checked, answer: Answer) -> Iterator[Block]:
     else:
         yield f"Nothing better than {yours} was found, and nothing is proved about how good it is."
     if (angles := fitted_angles(checked)) is not None:
-        yield Table("the sine of the angle from each of your components to the true one", angles)
+        yield CaptionedTable("the sine of the angle from each of your components to the true one", angles)
 
 
 def _relaxations(checked: Checked) -> Iterator[tuple[str, str]]:
@@ -194,11 +194,11 @@ def _remarks(checked: Checked) -> Iterator[tuple[str, str]]:
 def summary_of_several(several: "Several") -> Iterator[Block]:
     answers = {k: answer_of(checked) for k, checked in several.items()}
     first, answer = next(iter(several.values())), next(iter(answers.values()))
-    yield Facts(f"{_subject(first)}: k = {', '.join(map(str, several))}", list(_about_data(first, answer)))
+    yield Section(f"{_subject(first)}: k = {', '.join(map(str, several))}", list(_about_data(first, answer)))
     rows = [_cells(several[k], answers[k]) for k in several]
     names = list(dict.fromkeys(name for row in rows for name in row))
     cells = np.array([[row.get(name, "") for name in names] for row in rows], object)
-    yield Table("", Labelled.matrix(cells, Labels.of(list(several)), Labels.of(names, "k")))
+    yield CaptionedTable("", Labelled.matrix(cells, Labels.of(list(several)), Labels.of(names, "k")))
     yield _proved_of_several(several, answer)
     for k, checked in several.items():
         yield from (f"For k = {k}: {block}" for block in _about_given(checked, answers[k]))
@@ -213,7 +213,7 @@ def summary_of_several(several: "Several") -> Iterator[Block]:
         facts.append(("note", f"the time ran out for k = {', '.join(late)}; `seconds` is for all k together"))
     if several.skipped:
         facts.append(("note", f"interrupted before k = {', '.join(map(str, several.skipped))}"))
-    yield Facts("relaxations", facts + [("written to", str(several.folder))] * (several.folder is not None))
+    yield Section("relaxations", facts + [("written to", str(several.folder))] * (several.folder is not None))
 
 
 def _cells(checked: Checked, answer: Answer) -> dict[str, str]:

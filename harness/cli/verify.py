@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from harness.cli import EXIT_BAD_INPUT
+from harness.errors import printable
 
 if TYPE_CHECKING:
     from harness.verify.claims import Check
@@ -86,4 +87,4 @@ def _summary(counts: Counter[str]) -> str:
 
 
 def _say(line: str) -> None:
-    click.echo("".join(letter if letter.isprintable() else " " for letter in line))
+    click.echo(printable(line))

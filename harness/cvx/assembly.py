@@ -11,7 +11,7 @@ from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array, Sparse
 from harness.cvx.affine import ONE, Affine, Complex
-from harness.cvx.draft import Block, Cone, Draft, Quadratic
+from harness.cvx.draft import ConeBlock, ConeKind, Draft, Quadratic
 from harness.cvx.numbers import BEYOND_RANGE, Numbers
 from harness.cvx.presolve import LinearRows, merged
 from harness.cvx.quadratic import factor, mapped, near_factor, no_factor
@@ -22,7 +22,13 @@ from harness.forms.conic import ConicProgram
 from harness.proof.convexity import implied_limits
 from harness.proof.floating import FloatBall
 
-NONLINEAR = Cone.SECOND_ORDER, Cone.SEMIDEFINITE, Cone.EXPONENTIAL, Cone.POWER  # in the order of their rows
+# In the order of their rows.
+NONLINEAR = (
+    ConeKind.SECOND_ORDER,
+    ConeKind.SEMIDEFINITE,
+    ConeKind.EXPONENTIAL,
+    ConeKind.POWER,
+)
 BOUNDING_ROUNDS = 6
 
 
@@ -35,7 +41,7 @@ class ConeEntries:
     numbers: Array
 
     @classmethod
-    def of(cls, blocks: list[Block], *cones: Cone) -> "ConeEntries":
+    def of(cls, blocks: list[ConeBlock], *cones: ConeKind) -> "ConeEntries":
         """Gather the blocks of these cones, one kind after another."""
         blocks = [block for cone in cones for block in blocks if block.cone is cone]
         entries = Affine.chain([block.entries for block in blocks])
@@ -62,10 +68,10 @@ class ConeEntries:
         )
 
 
-def linear_entries(blocks: list[Block]) -> tuple[ConeEntries, Array]:
+def linear_entries(blocks: list[ConeBlock]) -> tuple[ConeEntries, Array]:
     """Return the equations and then the inequalities, and mark the equations."""
-    linear = ConeEntries.of(blocks, Cone.ZERO, Cone.NONNEGATIVE)
-    equations = sum(block.entries.size for block in blocks if block.cone is Cone.ZERO)
+    linear = ConeEntries.of(blocks, ConeKind.ZERO, ConeKind.NONNEGATIVE)
+    equations = sum(block.entries.size for block in blocks if block.cone is ConeKind.ZERO)
     return linear, np.arange(linear.entries.size) < equations
 
 
@@ -98,14 +104,14 @@ class Selection:
     """
 
     def __init__(self, draft: Draft, objective: Affine) -> None:
-        self.draft, self.blocks = draft, list[Block]()
+        self.draft, self.blocks = draft, list[ConeBlock]()
         self.squares = [(np.zeros(0, np.intp), np.zeros(0, np.intp), Numbers.of([]))]
         self.constrained, self.in_cost = np.zeros(draft.columns, bool), np.zeros(draft.columns, bool)
         self.in_cost[objective.col] = True
         self.objective, self.steps, draft.steps = objective, draft.steps, []
         self.rounded = list[RoundedForm]()
         for step in reversed(self.steps):
-            if isinstance(step, Block):
+            if isinstance(step, ConeBlock):
                 self._select(step)
             else:
                 self._expand(step)
@@ -113,7 +119,7 @@ class Selection:
             self._add_rounded_forms()
         self.cost = objective.where(self.in_cost[objective.col])
         self.blocks.reverse()
-        self.blocks += [step for step in draft.steps if isinstance(step, Block)]
+        self.blocks += [step for step in draft.steps if isinstance(step, ConeBlock)]
 
     def hessian(self) -> Affine:
         """Return the lower triangle, with a row's entries as the coefficients of an affine function."""
@@ -124,14 +130,16 @@ class Selection:
     @cached_property
     def magnitudes(self) -> Array:
         """Guess each variable's size from the constant of an inequality that it is in; 0 if there is none."""
-        blocks = (step for step in self.steps if isinstance(step, Block) and step.cone is Cone.NONNEGATIVE)
+        blocks = (
+            step for step in self.steps if isinstance(step, ConeBlock) and step.cone is ConeKind.NONNEGATIVE
+        )
         entries, sizes = Affine.chain([block.entries for block in blocks]), np.zeros(self.draft.columns)
         with np.errstate(all="ignore"):
             quotients = np.abs(entries.constants().nearest()[entries.row] / entries.values.nearest())
         np.maximum.at(sizes, entries.col, np.where(np.isfinite(quotients), quotients, 0.0))
         return sizes
 
-    def _select(self, block: Block) -> None:
+    def _select(self, block: ConeBlock) -> None:
         if block.owners is not None:
             kept = (self.constrained[block.owners] | self.in_cost[block.owners]) != block.if_unused
             if not kept.any():
@@ -161,7 +169,9 @@ class Selection:
         if not is_plain.all():
             rows = np.bincount(entries.row[~is_plain]).nonzero()[0]
             new = self.draft.variables(rows.shape)
-            self.draft.constrain(Cone.ZERO, (entries if len(rows) == entries.size else entries[rows]) - new)
+            self.draft.constrain(
+                ConeKind.ZERO, (entries if len(rows) == entries.size else entries[rows]) - new
+            )
             entries = entries.where(is_plain) + new.spread(rows, entries.shape)
         if matrix is None:
             squares = entries.values * entries.values * weights[entries.row // max(length, 1)]
@@ -218,13 +228,13 @@ class Selection:
             self._bound_squares(step.owners, mapped(root, z), unknown)
 
 
-def _reach(blocks: list[Block], columns: int) -> Array:
+def _reach(blocks: list[ConeBlock], columns: int) -> Array:
     """Bound each variable's magnitude by the linear constraints alone.
 
     The sum of the inequalities that one variable owns is among them, since it says that |x| is nonnegative.
     """
-    equations = Affine.chain([block.entries for block in blocks if block.cone is Cone.ZERO])
-    inequalities = [block for block in blocks if block.cone is Cone.NONNEGATIVE]
+    equations = Affine.chain([block.entries for block in blocks if block.cone is ConeKind.ZERO])
+    inequalities = [block for block in blocks if block.cone is ConeKind.NONNEGATIVE]
     sums = [
         Affine.gathered((len(owners),), places[block.entries.row], block.entries.col, block.entries.values)
         for block in inequalities

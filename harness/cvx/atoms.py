@@ -9,7 +9,7 @@ import numpy as np
 from harness.arithmetic.exact import ZERO, ExactBall, objects
 from harness.cvx import epigraphs
 from harness.cvx.affine import Affine, Complex
-from harness.cvx.draft import Cone, Curvature, Draft, NotConvexError
+from harness.cvx.draft import ConeKind, Curvature, Draft, NotConvexError
 from harness.cvx.epigraphs import UNIT, column
 from harness.cvx.linear import along_axis
 from harness.cvx.numbers import Numbers, rational
@@ -135,7 +135,7 @@ def x_exp(draft: Draft, atom: Any, value: Complex) -> Affine:
     if not draft.signs(x)[0].all():
         raise NotConvexError.because("its argument must be nonnegative, and is not shown to be")
     square, bound = draft.quadratic(column(x)), draft.above(x.shape)
-    draft.constrain(Cone.EXPONENTIAL, Affine.tuples(square, x, bound), bound)
+    draft.constrain(ConeKind.EXPONENTIAL, Affine.tuples(square, x, bound), bound)
     return bound
 
 

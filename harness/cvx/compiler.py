@@ -10,7 +10,7 @@ from typing import Any
 from harness.cvx import atoms, constants, constraints, leaves, linear, quadratic, spectral
 from harness.cvx.affine import Affine, Complex
 from harness.cvx.assembly import assembled
-from harness.cvx.draft import Block, Curvature, Draft, NotConvexError
+from harness.cvx.draft import ConeBlock, Curvature, Draft, NotConvexError
 from harness.data.dataset import Dataset
 from harness.errors import InputError
 
@@ -176,7 +176,7 @@ class Walk:
         value = Walk(self.draft, own).value(node.f)
         steps, self.draft.steps = self.draft.steps[start:], self.draft.steps[:start]
         for step in steps:
-            if isinstance(step, Block):
+            if isinstance(step, ConeBlock):
                 self.draft.steps.append(replace(step, entries=step.entries.homogenized(s)))
             else:
                 quadratic.add_perspective(self.draft, step, s)

@@ -9,7 +9,7 @@ from harness.arithmetic.exact import ExactBall
 from harness.cvx import epigraphs
 from harness.cvx.affine import Affine, Complex, Shape
 from harness.cvx.atoms import affine
-from harness.cvx.draft import Cone, Curvature, Draft
+from harness.cvx.draft import ConeKind, Curvature, Draft
 from harness.cvx.numbers import Numbers
 from harness.cvx.spectral import affine_matrix, triangle_places
 from harness.errors import InputError
@@ -24,7 +24,7 @@ def _nonnegative(draft: Draft, slack: Complex) -> Complex:
 
 def _zero(draft: Draft, slack: Complex) -> Complex:
     parts = [draft.require(Curvature.AFFINE, part, "each side of an equation") for part in slack.parts]
-    return Complex(*(draft.constrain(Cone.ZERO, part).multiplier(part.shape) for part in parts))
+    return Complex(*(draft.constrain(ConeKind.ZERO, part).multiplier(part.shape) for part in parts))
 
 
 def dual_matrices(first: int, shape: Shape) -> Affine:
@@ -59,7 +59,7 @@ def second_order(draft: Draft, constraint: Any, height: Complex, vectors: Comple
     entries = second_order_entries(draft, constraint, height, vectors)
     if entries.shape[1] == 1:
         return Complex(draft.nonnegative(entries).multiplier())
-    return Complex(draft.constrain(Cone.SECOND_ORDER, entries).multiplier())
+    return Complex(draft.constrain(ConeKind.SECOND_ORDER, entries).multiplier())
 
 
 def rotated(draft: Draft, constraint: Any, first: Complex, second: Complex, vectors: Complex) -> None:
@@ -69,7 +69,7 @@ def rotated(draft: Draft, constraint: Any, first: Complex, second: Complex, vect
 
 def exponential(draft: Draft, constraint: Any, *values: Complex) -> Complex:
     triples = Affine.tuples(*(affine(draft, value) for value in values))
-    return Complex(draft.constrain(Cone.EXPONENTIAL, triples).multiplier(triples.shape))
+    return Complex(draft.constrain(ConeKind.EXPONENTIAL, triples).multiplier(triples.shape))
 
 
 def _exponents(value: Complex) -> Affine:
@@ -83,7 +83,7 @@ def _exponents(value: Complex) -> Affine:
 def power(draft: Draft, constraint: Any, x: Complex, y: Complex, z: Complex, alpha: Complex) -> Complex:
     triples = Affine.tuples(*(affine(draft, value) for value in (x, y, z)))
     _exponents(Complex(epigraphs.UNIT - alpha.real))
-    block = draft.constrain(Cone.POWER, triples, exponents=_exponents(alpha).values)
+    block = draft.constrain(ConeKind.POWER, triples, exponents=_exponents(alpha).values)
     return Complex(block.multiplier(triples.shape))
 
 

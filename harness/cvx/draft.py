@@ -33,7 +33,7 @@ class Curvature(IntEnum):
     CONVEX = 1
 
 
-class Cone(Enum):
+class ConeKind(Enum):
     ZERO = auto()
     NONNEGATIVE = auto()
     SECOND_ORDER = auto()
@@ -43,13 +43,13 @@ class Cone(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class ConeBlock:
     """Each row of `entries` lies in a cone. The entries of all blocks are numbered, here from `first`.
 
     Row i is needed only if the variable owners[i] is used, or with `if_unused` only if it is not.
     """
 
-    cone: Cone
+    cone: ConeKind
     entries: Affine
     first: int
     owners: Array | None = None
@@ -75,7 +75,7 @@ class Draft:
     """`steps` are in the order of evaluation, so an atom's come before those of the atoms that use it."""
 
     def __init__(self) -> None:
-        self.steps: list[Block | Quadratic] = []
+        self.steps: list[ConeBlock | Quadratic] = []
         self.notes: dict[str, None] = {}
         self.place = ""
         self.columns, self.entries = 1, 0
@@ -119,43 +119,47 @@ class Draft:
 
     def constrain(
         self,
-        cone: Cone,
+        cone: ConeKind,
         entries: Affine,
         owner: Affine | None = None,
         *,
         if_unused: bool = False,
         exponents: Numbers | None = None,
-    ) -> Block:
+    ) -> ConeBlock:
         """Put the last axis in a cone, or each entry in a linear one. `owner` broadcasts to the cones."""
-        is_linear = cone in (Cone.ZERO, Cone.NONNEGATIVE)
+        is_linear = cone in (ConeKind.ZERO, ConeKind.NONNEGATIVE)
         front, length = (entries.shape, 1) if is_linear else (entries.shape[:-1], entries.shape[-1])
         owners = (
             None if owner is None else (owner.col.reshape(owner.shape) + np.zeros(front, np.intp)).ravel()
         )
-        block = Block(
+        block = ConeBlock(
             cone, entries.reshape(math.prod(front), length), self.entries, owners, if_unused, exponents
         )
         self.steps.append(block)
         self.entries += entries.size
         return block
 
-    def nonnegative(self, entries: Affine, owner: Affine | None = None, *, if_unused: bool = False) -> Block:
-        return self.constrain(Cone.NONNEGATIVE, entries, owner, if_unused=if_unused)
+    def nonnegative(
+        self, entries: Affine, owner: Affine | None = None, *, if_unused: bool = False
+    ) -> ConeBlock:
+        return self.constrain(ConeKind.NONNEGATIVE, entries, owner, if_unused=if_unused)
 
     def semidefinite(
         self, matrices: Affine, owner: Affine | None = None, *, if_unused: bool = False
-    ) -> Block:
+    ) -> ConeBlock:
         """The matrices must be symmetric."""
         order = matrices.shape[-1]
         if order <= 1:
             return self.nonnegative(matrices.diagonal().sum(), owner, if_unused=if_unused)
         triangles = matrices[(..., *np.tril_indices(order))]
-        return self.constrain(Cone.SEMIDEFINITE, triangles, owner, if_unused=if_unused)
+        return self.constrain(ConeKind.SEMIDEFINITE, triangles, owner, if_unused=if_unused)
 
-    def rotated(self, first: Affine, second: Affine, vectors: Affine, owner: Affine | None = None) -> Block:
+    def rotated(
+        self, first: Affine, second: Affine, vectors: Affine, owner: Affine | None = None
+    ) -> ConeBlock:
         """Require |vector|^2 <= first second, with both factors nonnegative."""
         entries = Affine.beside(Affine.tuples(first + second, first - second) * 0.5, vectors)
-        return self.constrain(Cone.SECOND_ORDER, entries, owner)
+        return self.constrain(ConeKind.SECOND_ORDER, entries, owner)
 
     def quadratic(self, vectors: Affine, matrix: Affine | None = None) -> Affine:
         """Return z'Pz along the last axis. Whether it becomes a cost or a cone is decided by its use."""

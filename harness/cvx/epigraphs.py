@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arithmetic.exact import objects
 from harness.cvx.affine import Affine
-from harness.cvx.draft import Cone, Draft
+from harness.cvx.draft import ConeKind, Draft
 from harness.cvx.numbers import Numbers
 
 UNIT = Affine.of(1.0)
@@ -51,7 +51,7 @@ def sum_of_largest(draft: Draft, x: Affine, count: Any) -> Affine:
 
 def length(draft: Draft, x: Affine) -> Affine:
     bound = draft.above(x.shape[:-1])
-    draft.constrain(Cone.SECOND_ORDER, Affine.beside(column(bound), x), bound)
+    draft.constrain(ConeKind.SECOND_ORDER, Affine.beside(column(bound), x), bound)
     return bound
 
 
@@ -68,13 +68,13 @@ def squares_over(draft: Draft, x: Affine, divisor: Affine) -> Affine:
 
 def exponential(draft: Draft, x: Affine) -> Affine:
     bound = draft.above(x.shape)
-    draft.constrain(Cone.EXPONENTIAL, Affine.tuples(x, UNIT, bound), bound)
+    draft.constrain(ConeKind.EXPONENTIAL, Affine.tuples(x, UNIT, bound), bound)
     return bound
 
 
 def logarithm(draft: Draft, x: Affine, sign: Any = 0) -> Affine:
     bound = draft.below(x.shape, sign)
-    draft.constrain(Cone.EXPONENTIAL, Affine.tuples(bound, UNIT, x), bound)
+    draft.constrain(ConeKind.EXPONENTIAL, Affine.tuples(bound, UNIT, x), bound)
     draft.nonnegative(x, bound, if_unused=True)
     return bound
 
@@ -83,18 +83,18 @@ def relative_entropy(draft: Draft, x: Affine, y: Affine, *, divergence: bool = F
     """x log(x / y), plus y - x for a `divergence`. A constant 0 would leave a cone no interior."""
     shape = np.broadcast_shapes(x.shape, y.shape)
     x, y, bound = x.broadcast(shape), y.broadcast(shape), draft.above(shape, int(divergence))
-    draft.constrain(Cone.EXPONENTIAL, Affine.tuples(y - x - bound if divergence else -bound, x, y), bound)
+    draft.constrain(ConeKind.EXPONENTIAL, Affine.tuples(y - x - bound if divergence else -bound, x, y), bound)
     draft.nonnegative(Affine.tuples(x, y), column(bound), if_unused=True)
     is_regular = (x.counts() > 0) & (y.counts() > 0)
     if is_regular.all():
         return bound
-    draft.constrain(Cone.ZERO, x.where(~is_regular[x.row]))
+    draft.constrain(ConeKind.ZERO, x.where(~is_regular[x.row]))
     return bound.where(is_regular) + y.where(~is_regular[y.row] & divergence)
 
 
 def log_sum_exp(draft: Draft, x: Affine) -> Affine:
     bound, shares = draft.above(x.shape[:-1], draft.signs(x)[0].any(axis=-1)), draft.variables(x.shape)
-    draft.constrain(Cone.EXPONENTIAL, Affine.tuples(x - column(bound), UNIT, shares), column(bound))
+    draft.constrain(ConeKind.EXPONENTIAL, Affine.tuples(x - column(bound), UNIT, shares), column(bound))
     draft.nonnegative(UNIT - shares.sum(), bound)
     return bound
 
@@ -187,6 +187,6 @@ def _power_tree(draft: Draft, z: Affine, x: Affine, shares: Sequence[Any], owner
         means = column(z) if len(weights) == 2 else draft.variables((*z.shape, len(sums)))
         exponents = Numbers.of_objects(weights[first] / sums)[np.tile(np.arange(len(sums)), z.size)]
         draft.constrain(
-            Cone.POWER, Affine.tuples(x[..., first], x[..., second], means), owner, exponents=exponents
+            ConeKind.POWER, Affine.tuples(x[..., first], x[..., second], means), owner, exponents=exponents
         )
         x, weights = Affine.beside(means, x[..., paired:]), np.concatenate([sums, weights[paired:]])

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from harness.cvx.affine import Affine, Complex
-from harness.cvx.draft import Cone, Draft, NotConvexError
+from harness.cvx.draft import ConeKind, Draft, NotConvexError
 from harness.errors import InputError
 
 Rule: TypeAlias = Callable[..., Complex]  # of the draft, the atom, and the values of its arguments
@@ -59,7 +59,7 @@ def cumulative_sum(draft: Draft, atom: Any, value: Complex) -> Complex:
             return rows
         nonnegative, nonpositive = (np.logical_and.accumulate(each, axis=1) for each in draft.signs(rows))
         sums = draft.variables(rows.shape, sign=np.where(nonpositive, -1, nonnegative))
-        draft.constrain(Cone.ZERO, sums - _delayed(sums, 1) - rows)
+        draft.constrain(ConeKind.ZERO, sums - _delayed(sums, 1) - rows)
         return sums
 
     return value.map(lambda part: along_axis(accumulate, part, atom.axis))

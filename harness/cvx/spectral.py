@@ -9,7 +9,7 @@ from harness.arrays import Array
 from harness.cvx import epigraphs
 from harness.cvx.affine import Affine, Complex, Shape
 from harness.cvx.atoms import Rule
-from harness.cvx.draft import Cone, Curvature, Draft
+from harness.cvx.draft import ConeKind, Curvature, Draft
 from harness.cvx.numbers import Numbers, rational
 from harness.errors import InputError
 from harness.proof.floating import FloatBall
@@ -49,7 +49,7 @@ def hermitian_argument(draft: Draft, expression: Any, value: Complex) -> Complex
         is_large = np.abs(skew.values.nearest()) > ROUNDING * largest[skew.col]
         meant = np.unique(skew.row[is_large & (not (expression.ndim == 2 and expression.is_hermitian()))])
         if len(meant):
-            draft.constrain(Cone.ZERO, skew[meant])
+            draft.constrain(ConeKind.ZERO, skew[meant])
         if len(meant) < len(np.unique(skew.row)):
             draft.note(f"{draft.place}: a matrix that is nearly symmetric stands for its symmetric part")
     return hermitian
@@ -174,7 +174,7 @@ def von_neumann_entropy(draft: Draft, atom: Any, value: Complex) -> Affine:
     spectrum = draft.variables((order,))
     for count in range(1, order):
         draft.nonnegative(spectrum[:count].sum() - largest_eigenvalues(draft, matrix, count))
-    draft.constrain(Cone.ZERO, spectrum.sum() - matrix.real.diagonal().sum())
+    draft.constrain(ConeKind.ZERO, spectrum.sum() - matrix.real.diagonal().sum())
     draft.nonnegative(spectrum[:-1] - spectrum[1:])
     return -epigraphs.relative_entropy(draft, spectrum, epigraphs.UNIT).sum()
 

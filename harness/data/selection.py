@@ -13,7 +13,7 @@ from harness.arrays import Array
 from harness.data.dataset import Dataset, Layout, RowKeys
 from harness.data.labels import column_labels, given_labels
 from harness.data.numerals import Cell
-from harness.data.tables import Content, Table
+from harness.data.tables import ColumnKind, Table
 from harness.data.wording import column_title, columns_titled, counted, listed, quoted
 from harness.errors import InputError, unknown
 
@@ -117,7 +117,7 @@ def _is_identifier(table: Table, position: int, follows_index: bool) -> bool:
     name = names[position]
     if SAVED_INDEX.fullmatch(name) or IDENTIFIER.fullmatch(name):
         has_fractions = (np.floor(column) < column).any()
-        is_numbering = not has_fractions and table.content(position) is Content.NUMBERS
+        is_numbering = not has_fractions and table.content(position) is ColumnKind.NUMBERS
         return is_numbering or bool(SAVED_INDEX.fullmatch(name))
     if not name or (follows_index and INDEX_REREAD_BY_R.fullmatch(name) and "Y" not in names):
         return _is_whole(column) and len(np.unique(column)) == len(column)
@@ -127,8 +127,8 @@ def _is_identifier(table: Table, position: int, follows_index: bool) -> bool:
 def _begins_with_names(table: Table, must_know: bool) -> bool:
     """Return whether the first column holds distinct words, or the names of the other columns."""
     data, column = table.data, table.data.matrix[:, 0]
-    if table.content(0) is not Content.NUMBERS:
-        return table.content(0) is not Content.NOTHING and len(set(table.written(0))) == data.rows
+    if table.content(0) is not ColumnKind.NUMBERS:
+        return table.content(0) is not ColumnKind.NOTHING and len(set(table.written(0))) == data.rows
     if data.cols == data.rows + 1 and tuple(table.written(0)) == data.column_names[1:]:
         return True
     if not must_know or data.rows < LEAST_COUNTER:
@@ -170,12 +170,14 @@ def _measurements(table: Table, positions: list[int], notes: list[str]) -> list[
     names, matrix, groups = table.data.column_names, table.data.matrix, defaultdict(list)
     for at in positions:
         content, column = table.content(at), matrix[:, at]
-        if content is Content.NUMBERS and names and DATE.fullmatch(names[at]):
+        if content is ColumnKind.NUMBERS and names and DATE.fullmatch(names[at]):
             are_days = not ((column < SERIAL_DATES[0]) | (column > SERIAL_DATES[1])).any()
-            content = Content.DATES if are_days else content
+            content = ColumnKind.DATES if are_days else content
         groups[content].append(at)
-    kept = groups.pop(Content.NUMBERS, [])
-    asides = [f"{kind} {columns_titled(names, groups[kind])} set aside" for kind in Content if kind in groups]
+    kept = groups.pop(ColumnKind.NUMBERS, [])
+    asides = [
+        f"{kind} {columns_titled(names, groups[kind])} set aside" for kind in ColumnKind if kind in groups
+    ]
     if not kept:
         cause = "; ".join(["there is no column of numbers", *asides])
         raise InputError(cause if len(matrix) > 1 else "there is no row of numbers", "data")

@@ -22,7 +22,7 @@ LARGEST_EXACT_INTEGER = 2**53
 COMPLEX_REFUSAL = "the entries are complex; give their real and imaginary parts as columns of their own"
 
 
-class Content(StrEnum):
+class ColumnKind(StrEnum):
     """What a column holds."""
 
     NUMBERS = "numeric"
@@ -55,17 +55,19 @@ class Table:
             return np.full(self.data.rows, Cell.NUMBER in cells)
         return np.isin(self.kinds[position][: self.data.rows], cells)
 
-    def content(self, position: int) -> Content:
+    def content(self, position: int) -> ColumnKind:
         """A column is numeric if it has numbers, and no more words than numbers."""
         if position in self.categories:
-            return Content.TEXT
+            return ColumnKind.TEXT
         if position not in self.kinds:
             column = self.data.matrix[:, position]
-            return Content.NOTHING if np.isnan(column[0]) and np.isnan(column).all() else Content.NUMBERS
+            return (
+                ColumnKind.NOTHING if np.isnan(column[0]) and np.isnan(column).all() else ColumnKind.NUMBERS
+            )
         numbers, words = self.holds(position, *NUMERIC).sum(), self.holds(position, Cell.TEXT).sum()
         if not numbers:
-            return Content.TEXT if words else Content.NOTHING
-        return Content.NUMBERS if numbers >= words else Content.MOSTLY_TEXT
+            return ColumnKind.TEXT if words else ColumnKind.NOTHING
+        return ColumnKind.NUMBERS if numbers >= words else ColumnKind.MOSTLY_TEXT
 
 
 def as_table(value: Any) -> Table:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from harness.errors import printable
+
 MOST_LISTED = 6
 LONGEST_QUOTED = 40
 
@@ -12,7 +14,7 @@ def counted(number: int, noun: str) -> str:
 
 def quoted(text: object) -> str:
     """Return a user's text in backquotes, on one line, cut short and without control characters."""
-    shown = "".join(letter if letter.isprintable() else " " for letter in str(text)[: LONGEST_QUOTED + 1])
+    shown = printable(str(text)[: LONGEST_QUOTED + 1])
     return f"`{shown[:LONGEST_QUOTED]}...`" if len(shown) > LONGEST_QUOTED else f"`{shown}`"
 
 

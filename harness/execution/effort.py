@@ -28,16 +28,16 @@ MODELLED_NONZEROS = 20  # in the solver's model of an SDP, for each entry of the
 
 
 @dataclass(frozen=True)
-class Effort:
+class FactorCost:
     """The size of a linear system, the entries of its factor, and the operations that make the factor."""
 
     nonzeros: float
     entries: float = 0.0
     operations: float = 0.0
 
-    def with_dense(self, orders: Any) -> "Effort":
+    def with_dense(self, orders: Any) -> "FactorCost":
         orders = np.asarray(orders, float)
-        return Effort(
+        return FactorCost(
             self.nonzeros, self.entries + (orders**2).sum() / 2, self.operations + (orders**3).sum() / 3
         )
 
@@ -62,18 +62,18 @@ def may_solve_inline(
     return is_small or _with_envelope(effort, form).fits(seconds, memory_mb)
 
 
-def _semidefinite_effort(form: Semidefinite, solver: str) -> Effort:
+def _semidefinite_effort(form: Semidefinite, solver: str) -> FactorCost:
     triangle = form.order * (form.order + 1) // 2
     linear = [term for term in form.terms if isinstance(term, Linear)]
-    effort = Effort(MODELLED_NONZEROS * triangle + sum(len(term.row) for term in linear))
+    effort = FactorCost(MODELLED_NONZEROS * triangle + sum(len(term.row) for term in linear))
     rows = sum(len(term.rhs.mid) for term in linear)
     return effort.with_dense([min(rows, triangle), form.order] if solver in FIRST_ORDER else triangle)
 
 
-def _least_effort(program: VectorProgram, solver: str) -> Effort:
+def _least_effort(program: VectorProgram, solver: str) -> FactorCost:
     """An interior-point method has a dense block for a semidefinite cone's triangle; others, its matrix."""
     matrices = filter(None, [*(term.matrix for term in program.terms), program.hessian])
-    effort = Effort(program.domain.size + sum(len(matrix.row) for matrix in matrices))
+    effort = FactorCost(program.domain.size + sum(len(matrix.row) for matrix in matrices))
     for cone in (term.cone for term in program.terms):
         if isinstance(cone, PositiveSemidefinite):
             effort = effort.with_dense(cone.orders if solver in FIRST_ORDER else cone.sizes)
@@ -87,7 +87,7 @@ def _schur_order(program: VectorProgram) -> int:
     return min(program.domain.size, rows) if is_separable else program.domain.size
 
 
-def _with_envelope(effort: Effort, program: VectorProgram) -> Effort:
+def _with_envelope(effort: FactorCost, program: VectorProgram) -> FactorCost:
     """Add the factor under one good ordering: reverse Cuthill-McKee, with the dense rows last.
 
     A factor has no entry outside the envelope, and a solver's own ordering seldom does worse.
@@ -103,7 +103,7 @@ def _with_envelope(effort: Effort, program: VectorProgram) -> Effort:
     ends, first = (place[one[is_kept]], place[other[is_kept]]), np.arange(order)
     np.minimum.at(first, np.maximum(*ends), np.minimum(*ends))
     heights = np.cumsum(np.bincount(first, minlength=order) - 1.0) + is_dense.sum()
-    return Effort(effort.nonzeros, effort.entries + heights.sum(), effort.operations + heights @ heights)
+    return FactorCost(effort.nonzeros, effort.entries + heights.sum(), effort.operations + heights @ heights)
 
 
 def _couplings(program: VectorProgram) -> tuple[Any, Any, int]:

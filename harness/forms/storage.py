@@ -28,7 +28,7 @@ from harness.forms.cones import (
 from harness.forms.conic import ConicProgram
 
 
-class Stored(Protocol):
+class SparseDataset(Protocol):
     """A Dataset whose matrix is in CSR."""
 
     @property
@@ -38,19 +38,19 @@ class Stored(Protocol):
     def extras(self) -> Arrays: ...
 
 
-def is_maximized(data: Stored) -> bool:
+def is_maximized(data: SparseDataset) -> bool:
     """Return the user's sense. The program's objective is the user's, negated unless this holds."""
     return bool(data.extras["maximized"])
 
 
-def program_of(data: Stored, ball: type[Ball]) -> VectorProgram:
+def program_of(data: SparseDataset, ball: type[Ball]) -> VectorProgram:
     try:
         return _program(data, ball)
     except (KeyError, AttributeError) as error:
         raise UnprovedError(f"the stored program is incomplete: {error}") from None
 
 
-def _program(data: Stored, ball: type[Ball]) -> VectorProgram:
+def _program(data: SparseDataset, ball: type[Ball]) -> VectorProgram:
     arrays, matrix = data.extras, stored_matrix(data, ball)
     height, width = matrix.shape
     cones: list[Cone] = [
@@ -78,7 +78,7 @@ def _program(data: Stored, ball: type[Ball]) -> VectorProgram:
     return ConicProgram(cost, domain, tuple(terms), offset, _hessian(arrays, ball, width))
 
 
-def stored_matrix(data: Stored, ball: type[Ball]) -> SparseBall:
+def stored_matrix(data: SparseDataset, ball: type[Ball]) -> SparseBall:
     arrays, (height, width) = {**data.extras, "matrix": data.matrix.data}, data.matrix.shape
     row = np.repeat(
         np.arange(height), stored_integers("matrix", np.diff(data.matrix.indptr), 0, data.matrix.nnz + 1)
@@ -152,13 +152,17 @@ def require_intact(condition: Any, name: str) -> None:
         raise UnprovedError(f"the stored program's `{name}` is damaged")
 
 
-def variables_of(data: Stored, x: Array) -> dict[str, Array]:
+def variables_of(data: SparseDataset, x: Array) -> dict[str, Array]:
     """Return the user's variables by their keys, in their shapes."""
     return read_out("variables", data.extras, np.concatenate([[1.0], x]))
 
 
 def multipliers_of(
-    data: Stored, program: VectorProgram, x: Array, multipliers: Sequence[Array], kept: Array | None = None
+    data: SparseDataset,
+    program: VectorProgram,
+    x: Array,
+    multipliers: Sequence[Array],
+    kept: Array | None = None,
 ) -> dict[int, Array]:
     """Return the multipliers of the user's constraints by their numbers, from those of the program's terms.
 

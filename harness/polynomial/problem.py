@@ -21,7 +21,7 @@ from harness.arithmetic.exact import ExactBall
 from harness.arrays import Array, Arrays
 from harness.forms.cones import Limits, PositiveSemidefinite, SecondOrder
 from harness.forms.storage import (
-    Stored,
+    SparseDataset,
     is_maximized,
     read_out,
     require_intact,
@@ -131,18 +131,18 @@ def _rational_roots(equalities: Polynomials) -> dict[int, Values]:
     return found
 
 
-def is_polynomial(data: Stored) -> bool:
+def is_polynomial(data: SparseDataset) -> bool:
     return "monomials" in data.extras
 
 
-def problem_of(data: Stored, ball: type[Ball]) -> PolynomialProblem:
+def problem_of(data: SparseDataset, ball: type[Ball]) -> PolynomialProblem:
     try:
         return _problem(data, ball)
     except (KeyError, AttributeError) as error:
         raise UnprovedError(f"the stored problem is incomplete: {error}") from None
 
 
-def _problem(data: Stored, ball: type[Ball]) -> PolynomialProblem:
+def _problem(data: SparseDataset, ball: type[Ball]) -> PolynomialProblem:
     arrays, integer, matrix = data.extras, data.extras["integer"], stored_matrix(data, ball)
     require_intact(integer.dtype == bool and integer.ndim == 1, "integer")
     require_intact(arrays["maximized"].shape == (), "maximized")
@@ -208,7 +208,7 @@ class Multipliers:
     cones: Array
 
 
-def multipliers_of(data: Stored, found: Multipliers) -> dict[int, Array]:
+def multipliers_of(data: SparseDataset, found: Multipliers) -> dict[int, Array]:
     """Return the multipliers of the user's constraints by their numbers, with the signs of `dual_value`."""
     sources = np.concatenate([found.lower, found.upper, found.inequalities, found.equalities, found.cones])
     return {int(key): values for key, values in read_out("multipliers", data.extras, sources).items()}

@@ -24,6 +24,10 @@ SWAPS_PER_ENTRY = 2
 STEPS = (0.5, 0.05, 0.005)  # of a continuous entry, relative to the array's largest
 
 
+class CutOffError(Exception):
+    """A relaxation excludes a feasible point of the hard problem, or gives it another value."""
+
+
 def point_past_the_bound(
     session: Session,
     starts: Iterable[Arrays],

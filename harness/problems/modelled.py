@@ -23,7 +23,7 @@ from harness.forms.cones import VectorProgram
 from harness.problems.conic.certification import certify
 from harness.problems.conic.inquiry import Inquiry
 from harness.problems.conic.statement import ConicStatement
-from harness.problems.counterexamples import point_past_the_bound
+from harness.problems.counterexamples import CutOffError, point_past_the_bound
 from harness.problems.protocol import P, Problem
 from harness.problems.semidefinite.problem import ENUMERATION
 from harness.problems.session import Session
@@ -45,10 +45,6 @@ class ModelError(Exception):
     def __init__(self, method: Callable[..., Any], cause: str) -> None:
         code = method.__code__
         super().__init__(f"{Path(code.co_filename).name}:{code.co_firstlineno}: `{code.co_name}` {cause}")
-
-
-class CutOffError(Exception):
-    """The model excludes a feasible point, or gives it another value."""
 
 
 class ModelledProblem(Problem[P]):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from harness.data.wording import counted
-from harness.errors import InputError
+from harness.errors import InputError, printable
 from harness.proof.evidence import Status
 from harness.report import numbers
 from harness.report.regressions import (
@@ -18,7 +18,7 @@ from harness.report.regressions import (
     verdict_regressions,
 )
 from harness.report.rows import Row, Run, grouped, read, solve_name, tally, verdict_name
-from harness.report.text import first, printable
+from harness.report.text import first
 from harness.results import Difference, Results
 
 VERDICT_KEY = ("instance", "component", "relaxation")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from harness.errors import printable
 from harness.report.figures.charts import Chart
-from harness.report.text import Link, Message, first, printable
+from harness.report.text import Link, Message, first
 
 Cells = Mapping[str, str]  # one row of a table, by heading
 MOST_BULLETS = 20
@@ -119,7 +120,7 @@ class Views:
 Block = str | Bullets | Facts | ReportTable | Chart | Views
 
 
-class Result(StrEnum):
+class GateResult(StrEnum):
     PASSED = "Passed"
     FAILED = "Failed"
     WORSE = "Worse"  # of several runs, each of which passed
@@ -128,7 +129,7 @@ class Result(StrEnum):
 
 @dataclass(frozen=True)
 class Gate:
-    result: Result
+    result: GateResult
     reason: str
 
     def __str__(self) -> str:

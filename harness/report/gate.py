@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from harness.data.wording import counted
 from harness.report.comparison import MISSING
-from harness.report.document import Block, Gate, Result, bullets, table
+from harness.report.document import Block, Gate, GateResult, bullets, table
 from harness.report.findings import misses_expectation
 from harness.report.numbers import gap_of
 from harness.report.rows import Row, Run, having, subject
@@ -21,15 +21,17 @@ def gate(runs: Mapping[str, Run], between: Sequence[Sequence[Difference]] = ()) 
         worse[0] += f", {lacking:,} of them for rows that the later one lacks"
     if failed:
         named = [f"{faults} in {name}" if len(runs) > 1 else faults for name, faults in failed.items()]
-        return Gate(Result.FAILED, "; ".join(named + worse))
+        return Gate(GateResult.FAILED, "; ".join(named + worse))
     if worse:
-        return Gate(Result.WORSE, worse[0])
+        return Gate(GateResult.WORSE, worse[0])
     if not all(run.info.environment for run in runs.values()):
-        return Gate(Result.UNKNOWN, "no verdict is unexpected, but only run.json says whether a run passed")
+        return Gate(
+            GateResult.UNKNOWN, "no verdict is unexpected, but only run.json says whether a run passed"
+        )
     reason = "no verdict is unexpected, and no solve failed the run"
     if all(compared := [run.info.compared for run in runs.values()]):
         reason += f"; no regression against the baseline ({'; '.join(compared)})"
-    return Gate(Result.PASSED, reason)
+    return Gate(GateResult.PASSED, reason)
 
 
 def _faults(run: Run) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from harness.data.wording import counted
+from harness.errors import printable
 from harness.proof.evidence import Role
 from harness.proof.tree import Verdict
 from harness.report.document import Cells, Facts, ReportTable, View, table
@@ -13,7 +14,7 @@ from harness.report.numbers import bracket, downward, gap_of, has_bracket, neare
 from harness.report.rows import Row, Run, grouped, having, is_number, largest, parameters, setting, text
 from harness.report.tables import OUTWARD, copied
 from harness.report.terms import OF_A_PLUGIN, PROBLEMS
-from harness.report.text import Link, Message, first, printable, shortened
+from harness.report.text import Link, Message, first, shortened
 from harness.results import Agreement, InstanceInfo
 from harness.results.layout import RESOLVED
 

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from harness.errors import printable
 from harness.proof.evidence import Status
 from harness.report.comparison import Comparison
 from harness.report.findings import misses_expectation
 from harness.report.numbers import gap_of
 from harness.report.rows import Row, is_number, read, solve_name, verdict_name
 from harness.report.standalone import require_replaceable, write_standalone
-from harness.report.text import printable
 from harness.results import Results
 
 OPENING = re.compile(  # of the files written here, and of no other tool's

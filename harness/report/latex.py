@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TypeGuard
 
+from harness.errors import printable
 from harness.report.document import Block, Bullets, Content, Document, Facts, ReportTable, Views, figure_links
 from harness.report.figures.charts import Chart
-from harness.report.text import Link, printable, shortened, with_code
+from harness.report.text import Link, shortened, with_code
 
 SYMBOLS = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},

@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
+from harness.errors import printable
 from harness.report.document import Block, Bullets, Content, Document, Facts, ReportTable, Views, figure_links
 from harness.report.figures.charts import Chart
-from harness.report.text import Link, printable, shortened, with_code
+from harness.report.text import Link, shortened, with_code
 
 # A job summary may hold 1 MiB; these keep a report of any run well below it.
 MOST_ROWS = 100

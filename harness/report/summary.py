@@ -6,14 +6,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from harness.report.document import Cells, Result
+from harness.errors import printable
+from harness.report.document import Cells, GateResult
 from harness.report.findings import headline, skips
 from harness.report.gate import gate
 from harness.report.numbers import nearest, widest_gap
 from harness.report.published import disagreements, published_count
 from harness.report.ranking import answered, by_other_routes, by_solvers, mean_time, over_all, partition
 from harness.report.rows import Run, grouped, read, tally
-from harness.report.text import first, left_out, printable
+from harness.report.text import first, left_out
 from harness.results import Results
 
 MOST_RELAXATIONS = 6
@@ -42,7 +43,7 @@ def print_summary(results: Results, console: Console | None = None) -> None:
         for (problem, relaxation), rows in grouped(run.verdicts, "problem", "relaxation").items()
     ]
     solvers = _solvers(run)
-    if (ended := gate({"": run})).result is Result.FAILED:
+    if (ended := gate({"": run})).result is GateResult.FAILED:
         _say(console, [str(ended)], "bold red")
     _say(console, [f"{run.info.name}: {headline(run.verdicts)}"], "bold")
     if relaxations:

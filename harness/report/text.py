@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Self
 from urllib.parse import quote
 
+from harness.errors import printable
+
 BACKQUOTED = re.compile("`([^`]+)`")
 
 
@@ -38,13 +40,6 @@ def with_code(text: str, plain: Callable[[str], str], code: tuple[str, str]) -> 
     """Set the text by `plain`, and put the two tags of `code` round what a Message has in backquotes."""
     parts = BACKQUOTED.split(text) if isinstance(text, Message) else [text]
     return "".join(plain(part).join(code) if at % 2 else plain(part) for at, part in enumerate(parts))
-
-
-def printable(text: str) -> str:
-    """Return one line that is free of control characters, which terminals obey and XML forbids."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def shortened(text: str, length: int) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.solvers import folding
-from harness.solvers.purification import Budget, purify
+from harness.solvers.purification import ProductBudget, purify
 
 SMALLEST_ORDER = 96  # below it, purifying the whole matrix is as quick
 WIDEST, WIDEST_BESIDE_FOLDING = 1 / 3, 1 / 7  # a face that pays, as a share of the order
@@ -40,7 +40,7 @@ def suits(order: int, width: int) -> bool:
     return order >= SMALLEST_ORDER and width <= share * order
 
 
-def solve_on_face(cost: Array, k: int, accuracy: float, budget: Budget) -> "Face | None":
+def solve_on_face(cost: Array, k: int, accuracy: float, budget: ProductBudget) -> "RitzFace | None":
     """Return a face that holds the optimum, or None if the spectrum is too flat or too far below zero."""
     order = len(cost)
     if not suits(order, width_for(k)):
@@ -53,10 +53,10 @@ def solve_on_face(cost: Array, k: int, accuracy: float, budget: Budget) -> "Face
     return None
 
 
-def _search(cost: Array, k: int, accuracy: float, low: float, budget: Budget) -> "Face | None":
+def _search(cost: Array, k: int, accuracy: float, low: float, budget: ProductBudget) -> "RitzFace | None":
     """Move the face on the assumption that no eigenvalue is below `low`."""
     order, single, rng = len(cost), cost.astype(np.float32), np.random.default_rng(0)
-    face = Face.spanned_by(rng.uniform(-1, 1, (order, width_for(k))), cost)
+    face = RitzFace.spanned_by(rng.uniform(-1, 1, (order, width_for(k))), cost)
     columns_left, degree, rate = SQUARINGS * order // 2, 0, 0.0
     top = residual = float(np.linalg.norm(cost))  # a random face knows nothing of the largest eigenvalue
     while True:
@@ -68,7 +68,7 @@ def _search(cost: Array, k: int, accuracy: float, low: float, budget: Budget) ->
             return face
         is_flat = quotients[-k] - quotients[0] < FLAT * (quotients[-k] - low)
         if degree and is_flat and suits(order, 2 * len(quotients)):
-            face = Face.spanned_by(np.hstack([face.basis, rng.uniform(-1, 1, face.basis.shape)]), cost)
+            face = RitzFace.spanned_by(np.hstack([face.basis, rng.uniform(-1, 1, face.basis.shape)]), cost)
             degree, rate = 0, 0.0
             continue
         cut = max(min(quotients[0], quotients[-k] - LEAST_GAP * (quotients[-k] - low)), low + ROUNDING * top)
@@ -82,7 +82,7 @@ def _search(cost: Array, k: int, accuracy: float, low: float, budget: Budget) ->
             return None
         columns_left -= moves * degree * len(quotients)
         for _ in range(moves):
-            face = Face.spanned_by(face.filtered(matrix, low, float(cut), degree), cost)
+            face = RitzFace.spanned_by(face.filtered(matrix, low, float(cut), degree), cost)
         face = face.solved(k)
         previous, residual = residual, float(np.linalg.norm(face.outside @ face.solution)) / math.sqrt(k)
         top = float(np.abs(face.inside).sum(axis=1).max())
@@ -90,7 +90,7 @@ def _search(cost: Array, k: int, accuracy: float, low: float, budget: Budget) ->
 
 
 @dataclass(frozen=True, eq=False)
-class Face:
+class RitzFace:
     """F Q = Q H + R for Q = `basis`, H = `inside` and R = `outside`. `solution` is the best S known."""
 
     basis: Array
@@ -99,18 +99,18 @@ class Face:
     solution: Array
 
     @classmethod
-    def spanned_by(cls, block: Array, cost: Array) -> "Face":
+    def spanned_by(cls, block: Array, cost: Array) -> "RitzFace":
         basis = np.linalg.qr(block).Q
         image = (basis.T @ cost).T
         inside = basis.T @ image
         inside = (inside + inside.T) / 2
         return cls(basis, inside, image - basis @ inside, np.zeros_like(inside))
 
-    def solved(self, k: int) -> "Face":
+    def solved(self, k: int) -> "RitzFace":
         """Purify on the face, and turn its basis so that the first k columns lie in the solution's range."""
         solution, _ = purify(self.inside, k)
         turn = np.linalg.qr(solution[:, :k], mode="complete").Q
-        return Face(
+        return RitzFace(
             self.basis @ turn, turn.T @ self.inside @ turn, self.outside @ turn, turn.T @ solution @ turn
         )
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from harness.arrays import Array
-from harness.solvers.purification import MOST_STEPS, Budget, last_step
+from harness.solvers.purification import MOST_STEPS, ProductBudget, last_step
 
 SMALLEST_ORDER = 256
 PROBES, LANCZOS_STEPS = 8, 40
@@ -38,7 +38,7 @@ class Window:
     count: float
 
 
-def solve_by_folding(cost: Array, k: int, budget: Budget) -> Array | None:
+def solve_by_folding(cost: Array, k: int, budget: ProductBudget) -> Array | None:
     """Return the optimum, or None if eigenvalue k is in a large cluster, or was not in the window."""
     order = len(cost)
     if not (_margin(order, k) < min(k, order - k) and budget.spend(LANCZOS_STEPS)):
@@ -104,7 +104,7 @@ class Folded:
     a: float
     b: float
 
-    def fold(self, budget: Budget, outside: float) -> bool:
+    def fold(self, budget: ProductBudget, outside: float) -> bool:
         """Square until [a, b] leaves at most `outside` of [0, 1]. Return False at a limit."""
         point, square = self.point, np.empty_like(self.point)
         diagonal = slice(None, None, len(point) + 1)
@@ -164,7 +164,7 @@ def _quadratures(matrix: Array) -> tuple[Array, Array]:
     return np.array([nodes for nodes, _ in rules]), np.array([vectors[0] ** 2 for _, vectors in rules])
 
 
-def _finished(point: Array, k: int, count: int, budget: Budget) -> Array | None:
+def _finished(point: Array, k: int, count: int, budget: ProductBudget) -> Array | None:
     """Purify within Q, the range of D = X - X^2, where each step adds D to X or takes it away.
 
     Q'DQ is carried beside Q'XQ, not computed from it: a column of Q that is only noise mixes zeros and ones.

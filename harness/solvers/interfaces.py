@@ -23,7 +23,7 @@ CVXOPT_ITERATIONS = 100  # its default limit
 
 
 @dataclass(frozen=True)
-class Answer:
+class CvxpyAnswer:
     """Values go by the ids of variables and constraints. With a claim of no optimum, they are a ray."""
 
     claim: Claim
@@ -42,7 +42,7 @@ def default_quirks(name: str) -> Quirks | None:
     return Quirks(name, (solver.REQUIRED_MODULES or (name,))[-1].partition(".")[0])
 
 
-def answer(problem: cp.Problem, quirks: Quirks, settings: Settings) -> Answer:
+def answer(problem: cp.Problem, quirks: Quirks, settings: Settings) -> CvxpyAnswer:
     if quirks.nonlinear:
         return _nonlinear_answer(problem, quirks, settings)
     options, compiling = quirks.options(settings), Stopwatch()
@@ -61,7 +61,7 @@ def answer(problem: cp.Problem, quirks: Quirks, settings: Settings) -> Answer:
     said = interface.claim_of(result)
     claim = quirks.claims.get(said, said)
     values = (claim in (*INFEASIBLE, *UNBOUNDED) and interface.read_as_optimal(raw)) or result
-    return Answer(
+    return CvxpyAnswer(
         claim,
         result.opt_val,
         values.primal_vars or {},
@@ -71,11 +71,11 @@ def answer(problem: cp.Problem, quirks: Quirks, settings: Settings) -> Answer:
     )
 
 
-def _nonlinear_answer(problem: cp.Problem, quirks: Quirks, settings: Settings) -> Answer:
+def _nonlinear_answer(problem: cp.Problem, quirks: Quirks, settings: Settings) -> CvxpyAnswer:
     options, watch = {"verbose": False, **quirks.options(settings)}, Stopwatch()
     with watch:
         problem.solve(solver=quirks.name.upper(), nlp=True, **options)
-    return Answer(
+    return CvxpyAnswer(
         Claim(problem.status),
         problem.value,
         {variable.id: variable.value for variable in problem.variables()},
@@ -128,7 +128,7 @@ class Interface:
         return raw
 
 
-class Cvxopt(Interface):
+class CvxoptInterface(Interface):
     def call(self, data: dict[str, Any], verbose: bool, options: dict[str, Any]) -> Any:
         """`unknown` comes with the last iterate. The search for dependent rows is CVXPY's, so not timed."""
         remove, removing = self.solver.remove_redundant_rows, Stopwatch()
@@ -163,7 +163,7 @@ class Cvxopt(Interface):
         return {names.STATUS: cp.OPTIMAL, names.VALUE: 0.0, **dict(found)}
 
 
-class Mosek(Interface):
+class MosekInterface(Interface):
     def call(self, data: dict[str, Any], verbose: bool, options: dict[str, Any]) -> Any:
         """Without `accept_unknown`, CVXPY drops the point at which MOSEK was stopped."""
         raw = super().call(data, verbose, {"accept_unknown": True, **options})
@@ -190,7 +190,7 @@ class _KeptTask:
         pass
 
 
-class Pdlp(Interface):
+class PdlpInterface(Interface):
     def call(self, data: dict[str, Any], verbose: bool, options: dict[str, Any]) -> Any:
         """Its options are a protocol buffer, whose fields are given here by their dotted paths."""
         from ortools.pdlp.solvers_pb2 import PrimalDualHybridGradientParams
@@ -202,4 +202,8 @@ class Pdlp(Interface):
         return super().call(data, verbose, {"parameters_proto": parameters})
 
 
-SPECIAL: dict[str, type[Interface]] = {"cvxopt": Cvxopt, "mosek": Mosek, "pdlp": Pdlp}
+SPECIAL: dict[str, type[Interface]] = {
+    "cvxopt": CvxoptInterface,
+    "mosek": MosekInterface,
+    "pdlp": PdlpInterface,
+}

@@ -13,7 +13,7 @@ from harness.proof.definite import magnitude_of, root_of_scale
 from harness.proof.floating import FloatBall
 from harness.solvers import chebyshev, folding, general
 from harness.solvers.protocol import NotApplicableError, Settings, Solver
-from harness.solvers.purification import Budget, purify
+from harness.solvers.purification import ProductBudget, purify
 
 
 class Native(Solver):
@@ -48,7 +48,7 @@ class Native(Solver):
 
 
 def _without_terms(form: Semidefinite, settings: Settings) -> Solution:
-    budget = Budget(general.iteration_limit(settings), time.perf_counter() + settings.seconds)
+    budget = ProductBudget(general.iteration_limit(settings), time.perf_counter() + settings.seconds)
     cost = form.cost.mid * root_of_scale(magnitude_of(form.cost.mid)) ** -2
     point, runners_up, optimal = None, None, True
     if face := chebyshev.solve_on_face(cost, form.k, settings.accuracy, budget):

@@ -19,7 +19,7 @@ IDEMPOTENT = 1e-12  # of tr(X - X^2), for every ten units of trace
 
 
 @dataclass
-class Budget:
+class ProductBudget:
     """Counts products with the cost or the iterate, up to a limit and a deadline."""
 
     most: float
@@ -44,7 +44,7 @@ def last_step(step: int, defect: float, missing: float, k: int) -> float | None:
     return None
 
 
-def purify(cost: Array, k: int, budget: Budget | None = None) -> tuple[Array, bool]:
+def purify(cost: Array, k: int, budget: ProductBudget | None = None) -> tuple[Array, bool]:
     """Return the last iterate, and whether it is optimal. The cost's entries are of order one."""
     order, point = len(cost), cost.copy()
     point.flat[:: order + 1] -= cost.trace() / order  # or rounding would blur the bounds of a narrow spectrum

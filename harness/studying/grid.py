@@ -24,7 +24,7 @@ MOST_SPELLED_ITEMS = 8  # a longer list is labelled by its position in the sweep
 
 
 @dataclass(frozen=True)
-class Grid:
+class ParameterGrid:
     """`axes` has each parameter's values by their labels, which stand for them in names and tables."""
 
     function: Callable[..., Any]
@@ -63,7 +63,7 @@ def name_of(function: Callable[..., Any]) -> str:
     return name if name.isidentifier() else "model"
 
 
-def grid_of(function: Callable[..., Any], keys: Mapping[str, Any], ours: Sequence[str]) -> Grid:
+def grid_of(function: Callable[..., Any], keys: Mapping[str, Any], ours: Sequence[str]) -> ParameterGrid:
     """Take the function's parameters from the `keys` of a study. The names `ours` are the study's own."""
     name, parameters = name_of(function), _parameters(function)
     named = {
@@ -89,7 +89,7 @@ def grid_of(function: Callable[..., Any], keys: Mapping[str, Any], ours: Sequenc
     for key, parameter in named.items():
         if parameter.default is parameter.empty and key not in keys:
             raise InputError(f"`{name}` needs `{key}`; give it a value, or a list to sweep", key)
-    return Grid(function, {key: _axis(key, value) for key, value in keys.items() if key not in ours})
+    return ParameterGrid(function, {key: _axis(key, value) for key, value in keys.items() if key not in ours})
 
 
 def _parameters(function: Any) -> list[inspect.Parameter]:

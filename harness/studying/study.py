@@ -11,7 +11,7 @@ from harness.execution.progress import displayed
 from harness.plugins.loading import activate, is_loading, read_plugin
 from harness.report.results import ReportedResults
 from harness.running.run import run
-from harness.studying.grid import Grid, grid_of, name_of
+from harness.studying.grid import ParameterGrid, grid_of, name_of
 from harness.suite.case import MOST_SOLVES, without_absolute_paths
 from harness.suite.instance import Instance, Suite
 from harness.suite.loading import single_instance
@@ -58,7 +58,7 @@ def study(function: Callable[..., Any], /, **keys: Any) -> ReportedResults:
         return run(_suite(grid, given), progress=progress, **_chosen(given, RUN_KEYS))
 
 
-def _suite(grid: Grid, keys: Mapping[str, Any]) -> Suite:
+def _suite(grid: ParameterGrid, keys: Mapping[str, Any]) -> Suite:
     top = {"name": name_of(grid.function), **_chosen(keys, SUITE_KEYS), "cases": {}}
     suite = validated(SuiteKeys, plain(top, Place()), Place())
     repeats = validated(
@@ -78,7 +78,7 @@ def _suite(grid: Grid, keys: Mapping[str, Any]) -> Suite:
     )
 
 
-def _template(grid: Grid, keys: Mapping[str, Any], suite: SuiteKeys) -> Instance:
+def _template(grid: ParameterGrid, keys: Mapping[str, Any], suite: SuiteKeys) -> Instance:
     """Return an instance with all that the study's instances share."""
     case = {"name": suite.name, "seed": suite.seed, **_chosen(keys, CASE_KEYS)}
     if (limits := _chosen(keys, LimitKeys.model_fields)) and isinstance(
@@ -92,7 +92,7 @@ def _template(grid: Grid, keys: Mapping[str, Any], suite: SuiteKeys) -> Instance
     return single_instance(MODEL, case, real_data=False)
 
 
-def _instances(grid: Grid, template: Instance, repeats: int) -> Iterator[Instance]:
+def _instances(grid: ParameterGrid, template: Instance, repeats: int) -> Iterator[Instance]:
     """They are named as in a suite, by the case and the swept parameters."""
     columns = {name: f"data_{name}" if name in TAKEN_COLUMNS else name for name in grid.axes}
     swept = [name for name, values in grid.axes.items() if len(values) > 1]
@@ -108,7 +108,7 @@ def _instances(grid: Grid, template: Instance, repeats: int) -> Iterator[Instanc
             template = replace(template, illustrated=False)
 
 
-def _read(grid: Grid, read: Callable[[Any, Instance], T], instance: Instance) -> T:
+def _read(grid: ParameterGrid, read: Callable[[Any, Instance], T], instance: Instance) -> T:
     """Build an instance's model and read it. An error names the call, and keeps the function's traceback."""
     try:
         return read(grid.model(instance.source), instance)

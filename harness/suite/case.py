@@ -27,7 +27,7 @@ from harness.suite.validation import keys_of, spelled, validated
 MOST_SOLVES = 1_000_000
 
 
-class Case:
+class SuiteCase:
     """A case that follows `earlier` solves. `kind` is its problem, where that is not a registered one."""
 
     def __init__(

@@ -13,7 +13,7 @@ from harness.data.wording import listed
 from harness.errors import InputError
 from harness.plugins.loading import activate, read_plugin
 from harness.problems.protocol import Problem
-from harness.suite.case import Case, without_absolute_paths
+from harness.suite.case import SuiteCase, without_absolute_paths
 from harness.suite.files import DataFolder
 from harness.suite.instance import Instance, Plugin, Suite
 from harness.suite.models import MODEL, first_relaxation, has_generated_model, is_model, model_of, strongest
@@ -73,7 +73,7 @@ def single_instance(
     common = {}
     if isinstance(values.get("data"), dict) and values["data"].keys() <= Common.model_fields.keys():
         common = validated(Common, values.pop("data"), place).model_dump(exclude_unset=True)
-    case = Case(values, place, suite, DataFolder(), kind=kind)
+    case = SuiteCase(values, place, suite, DataFolder(), kind=kind)
     instance, *more = islice(case.instances(suite.seed, real_data=real_data and not common.get("gram")), 2)
     if more:
         key = (*instance.swept, "repeats")[0]
@@ -105,12 +105,12 @@ def _data_folder(keys: SuiteKeys, suite: Path | None, given: str | Path | None) 
     return DataFolder(start / os.path.expanduser(keys.data_folder or ""), advice)
 
 
-def _cases(keys: SuiteKeys, files: DataFolder, is_list: bool, place: Place) -> Iterator[Case]:
+def _cases(keys: SuiteKeys, files: DataFolder, is_list: bool, place: Place) -> Iterator[SuiteCase]:
     solves = 0
     names: dict[str, Place] = {}
     for index, values in enumerate(keys.cases):
         own = place / index if is_list else place
-        case = Case({**values, **_model_defaults(values, own, keys, files)}, own, keys, files, solves)
+        case = SuiteCase({**values, **_model_defaults(values, own, keys, files)}, own, keys, files, solves)
         solves += case.solves
         if not case.sources and case.kind.layout is not None:
             _ = next(case.instances(0))  # a misspelt `data` is better reported as an unknown key
@@ -127,7 +127,7 @@ def _model_defaults(
     """Return the `relaxation` of a case of models that names none, by a look at its first and last."""
     if str(values.get("problem")).lower() != MODEL or values.get("relaxation") is not None:
         return {}
-    bare = Case(
+    bare = SuiteCase(
         {key: values[key] for key in ("problem", "data", "limits") if key in values}, place, keys, files
     )
     instances = list(bare.instances(keys.seed))
@@ -137,7 +137,7 @@ def _model_defaults(
 
 
 def _instances(
-    cases: Sequence[Case], seed: int, folder: Path
+    cases: Sequence[SuiteCase], seed: int, folder: Path
 ) -> tuple[tuple[Instance, ...], tuple[str, ...]]:
     """Return them with notes on those that their `optima` leave out, since a misspelt row checks nothing."""
     instances: dict[str, Instance] = {}
@@ -159,13 +159,13 @@ def _instances(
     return tuple(instances.values()), tuple(notes)
 
 
-def _resolved(name: str, keys: SuiteKeys, cases: Sequence[Case]) -> dict[str, Any]:
+def _resolved(name: str, keys: SuiteKeys, cases: Sequence[SuiteCase]) -> dict[str, Any]:
     """Return a suite that loads to the same instances, with its defaults written out."""
     top = keys.model_dump(mode="json", exclude={"name", "cases"}, exclude_none=True)
     return {"name": name, **top, "cases": [_resolved_case(case, top) for case in cases]}
 
 
-def _resolved_case(case: Case, suite: Mapping[str, Any]) -> dict[str, Any]:
+def _resolved_case(case: SuiteCase, suite: Mapping[str, Any]) -> dict[str, Any]:
     given = case.keys.model_dump(mode="json", include={"name", "data", "preprocess"}, exclude_none=True)
     first = case.kind.parameter_model.model_validate(next(iter(case.parameters)))
     return {

@@ -5,10 +5,10 @@ from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
 from harness.cli import tightness
+from harness.errors import printable
 from harness.report.comment import comment
 from harness.report.comparison import compare
 from harness.report.rows import read
-from harness.report.text import printable
 from harness.results import save
 from tests.report.made import HOSTILE, results, solve, verdict
 

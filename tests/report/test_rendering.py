@@ -7,7 +7,7 @@ from PIL import Image
 
 from harness.report import latex
 from harness.report.contents import Contents
-from harness.report.document import Bullets, Document, Gate, ReportTable, Result
+from harness.report.document import Bullets, Document, Gate, GateResult, ReportTable
 from harness.report.figures.charts import Axis, Chart, Mark, Plot, Series
 from harness.report.figures.process import DrawingProcess
 from harness.report.markdown import markdown
@@ -53,7 +53,7 @@ def test_names_stay_text_in_markdown(hostile_report):
 
 def test_a_message_starts_no_list_link_or_heading():
     items = ["- a", "2024. b", "+ c", "# d", "> e", "---", "    code", "[a](b)", "~~f~~", "&amp;"]
-    source = markdown(Document("t", Gate(Result.PASSED, "r"), "h", "o", {"s": [Bullets(items)]}), {})
+    source = markdown(Document("t", Gate(GateResult.PASSED, "r"), "h", "o", {"s": [Bullets(items)]}), {})
     assert texts_of(source)[-len(items) :] == [item.strip() for item in items]
 
 
@@ -72,7 +72,7 @@ def test_the_latex_compiles_and_a_table_needs_only_booktabs(hostile_report, tmp_
 def test_no_number_of_a_wide_table_runs_off_the_page(tmp_path):
     header = ["Instance", *(f"Column {number}" for number in range(12))]
     wide = ReportTable("wide", "", "", header, [["enumeration/enumeration", *["-7.5512345678e25"] * 12]])
-    document = Document("t", Gate(Result.PASSED, "r"), "h", "o", {"s": [wide]})
+    document = Document("t", Gate(GateResult.PASSED, "r"), "h", "o", {"s": [wide]})
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables/wide.tex").write_text(latex.latex_table(wide))
     (tmp_path / "report.tex").write_text(latex.latex_document(document, {}))

@@ -6,7 +6,7 @@ from harness.forms.solution import Claim
 from harness.proof.floating import FloatBall
 from harness.solvers import SOLVERS, folding
 from harness.solvers.protocol import Settings
-from harness.solvers.purification import Budget
+from harness.solvers.purification import ProductBudget
 
 SPECTRA = {
     "slow": lambda n: 0.999 ** np.arange(n),
@@ -49,7 +49,7 @@ def test_native_reaches_the_optimum_without_any_decomposition(monkeypatch, name,
 def test_folding_finds_the_projection_in_few_squarings(name, most, k, monkeypatch):
     squarings, product = [], np.matmul
     monkeypatch.setattr(np, "matmul", lambda *both, out: product(*both, out=squarings.append(1) or out))
-    cost, budget = form_with(SPECTRA[name](300), k).cost.mid, Budget(np.inf, np.inf)
+    cost, budget = form_with(SPECTRA[name](300), k).cost.mid, ProductBudget(np.inf, np.inf)
     leading = np.linalg.eigh(cost).eigenvectors[:, -k:]
     point = folding.solve_by_folding(cost / np.abs(cost).max(), k, budget)
     assert np.linalg.norm(point - leading @ leading.T) < (1e-6 if name == "outlier" else 1e-10)
@@ -60,7 +60,7 @@ def test_folding_finds_the_projection_in_few_squarings(name, most, k, monkeypatc
 def test_folding_reaches_an_eigenvalue_far_below_the_first(k):
     cost = form_with(0.875 ** np.arange(300), k).cost.mid
     leading = np.linalg.eigh(cost).eigenvectors[:, -k:]
-    point = folding.solve_by_folding(cost, k, Budget(np.inf, np.inf))
+    point = folding.solve_by_folding(cost, k, ProductBudget(np.inf, np.inf))
     assert np.linalg.norm(point - leading @ leading.T) < 1e-13 / 0.875**k
 
 
@@ -74,7 +74,7 @@ def test_folding_gives_up_if_its_window_misses_eigenvalue_k(shift, monkeypatch):
     window = folding._window
     monkeypatch.setattr(folding, "_window", lambda matrix, k: window(matrix, k + shift))
     cost = form_with(np.linspace(1, 0, 400), 200).cost.mid
-    assert folding.solve_by_folding(cost, 200, Budget(np.inf, np.inf)) is None
+    assert folding.solve_by_folding(cost, 200, ProductBudget(np.inf, np.inf)) is None
 
 
 @pytest.mark.parametrize("off", [1e-17, 1e-16, 3e-16])

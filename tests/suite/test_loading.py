@@ -6,7 +6,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.problems import PROBLEMS
-from harness.suite.case import Case
+from harness.suite.case import SuiteCase
 from harness.suite.instance import Limits, SolverChoice
 from harness.suite.loading import load_suite, single_instance
 from harness.suite.shipped import shipped_suites
@@ -212,7 +212,7 @@ def test_a_repeated_case_is_refused():
     ],
 )
 def test_over_a_million_solves_are_refused_before_any_instance_is_made(cases, monkeypatch):
-    monkeypatch.setattr(Case, "instances", None)
+    monkeypatch.setattr(SuiteCase, "instances", None)
     with pytest.raises(InputError, match="the limit is a million"):
         instances(*cases)
 

@@ -18,7 +18,7 @@ from harness.checking.audit.svc import read_svc
 from harness.data.dataset import Dataset, Layout
 from harness.data.loading import adopt
 from harness.data.source import Preprocess
-from harness.data.tables import as_table
+from harness.data.tables import as_table, is_from
 from harness.data.wording import counted, listed, quoted
 from harness.errors import InputError
 
@@ -63,7 +63,7 @@ def fit_of(model: Any, given: Any, targets: Any, memory_mb: float) -> Fit:
 
 
 def _is_a(model: Any, module: str, name: str) -> bool:
-    return isinstance(model, getattr(sys.modules.get(f"sklearn.{module}"), name, ()))
+    return is_from(model, f"sklearn.{module}", name)
 
 
 def _kind_of(model: Any) -> str:

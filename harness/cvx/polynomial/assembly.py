@@ -15,7 +15,7 @@ from harness.cvx.assembly import (
     readout,
     stored_vectors,
 )
-from harness.cvx.draft import Block, Cone
+from harness.cvx.draft import ConeBlock, ConeKind
 from harness.cvx.numbers import Numbers
 from harness.cvx.polynomial.draft import PolynomialDraft
 from harness.cvx.presolve import LinearRows, merged
@@ -24,7 +24,7 @@ from harness.errors import InputError
 from harness.polynomial.groups import Groups
 from harness.polynomial.polynomials import PAD, distinct, joined, trimmed
 
-STORED_CONES = Cone.ZERO, Cone.NONNEGATIVE, Cone.SECOND_ORDER, Cone.SEMIDEFINITE
+STORED_CONES = ConeKind.ZERO, ConeKind.NONNEGATIVE, ConeKind.SECOND_ORDER, ConeKind.SEMIDEFINITE
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ def assembled(
         raise InputError("the model has no variables, so it has no polynomial relaxation")
     linear, rows = merged_rows(blocks, numbering)
     limited = LimitRows(rows, len(numbering.monomials), count)
-    cones = [ConeEntries.of(blocks, cone) for cone in (Cone.SECOND_ORDER, Cone.SEMIDEFINITE)]
+    cones = [ConeEntries.of(blocks, cone) for cone in (ConeKind.SECOND_ORDER, ConeKind.SEMIDEFINITE)]
     conic = numbering(Affine.chain([each.entries for each in cones]))
     matrix = Affine.chain([numbering(objective), limited.polynomials, conic, numbering(lift)])
 
@@ -130,7 +130,7 @@ def assembled(
     return Dataset(midpoints, Layout.PROGRAM, extras=extras, notes=tuple(draft.notes))
 
 
-def selected(draft: PolynomialDraft, wanted: Sequence[Affine]) -> tuple[list[Block], Numbering]:
+def selected(draft: PolynomialDraft, wanted: Sequence[Affine]) -> tuple[list[ConeBlock], Numbering]:
     """Return the blocks without the epigraphs that nothing uses, and with those of norms squared."""
     is_used = np.zeros(draft.columns + 1, bool)
 
@@ -142,20 +142,20 @@ def selected(draft: PolynomialDraft, wanted: Sequence[Affine]) -> tuple[list[Blo
         use(value.col)
     steps, draft.steps, blocks = draft.steps, [], []
     for block in reversed(steps):
-        assert isinstance(block, Block) and block.cone in STORED_CONES, "a constraint would be lost"
+        assert isinstance(block, ConeBlock) and block.cone in STORED_CONES, "a constraint would be lost"
         if block.owners is not None:
             block = replace(block, entries=block.entries[is_used[block.owners]])
         use(block.entries.col)
-        if block.owners is not None and block.cone is Cone.SECOND_ORDER:
+        if block.owners is not None and block.cone is ConeKind.SECOND_ORDER:
             draft.square_cones(block.entries)
         else:
             blocks.append(block)
-    blocks = blocks[::-1] + [step for step in draft.steps if isinstance(step, Block)]
+    blocks = blocks[::-1] + [step for step in draft.steps if isinstance(step, ConeBlock)]
     is_used = np.append(is_used[:-1], np.ones(draft.columns + 1 - len(is_used), bool))
     return blocks, Numbering(draft, is_used)
 
 
-def merged_rows(blocks: list[Block], numbering: Numbering) -> tuple[ConeEntries, LinearRows]:
+def merged_rows(blocks: list[ConeBlock], numbering: Numbering) -> tuple[ConeEntries, LinearRows]:
     """Taken as functions of the monomials, the constraints are linear."""
     linear, is_equation = linear_entries(blocks)
     return linear, merged(numbering(linear.entries), is_equation, len(numbering.monomials))

@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine
-from harness.cvx.draft import Block, Cone, Curvature
+from harness.cvx.draft import ConeBlock, ConeKind, Curvature
 from harness.cvx.epigraphs import column
 from harness.cvx.polynomial.draft import PolynomialDraft
 
@@ -62,13 +62,13 @@ def nonnegative(draft: PolynomialDraft, slacks: Affine) -> Affine:
 def zero(draft: PolynomialDraft, slacks: Affine) -> Affine:
     """A root equals a level if their squares do, and the level is nonnegative."""
     if draft.is_affine(slacks):
-        return draft.constrain(Cone.ZERO, slacks).multiplier(slacks.shape)
+        return draft.constrain(ConeKind.ZERO, slacks).multiplier(slacks.shape)
     found = Comparisons.among(draft, slacks)
     found = found[draft.is_root(found.columns)]
     rest = np.setdiff1d(np.arange(slacks.size), found.rows)
     squares = draft.radicands(found.columns) - draft.squares(column(found.level))
     plain, squared = (
-        draft.constrain(Cone.ZERO, draft.require(Curvature.AFFINE, each)).multiplier(each.shape)
+        draft.constrain(ConeKind.ZERO, draft.require(Curvature.AFFINE, each)).multiplier(each.shape)
         for each in (slacks[rest], squares)
     )
     draft.nonnegative(found.level)
@@ -76,7 +76,7 @@ def zero(draft: PolynomialDraft, slacks: Affine) -> Affine:
     return plain.spread(rest, slacks.shape) + of_roots
 
 
-def _atoms_below(draft: PolynomialDraft, found: Comparisons, block: Block) -> Affine:
+def _atoms_below(draft: PolynomialDraft, found: Comparisons, block: ConeBlock) -> Affine:
     """An atom is at most a level if the constraints of its epigraph hold with the level for its variable."""
     assert block.owners is not None
     order = block.owners.argsort(kind="stable")
@@ -87,7 +87,7 @@ def _atoms_below(draft: PolynomialDraft, found: Comparisons, block: Block) -> Af
     is_own = entries.col == found.columns[owner[entries.row // entries.shape[1]]]
     weights = replace(own := entries.where(is_own), col=np.full(len(own.col), ONE))
     entries = entries.where(~is_own) + weights * column(found.level[owner])
-    if block.cone is Cone.SECOND_ORDER:
+    if block.cone is ConeKind.SECOND_ORDER:
         duals = draft.square_cones(entries)
     else:  # its curvature was checked with the atom
         duals = draft.nonnegative(entries).multiplier(owner.shape)

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from harness.arrays import Array
 from harness.cvx.affine import ONE, Affine, Shape
 from harness.cvx.compiler import excerpt
-from harness.cvx.draft import Block, Cone, Curvature, Draft
+from harness.cvx.draft import ConeBlock, ConeKind, Curvature, Draft
 from harness.cvx.numbers import Numbers
 from harness.errors import InputError
 from harness.polynomial.polynomials import PAD, degrees_of, distinct, multiplied, ranked, trimmed
@@ -95,9 +95,9 @@ class PolynomialDraft(Draft):
     def is_root(self, columns: Array) -> Array:
         return np.isin(columns, np.concatenate([columns[:0], *(each.columns for each in self.roots)]))
 
-    def definitions(self, columns: Array) -> list[Block]:
+    def definitions(self, columns: Array) -> list[ConeBlock]:
         """Return the blocks in which some of these variables are kept above what they stand for."""
-        blocks = (step for step in self.steps if isinstance(step, Block))
+        blocks = (step for step in self.steps if isinstance(step, ConeBlock))
         return [each for each in blocks if each.owners is not None and np.isin(each.owners, columns).any()]
 
     def require(self, curvature: Curvature, value: Affine, what: str = "its argument") -> Affine:
@@ -253,7 +253,7 @@ class PolynomialDraft(Draft):
         of_square = self.nonnegative(squares[0] - squares[1]).multiplier(t.shape)
         varies = np.bincount(t.row[t.col != ONE], minlength=t.size) > 0
         if varies.any():
-            heads = self.constrain(Cone.SECOND_ORDER, cones[varies]).multiplier()[:, 0]
+            heads = self.constrain(ConeKind.SECOND_ORDER, cones[varies]).multiplier()[:, 0]
             multiplier = multiplier + heads.spread(np.flatnonzero(varies), t.shape)
         return multiplier + of_square * t.where(~varies[t.row]) * 2.0
 

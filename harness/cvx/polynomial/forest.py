@@ -18,7 +18,7 @@ from harness.arrays import Array
 from harness.cvx import constants, leaves, linear
 from harness.cvx.affine import ONE, Affine, Complex
 from harness.cvx.compiler import NORMS, SCOPES, Walk, excerpt
-from harness.cvx.draft import Block, Cone, Draft
+from harness.cvx.draft import ConeBlock, ConeKind, Draft
 from harness.cvx.polynomial.atoms import RULES
 from harness.cvx.polynomial.draft import NotPolynomialError, PolynomialDraft
 from harness.cvx.polynomial.values import LARGE, NodeValues
@@ -135,8 +135,8 @@ class Forest:
                 walk.value(leaf)
             except InputError as error:
                 raise NodeError(leaf, error) from None
-        limits = [step for step in self.draft.steps if isinstance(step, Block) and step.owners is None]
-        if rows := [each.entries for each in limits if each.cone is Cone.NONNEGATIVE]:
+        limits = [step for step in self.draft.steps if isinstance(step, ConeBlock) and step.owners is None]
+        if rows := [each.entries for each in limits if each.cone is ConeKind.NONNEGATIVE]:
             self.draft.learn_signs(Affine.chain(rows))
         for like in _grouped(nodes, _shape).values():
             values = tuple(self.variables[leaf.id][1] for leaf in like)

@@ -12,7 +12,7 @@ from harness.cvx.affine import Affine, Complex
 from harness.cvx.assembly import Outputs
 from harness.cvx.atoms import affine, exponent_of, is_even
 from harness.cvx.compiler import Captured, excerpt, keys_of
-from harness.cvx.draft import Cone, Curvature
+from harness.cvx.draft import ConeKind, Curvature
 from harness.cvx.orthogonal import Orthogonality, orthogonalities
 from harness.cvx.polynomial import comparisons
 from harness.cvx.polynomial.assembly import GroupEntries, assembled, merged_rows, selected
@@ -190,7 +190,7 @@ class Reader:
         else:
             x, members = (affine(self.draft, value) for value in values)
             factors = Complex(x.reshape(x.size, 1) - members.reshape(1, members.size))
-            self.draft.constrain(Cone.ZERO, product_of_rows(self.draft, factors).real)
+            self.draft.constrain(ConeKind.ZERO, product_of_rows(self.draft, factors).real)
 
     def _groups(self) -> GroupEntries:
         """Stack like matrices, and number their constraints in the order of `PolynomialProblem`."""
@@ -238,7 +238,7 @@ class Reader:
         if len(stack) > 1:
             return np.concatenate([self._variables_of([member]) for member in stack])
         own = self.draft.variables(matrices.shape)
-        self.draft.constrain(Cone.ZERO, own - matrices)
+        self.draft.constrain(ConeKind.ZERO, own - matrices)
         return own.col.reshape(matrices.shape)
 
 

@@ -14,7 +14,7 @@ from harness.arithmetic.exact import ZERO, ExactBall, objects
 from harness.arrays import Array
 from harness.data.dataset import Dataset
 from harness.data.programs.decimals import is_in_range
-from harness.data.programs.layout import FREE, Draft, Ends, Entries
+from harness.data.programs.layout import FREE, Ends, Entries, WrittenProgram
 from harness.errors import InputError
 
 Limits = tuple[Any, Any]
@@ -54,7 +54,9 @@ def program(
         )
     )
     triangle = _symmetric_part(square, cols)
-    draft = Draft(entries, cost, offset, triangle, lower, upper, variables, constraints, bool(maximize))
+    draft = WrittenProgram(
+        entries, cost, offset, triangle, lower, upper, variables, constraints, bool(maximize)
+    )
     parts = entries.values, cost, offset, triangle.values, lower.values, upper.values
     return (_in_rationals(draft) if any(part.dtype == object for part in parts) else draft).dataset()
 
@@ -163,7 +165,7 @@ def _joined(parts: list[Array]) -> Array:
     return np.concatenate(list(map(_exact, parts)) if any(part.dtype == object for part in parts) else parts)
 
 
-def _in_rationals(draft: Draft) -> Draft:
+def _in_rationals(draft: WrittenProgram) -> WrittenProgram:
     return replace(
         draft,
         matrix=replace(draft.matrix, values=_exact(draft.matrix.values)),

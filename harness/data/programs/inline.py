@@ -13,7 +13,7 @@ from flint import fmpq
 from harness.arithmetic.exact import ONE, ZERO, objects
 from harness.data.dataset import Dataset
 from harness.data.programs.decimals import decimal, is_in_range
-from harness.data.programs.layout import Draft, Ends, Entries
+from harness.data.programs.layout import Ends, Entries, WrittenProgram
 from harness.errors import InputError, unknown
 
 Polynomial = dict[tuple[str, ...], fmpq]  # from a monomial's sorted variables to its coefficient
@@ -65,7 +65,7 @@ def inline_program(written: Mapping[str, Any]) -> Dataset:
         if len(monomial) == 2
     }
     lower, upper = ([row[side] for row in rows] + [None] * len(variables) for side in (1, 2))
-    return Draft(
+    return WrittenProgram(
         _entries(matrix),
         objects(objective.get((name,), ZERO) for name in variables),
         objects([objective.get((), ZERO)]),

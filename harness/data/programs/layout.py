@@ -56,7 +56,7 @@ class Ends:
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class WrittenProgram:
     """A program whose numbers are all floats, or all objects: decimal texts and rationals.
 
     `hessian` is one triangle of Q.
@@ -113,7 +113,7 @@ class Draft:
             room[index] = (high > low) - (high < low)
         return np.asarray(room)
 
-    def _uncrossed(self, crossed: Array) -> "Draft":
+    def _uncrossed(self, crossed: Array) -> "WrittenProgram":
         """Give an upper limit that is below its lower one a row of its own, so that each has a multiplier."""
         rows, names = len(self.constraints), (*self.constraints, *self.variables)
         matrix, limited = self.matrix, crossed[crossed >= rows]
@@ -153,7 +153,7 @@ def scaled_program(data: Dataset, factor: float) -> Dataset:
         values *= decimal(repr(factor))
         if not all(map(is_in_range, values)):
             raise InputError(f"`scale` is {factor:g}, which takes the data out of float64's range", "scale")
-    scaled = Draft(
+    scaled = WrittenProgram(
         replace(Entries.of(data.matrix), values=numbers["matrix"].entries),
         numbers["cost"].entries,
         numbers["constant"].entries,

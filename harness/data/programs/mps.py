@@ -11,7 +11,7 @@ from pydantic import Field
 from harness.arithmetic.exact import objects
 from harness.data.dataset import Dataset
 from harness.data.programs.decimals import NumberError, decimal, is_in_range
-from harness.data.programs.layout import Draft, Ends, Entries
+from harness.data.programs.layout import Ends, Entries, WrittenProgram
 from harness.data.programs.sections import QUADRATIC, LineError, Sections, Words, fits_fixed_format
 from harness.data.readers.streams import text_lines
 from harness.data.wording import counted, quoted
@@ -286,7 +286,7 @@ class _Reader:
             )
         return notes
 
-    def _draft(self, entries: Entries) -> Draft:
+    def _draft(self, entries: Entries) -> WrittenProgram:
         rows = [name for name, kind in self.row_types.items() if kind != "N"]
         is_constraint = np.array([kind != "N" for kind in self.row_types.values()], bool)
         is_objective = np.array([name == self.objective for name in self.row_types], bool)
@@ -305,7 +305,7 @@ class _Reader:
         highs += map((binary | upper).get, self.columns)
         triangle = {place: value for place, value in self.hessian.items() if place[0] >= place[1]}
         places = np.array(list(triangle), np.intp).reshape(-1, 2)
-        return Draft(
+        return WrittenProgram(
             Entries(
                 (np.cumsum(is_constraint) - 1)[entries.row[kept]], entries.col[kept], entries.values[kept]
             ),
@@ -367,7 +367,7 @@ def _opposite(text: str) -> str:
     return {"-": "+", "+": "-"}.get(text[0], "-" + text[0]) + text[1:]
 
 
-def _negated(draft: Draft) -> Draft:
+def _negated(draft: WrittenProgram) -> WrittenProgram:
     opposite: Any = np.frompyfunc(_opposite, 1, 1)
     hessian = replace(draft.hessian, values=opposite(draft.hessian.values))
     return replace(

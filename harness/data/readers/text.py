@@ -19,7 +19,7 @@ from harness.data.memory import require_bytes
 from harness.data.numerals import NUMERIC, SPREADSHEET_ERROR, Cell, kind_of
 from harness.data.readers import grid
 from harness.data.readers.streams import OBJECT_EXPANSION, Row, decoded, is_compressed, opened, text_lines
-from harness.data.tables import Content, Table, as_table
+from harness.data.tables import ColumnKind, Table, as_table
 from harness.data.wording import counted, quoted
 from harness.errors import InputError
 
@@ -77,7 +77,7 @@ def read_text(
         bare = [Row(at, _split(COMMENT_MARK.sub("", line), text.delimiter)) for at, line in text.comments]
         found = grid.Grid(rows, "line", text.notes, text.delimiter, bare, bulk)
         table = grid.tabulate(found, header, row_names, decimal, footer)
-        if comments is None and table.content(0) is not Content.NUMBERS:
+        if comments is None and table.content(0) is not ColumnKind.NUMBERS:
             _require_true_comments(text.comments, table.data.cols, text.delimiter)
         return table
 

@@ -62,7 +62,7 @@ def score(
     session.read(claimed=claim, objective=None, ray_error=ray_error(program, solution))
     if (point := usable(solution.point, program.domain.size)) is None:
         return
-    answer = Answer(program, point, multipliers_of(solution, program))
+    answer = RawPair(program, point, multipliers_of(solution, program))
     session.read(
         objective=unit * answer.objective + 0.0,
         reported=None if solution.value is None else unit * solution.value,
@@ -89,7 +89,7 @@ def multipliers_of(solution: Solution, program: VectorProgram) -> Array | None:
 
 
 def residuals(program: VectorProgram, point: Array, multipliers: Array | None) -> Residuals:
-    return Answer(program, point, multipliers).residuals_and_gap(math.inf)[0]
+    return RawPair(program, point, multipliers).residuals_and_gap(math.inf)[0]
 
 
 def _is_sdp(program: VectorProgram) -> bool:
@@ -97,7 +97,7 @@ def _is_sdp(program: VectorProgram) -> bool:
     return program.hessian is None and {type(cone) for cone in cones} == {PositiveSemidefinite}
 
 
-class Answer:
+class RawPair:
     """A raw point x and raw multipliers y for the rows Cx + b. Unusable multipliers count as zeros."""
 
     def __init__(self, program: VectorProgram, point: Array, multipliers: Array | None) -> None:

@@ -17,7 +17,7 @@ from harness.forms.terms import Equalities, Inequalities
 BLOCK = 256  # rows in one product; halves are added pairwise, which keeps the rounding errors small
 
 
-def mean_products(samples: Ball, pairs: "Pairs | None" = None) -> Ball:
+def mean_products(samples: Ball, pairs: "IndexPairs | None" = None) -> Ball:
     """Return mean(z z'), or with `pairs` the same mean for the products z_i z_j in place of z."""
 
     def total(rows: Ball) -> Ball:
@@ -29,7 +29,7 @@ def mean_products(samples: Ball, pairs: "Pairs | None" = None) -> Ball:
     return total(samples) / samples.shape[0]
 
 
-class Pairs:
+class IndexPairs:
     """The index pairs i <= j that number the features."""
 
     def __init__(self, dimension: int, ball: type[Ball]) -> None:
@@ -50,7 +50,7 @@ class Pairs:
         """Return M."""
         return mean_products(samples, self) * self.weights[:, None] * self.weights
 
-    def substitution(self, basis: Array, inner: "Pairs") -> Ball:
+    def substitution(self, basis: Array, inner: "IndexPairs") -> Ball:
         """Return K with f(Bu) = K f(u), where `inner` numbers the features of u."""
         first, second = (self.ball.exact(basis[index]) for index in (self.first, self.second))
         products = (

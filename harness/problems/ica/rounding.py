@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.arrays import Array
 from harness.forms.spectrum import Spectrum
-from harness.problems.ica.moments import Pairs
+from harness.problems.ica.moments import IndexPairs
 
 DRAWS = 3  # random vectors in the range of X, for where several directions tie
 MOST_STEPS = 100
@@ -15,7 +15,9 @@ TIED = 1e-10  # relative: heights this close count as equal
 GRID = 2.0**-10  # far coarser than the error of Newton's method, even at a flat maximum
 
 
-def rounded_direction(relaxed: Spectrum, quartic: Array, pairs: Pairs, rng: np.random.Generator) -> Array:
+def rounded_direction(
+    relaxed: Spectrum, quartic: Array, pairs: IndexPairs, rng: np.random.Generator
+) -> Array:
     """Fold the top eigenvector of X into a matrix, and climb |q| from the top eigenvector of that."""
     draws = rng.standard_normal((DRAWS, len(pairs))) @ relaxed.matrix
     starts = []
@@ -26,7 +28,7 @@ def rounded_direction(relaxed: Spectrum, quartic: Array, pairs: Pairs, rng: np.r
     return ascended(best, quartic * np.copysign(1.0, height(best, quartic, pairs)), pairs)
 
 
-def first_of_equals(rounded: Array, quartic: Array, pairs: Pairs) -> Array:
+def first_of_equals(rounded: Array, quartic: Array, pairs: IndexPairs) -> Array:
     """Return the first of the highest maxima that fixed starts reach, unless `rounded` is higher still.
 
     Where directions tie, the choice then does not depend on the solver.
@@ -37,7 +39,7 @@ def first_of_equals(rounded: Array, quartic: Array, pairs: Pairs) -> Array:
     return maxima[int(np.argmax(heights >= heights.max() * (1 - TIED)))]
 
 
-def canonical(maximum: Array, quartic: Array, pairs: Pairs) -> Array:
+def canonical(maximum: Array, quartic: Array, pairs: IndexPairs) -> Array:
     """Climb again from the nearest point of a grid, so that solvers that agree do so to the last bit."""
     steps = np.rint(maximum / GRID)
     steps = steps * np.sign(steps[np.abs(steps).argmax()]) + 0.0  # the sum turns -0 into 0
@@ -45,12 +47,12 @@ def canonical(maximum: Array, quartic: Array, pairs: Pairs) -> Array:
     return again if height(again, quartic, pairs) >= height(maximum, quartic, pairs) * (1 - TIED) else maximum
 
 
-def height(direction: Array, quartic: Array, pairs: Pairs) -> float:
+def height(direction: Array, quartic: Array, pairs: IndexPairs) -> float:
     features = pairs.features(direction)
     return float(features @ quartic @ features)
 
 
-def ascended(direction: Array, quartic: Array, pairs: Pairs) -> Array:
+def ascended(direction: Array, quartic: Array, pairs: IndexPairs) -> Array:
     """Climb q(u) = u'H(u)u on the sphere by Newton's method, where H(u) is Q f(u) folded.
 
     On the tangent space the gradient is 4 Hu and the Hessian 4 (3H - qI). Taking its eigenvalues in

@@ -22,7 +22,7 @@ MIXED = 1e-3  # a relaxed point with a second eigenvalue above this stands for n
 
 
 @dataclass(frozen=True, eq=False)
-class Solved:
+class SolvedSign:
     solution: Solution
     relaxed: Spectrum
     direction: Array
@@ -53,7 +53,7 @@ def solve_component(session: Session, component: Component) -> Array | None:
     return point.witness["coordinates"]
 
 
-def _answer(component: Component, solved: Collection[Solved]) -> Array:
+def _answer(component: Component, solved: Collection[SolvedSign]) -> Array:
     """Return the highest direction; of two signs that tie, that of the one solved first."""
     top = max(found.height for found in solved)
     best = next(found for found in solved if found.height >= top * (1 - TIED))
@@ -64,7 +64,7 @@ def _answer(component: Component, solved: Collection[Solved]) -> Array:
     return canonical(direction, quartic, pairs)
 
 
-def _solve_signs(session: Session, component: Component) -> tuple[dict[str, Solved], bool]:
+def _solve_signs(session: Session, component: Component) -> tuple[dict[str, SolvedSign], bool]:
     """Solve and round for each sign that can win, and say whether every solve gave a point.
 
     With no multipliers, a sign's bound is the largest eigenvalue of its cost. The sign for which that is
@@ -73,7 +73,7 @@ def _solve_signs(session: Session, component: Component) -> tuple[dict[str, Solv
     with session.timed():
         forms = component.forms
         ceilings = {tail: np.linalg.eigvalsh(form.cost.mid)[-1] for tail, form in forms.items()}
-    solved: dict[str, Solved] = {}
+    solved: dict[str, SolvedSign] = {}
     quartic, pairs = component.cumulants.mid, component.pairs
     for tail in sorted(forms, key=lambda tail: -ceilings[tail]):
         if any(ceilings[tail] < found.height for found in solved.values()):
@@ -83,7 +83,7 @@ def _solve_signs(session: Session, component: Component) -> tuple[dict[str, Solv
         if relaxed is None:
             return solved, False
         direction = rounded_direction(relaxed, quartic, pairs, session.rng)
-        solved[tail] = Solved(solution, relaxed, direction, abs(height(direction, quartic, pairs)))
+        solved[tail] = SolvedSign(solution, relaxed, direction, abs(height(direction, quartic, pairs)))
     return solved, True
 
 

@@ -20,7 +20,7 @@ from harness.arrays import Array, Arrays, digest
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
 from harness.forms.semidefinite import Semidefinite
-from harness.problems.ica.moments import Pairs, mean_products
+from harness.problems.ica.moments import IndexPairs, mean_products
 from harness.problems.semidefinite.statement import SemidefiniteStatement
 from harness.problems.statement import Case, Division, Rule, Statement, is_count, shaped
 from harness.proof.dual import dual_bound
@@ -44,8 +44,8 @@ class Moments:
     samples: Ball
 
     @cached_property
-    def pairs(self) -> Pairs:
-        return Pairs(self.samples.shape[1], type(self.samples))
+    def pairs(self) -> IndexPairs:
+        return IndexPairs(self.samples.shape[1], type(self.samples))
 
     @cached_property
     def covariance(self) -> Ball:
@@ -124,7 +124,7 @@ class Component(Statement[None]):
     def __init__(self, data: Dataset, moments: Moments, earlier: Array, basis: Array) -> None:
         super().__init__(data, None, type(moments.samples))
         self.moments, self.earlier, self.basis = moments, earlier, basis
-        self.pairs = Pairs(basis.shape[1], self.ball)
+        self.pairs = IndexPairs(basis.shape[1], self.ball)
 
     @cached_property
     def defect(self) -> float:

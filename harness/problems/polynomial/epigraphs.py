@@ -26,7 +26,7 @@ NOT_DETERMINED = "a variable has many values, and its best one does not follow f
 
 
 @dataclass(frozen=True)
-class Term:
+class EpigraphTerm:
     """weight t, or weight t^2 for a t >= 0."""
 
     weight: fmpq
@@ -98,9 +98,9 @@ def times(values: Array, positive: fmpq) -> Array:
     return above(values * np.where(values < 0, factor.lower, factor.upper))
 
 
-def _terms(rows: Polynomials, marks: Array, is_nonnegative: Array) -> list[dict[int, Term]]:
+def _terms(rows: Polynomials, marks: Array, is_nonnegative: Array) -> list[dict[int, EpigraphTerm]]:
     """Return each row's terms in the marked variables, of which each may have one."""
-    found: list[dict[int, Term]] = [{} for _ in range(rows.size)]
+    found: list[dict[int, EpigraphTerm]] = [{} for _ in range(rows.size)]
     is_marked = np.append(marks, False)[rows.monomials].sum(axis=1) > 0
     entries = rows.coefficients.where(is_marked[rows.coefficients.col])
     weights = rationals_of(entries.values)
@@ -110,11 +110,11 @@ def _terms(rows: Polynomials, marks: Array, is_nonnegative: Array) -> list[dict[
         is_square = others == [variable] and bool(is_nonnegative[variable])
         if variable in found[row] or (others and not is_square):
             raise UnprovedError(NOT_DETERMINED)
-        found[row][variable] = Term(weight, is_square)
+        found[row][variable] = EpigraphTerm(weight, is_square)
     return found
 
 
-def _ordered(terms: list[dict[int, Term]], variables: Iterable[int]) -> list[Epigraph]:
+def _ordered(terms: list[dict[int, EpigraphTerm]], variables: Iterable[int]) -> list[Epigraph]:
     """Take in turn each variable whose limits hold no other that is left. Only s = -1 may have squares."""
     homes: dict[int, list[int]] = {variable: [] for variable in variables}
     for row, own in enumerate(terms):

@@ -11,7 +11,7 @@ from harness.polynomial.problem import PolynomialProblem
 from harness.polynomial.rungs import CONVEX, CUTS, MOMENTS, RLT, RUNGS, Rung, degree_of, misfit
 from harness.polynomial.system import System
 from harness.problems.polynomial import planning
-from harness.problems.polynomial.planning import Plan, Size
+from harness.problems.polynomial.planning import RungPlan, Size
 from harness.problems.polynomial.statement import PolynomialStatement
 from harness.problems.session import Session
 
@@ -23,7 +23,7 @@ SCOUTED_FROM, SCOUTED_MOMENTS_FROM, SCOUTING_SHARE = 3.0, 0.25, 0.5
 
 
 @dataclass(frozen=True)
-class Allowance:
+class SolverLimits:
     """What a solver may use."""
 
     solver: str
@@ -48,7 +48,7 @@ class Allowance:
 class Ladder:
     def __init__(self, statement: PolynomialStatement[Any]) -> None:
         self._statement = statement
-        self._plans: dict[tuple[Rung, str], list[Plan]] = {}
+        self._plans: dict[tuple[Rung, str], list[RungPlan]] = {}
 
     @cached_property
     def problem(self) -> PolynomialProblem:
@@ -93,7 +93,7 @@ class Ladder:
     def natural_system(self, rung: Rung) -> System:
         return self._statement.system(rung, planning.natural_scaling(self.problem))
 
-    def plans(self, rung: Rung, solver: str) -> list[Plan]:
+    def plans(self, rung: Rung, solver: str) -> list[RungPlan]:
         if (rung, solver) not in self._plans:
             self._plans[rung, solver] = planning.plans(self.problem, self.natural_system(rung), rung, solver)
         return self._plans[rung, solver]
@@ -107,12 +107,12 @@ class Ladder:
         least = planning.dense_size(self.problem, rung, planning.FIRST_ORDER).seconds
         return SCOUTING_SHARE * seconds if least < SCOUTING_SHARE * seconds else 0.0
 
-    def fits(self, rung: Rung, allowance: Allowance) -> bool:
+    def fits(self, rung: Rung, allowance: SolverLimits) -> bool:
         """The quick estimate comes first, since finding cliques needs exact arithmetic."""
         is_small = allowance.covers(planning.dense_size(self.problem, rung, allowance.solver))
         return is_small or allowance.covers(self.plans(rung, allowance.solver)[0].size)
 
-    def refusal(self, rung: Rung, allowance: Allowance) -> str:
+    def refusal(self, rung: Rung, allowance: SolverLimits) -> str:
         """Give the size of a rung that does not fit, and the strongest below it that does."""
         lower = list(RUNGS.values())[: list(RUNGS).index(rung.name)]
         weaker = (each for each in reversed(lower) if each in self.rungs or each in MOMENTS)

@@ -7,7 +7,7 @@ from harness.polynomial.lifting import Lifting
 from harness.polynomial.polynomials import Polynomials, joined
 from harness.polynomial.programs import TRIANGLE_SIGNS, Programs
 from harness.polynomial.system import Scaling
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 
 MOST_COMPLETED = 500  # variables, up to which the cliques' matrices are completed to one
 NEGLIGIBLE_VARIANCE = 1e-9  # of the largest
@@ -25,7 +25,7 @@ class MomentReader:
         matrix, shift, self._is_missing = lifting.linearised(lifting.reduced(wanted))
         self._matrix, self._shift = matrix.mid, shift.mid
 
-    def at(self, point: Array) -> Moments:
+    def at(self, point: Array) -> CliqueMoments:
         values = self._matrix @ point + self._shift
         mean, start, covariances = values[: self._count], self._count, []
         for clique in self._cliques:
@@ -45,7 +45,7 @@ class MomentReader:
             )
             for clique, covariance in covariances
         )
-        return Moments(first, tuple(seconds))
+        return CliqueMoments(first, tuple(seconds))
 
 
 def _completed(covariances: list[tuple[Array, Array]], count: int) -> Array:

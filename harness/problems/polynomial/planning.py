@@ -50,7 +50,7 @@ class Size:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RungPlan:
     cliques: Cliques
     size: Size
 
@@ -100,7 +100,7 @@ def _exponents_of(sizes: Array) -> Array:
     return np.where(is_telling & (np.abs(exponents - typical) > 3 * MILD_EXPONENT), exponents, typical)
 
 
-def plans(problem: PolynomialProblem, system: System, rung: Rung, solver: str) -> list[Plan]:
+def plans(problem: PolynomialProblem, system: System, rung: Rung, solver: str) -> list[RungPlan]:
     """Return the layouts to try in turn. The last is whole, and any before it is much cheaper."""
     sets = scopes(system, rung)
     flips = 0 if rung.is_lifted else int(np.bitwise_or.reduce(Symmetry.of(system).parities)).bit_count()
@@ -110,7 +110,7 @@ def plans(problem: PolynomialProblem, system: System, rung: Rung, solver: str) -
     equalities = list(zip(places, [*defining.degrees.tolist(), *values.tolist()], strict=True))
     linear = system.linear.supports if rung.has_products else []
 
-    def plan(members: Iterable[tuple[int, ...]]) -> Plan:
+    def plan(members: Iterable[tuple[int, ...]]) -> RungPlan:
         cliques = Cliques(tuple(members))
         degrees: list[Counter[int]] = [Counter() for _ in cliques.members]
         for support, degree in equalities if rung is not CONVEX else ():
@@ -120,7 +120,7 @@ def plans(problem: PolynomialProblem, system: System, rung: Rung, solver: str) -
             [home for each in linear for home in cliques.holding(each)], minlength=len(degrees)
         )
         shapes = zip(map(len, cliques.members), degrees, counts.tolist(), strict=True)
-        return Plan(cliques, _size(problem, rung, shapes, system.inequalities.size, flips, solver))
+        return RungPlan(cliques, _size(problem, rung, shapes, system.inequalities.size, flips, solver))
 
     if not is_completable(rung):
         sets |= {(variable,) for variable in range(problem.variables)}

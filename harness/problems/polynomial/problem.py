@@ -26,7 +26,7 @@ from harness.problems.multipliers import multiplier_table
 from harness.problems.polynomial import planning
 from harness.problems.polynomial.enumeration import enumerate_all, is_enumerable
 from harness.problems.polynomial.faces import face_weights, may_have_face
-from harness.problems.polynomial.ladder import Allowance, Ladder
+from harness.problems.polynomial.ladder import Ladder, SolverLimits
 from harness.problems.polynomial.moments import MOST_COMPLETED, moment_matrix
 from harness.problems.polynomial.nodes.explorer import Explorer
 from harness.problems.polynomial.nodes.quadratic import solve_rung
@@ -34,7 +34,7 @@ from harness.problems.polynomial.nodes.shared import Heuristics
 from harness.problems.polynomial.search.landscape import Landscape
 from harness.problems.polynomial.search.points import PointSearch, submit_enumerated
 from harness.problems.polynomial.search.quick import certify_locally
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 from harness.problems.polynomial.solving import RungSolver
 from harness.problems.polynomial.statement import PolynomialStatement, Shape
 from harness.problems.protocol import Parameters, Problem, Split
@@ -150,8 +150,8 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
     def require_fit(self, relaxations: tuple[str, ...], seconds: float, memory_mb: float) -> None:
         """Refuse a named rung that no solver has the memory for. One that only lacks time is skipped."""
         for rung in (RUNGS[name] for name in relaxations if set(relaxations) != set(RUNGS)):
-            if not self.ladder.fits(rung, Allowance(planning.FIRST_ORDER, math.inf, memory_mb)):
-                allowance = Allowance(planning.FIRST_ORDER, self.rung_share * seconds, memory_mb)
+            if not self.ladder.fits(rung, SolverLimits(planning.FIRST_ORDER, math.inf, memory_mb)):
+                allowance = SolverLimits(planning.FIRST_ORDER, self.rung_share * seconds, memory_mb)
                 raise InputError(self.ladder.refusal(rung, allowance), "relaxation")
 
     def run(self, session: Session) -> None:
@@ -185,7 +185,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
             session.decline(
                 f"`{rung.name}` is left out, since branching is likely to be quicker; name it to solve it"
             )
-        elif not self.ladder.fits(rung, allowance := Allowance.of(session)):
+        elif not self.ladder.fits(rung, allowance := SolverLimits.of(session)):
             session.decline(self.ladder.refusal(rung, allowance))
         else:
             try:
@@ -205,11 +205,11 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         """Return whether the rung is slow, and the nodes that follow it are quick."""
         if not session.options.is_a_step or rung is self.ladder.rungs[0] or rung is SHOR:
             return False
-        allowance = Allowance(self.preferred_solvers()[0], STEP_SECONDS, session.options.memory_mb)
+        allowance = SolverLimits(self.preferred_solvers()[0], STEP_SECONDS, session.options.memory_mb)
         return self._explorer.is_quick and not self.ladder.fits(rung, allowance)
 
     def _solve(self, session: Session, rung: Rung, search: PointSearch) -> None:
-        def round_moments(moments: Moments) -> None:
+        def round_moments(moments: CliqueMoments) -> None:
             if self.problem.variables <= MOST_COMPLETED:
                 session.keep("moment_matrix", moment_matrix(moments.first, moments.cliques[0][1]))
             search.run(moments)
@@ -243,7 +243,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         plan, *denser = ladder.plans(rung, session.options.solver)
         yield Shape(scaling, plan.cliques)
         for plan in denser:
-            if not (allowance := Allowance.of(session)).covers(plan.size):
+            if not (allowance := SolverLimits.of(session)).covers(plan.size):
                 needs, cure = allowance.shortfall(rung, plan.size)
                 session.read(claimed=Claim.LIMIT)  # the solver's claim was about the cliques only
                 session.rejected[Kind.RELAXED] = f"it was solved on cliques only, since {needs}; {cure}"
@@ -252,7 +252,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
         if session.best(Kind.POINT) is None:
             search.run()
         for other in self._scalings(_best_point(session), scaling):
-            if Allowance.of(session).covers(plan.size):
+            if SolverLimits.of(session).covers(plan.size):
                 yield Shape(other, plan.cliques)
 
     def _scalings(self, point: Array | None, tried: Scaling) -> Iterator[Scaling]:

@@ -17,7 +17,7 @@ from harness.problems.conic.certification import certify
 from harness.problems.conic.inquiry import Candidate, Inquiry
 from harness.problems.conic.path import walk_back
 from harness.problems.polynomial.moments import MomentReader, Separator
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 from harness.problems.polynomial.statement import CHARGED, CONTRADICTORY, PolynomialStatement, Shape
 from harness.problems.session import Session
 from harness.proof.tree import RELAXED_POINTS, Kind
@@ -73,7 +73,7 @@ class RungSolver:
         session: Session,
         rung: Rung,
         shape: Shape,
-        round: Callable[[Moments], object],
+        round: Callable[[CliqueMoments], object],
     ) -> None:
         self.statement, self.session, self._round = statement, session, round
         self.rung, self.shape = rung, shape

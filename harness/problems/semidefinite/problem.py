@@ -16,7 +16,7 @@ from harness.forms.semidefinite import Semidefinite
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum, leading_vectors, spectrum_of
 from harness.problems import STATEMENTS
-from harness.problems.counterexamples import point_past_the_bound
+from harness.problems.counterexamples import CutOffError, point_past_the_bound
 from harness.problems.magnitude import require_representable
 from harness.problems.protocol import P, Problem, Split
 from harness.problems.semidefinite import lifting
@@ -40,10 +40,6 @@ REFINING_SHARE = 0.15  # of a step's time, for narrowing that bracket once the r
 NODE_ACCURACY = 0.1  # times the tolerance
 LOOSEST_NODE = 1e-3
 CHOICE_TYPE = np.float16  # to which a relaxed point is rounded before it goes into a certificate
-
-
-class CutOffError(Exception):
-    """A feasible point of the hard problem is not in the relaxation."""
 
 
 class SemidefiniteProblem(SemidefiniteStatement[P], Problem[P]):

@@ -18,11 +18,11 @@ def solve(form: Semidefinite, settings: Settings, start: Solution | None = None)
     from harness.forms.terms import EqualDiagonal
     from harness.solvers.general.admm import run_admm
     from harness.solvers.general.burer_monteiro import run_burer_monteiro
-    from harness.solvers.general.progress import Progress
+    from harness.solvers.general.progress import Convergence
     from harness.solvers.general.scaled import Scaled
 
     scaled = Scaled(form)
-    progress = Progress(scaled, settings, min(iteration_limit(settings), form.most_steps))
+    progress = Convergence(scaled, settings, min(iteration_limit(settings), form.most_steps))
     if form.k == 1 and form.terms == (EqualDiagonal(),):
         run_burer_monteiro(scaled, progress)
         return progress.solution(None)

@@ -5,7 +5,7 @@ import numpy as np
 from harness.arrays import Array
 from harness.forms.solution import Solution
 from harness.solvers.general.anderson import Anderson
-from harness.solvers.general.progress import Progress
+from harness.solvers.general.progress import Convergence
 from harness.solvers.general.scaled import Scaled
 from harness.solvers.general.splitting import Splitting, WarmStart
 
@@ -53,7 +53,7 @@ class Balance:
         return min(max(penalty, self.reference / PENALTY_RANGE), self.reference * PENALTY_RANGE)
 
 
-def run_admm(scaled: Scaled, progress: Progress, start: Solution | None) -> WarmStart:
+def run_admm(scaled: Scaled, progress: Convergence, start: Solution | None) -> WarmStart:
     """Iterate until `progress` is satisfied. An assessment costs an eigendecomposition, so they are rare."""
     reference = FIRST_PENALTY * (max(scaled.norm, scaled.weight) or 1.0)
     splitting = Splitting(scaled, reference)

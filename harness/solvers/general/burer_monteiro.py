@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arrays import Array, Sparse
 from harness.solvers.general.assessment import Dual
-from harness.solvers.general.progress import Progress
+from harness.solvers.general.progress import Convergence
 from harness.solvers.general.scaled import Scaled
 
 SPARSE_SHARE = 0.1  # of nonzero entries, below which sparse products are quicker
@@ -77,7 +77,7 @@ class Factor:
 
         return apply
 
-    def newton_step(self, radius: float, progress: Progress) -> tuple[Array, float, float]:
+    def newton_step(self, radius: float, progress: Convergence) -> tuple[Array, float, float]:
         """Return a step by Steihaug's conjugate gradients, with its predicted gain and its length.
 
         They stop at `radius`, or when the residual has shrunk to CG_SHARE of the gradient.
@@ -107,7 +107,7 @@ class Factor:
         return step / self.cost.roots, gain, sqrt(step_square)
 
 
-def run_burer_monteiro(scaled: Scaled, progress: Progress) -> None:
+def run_burer_monteiro(scaled: Scaled, progress: Convergence) -> None:
     """Start with fewer than the sqrt(2n) columns that rule out false local optima; add more at one."""
     order, rng = scaled.order, np.random.default_rng(0)
     cost = Cost(scaled.cost)
@@ -131,7 +131,7 @@ def run_burer_monteiro(scaled: Scaled, progress: Progress) -> None:
             return
 
 
-def descend(factor: Factor, wanted: float, reference: float, progress: Progress) -> Factor:
+def descend(factor: Factor, wanted: float, reference: float, progress: Convergence) -> Factor:
     """Take trust-region steps until the gradient is no longer than `wanted`."""
     largest = sqrt(len(factor.rows))
     radius, noise = largest / 2, ROUNDING_LEVEL * reference * largest

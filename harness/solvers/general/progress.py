@@ -20,7 +20,7 @@ LARGEST_PATCH = 1e-2  # a point that needs a larger repair is too rough to be wo
 ROUNDING_LEVEL = 1e-14  # no tighter accuracy is pursued
 
 
-class Progress:
+class Convergence:
     def __init__(self, scaled: Scaled, settings: Settings, max_iterations: float) -> None:
         self.scaled, self.asked, self.max_iterations = scaled, settings.accuracy, max_iterations
         self.accuracy = max(settings.accuracy, ROUNDING_LEVEL)

@@ -17,7 +17,7 @@ from harness.solvers.interior.diagonal import by_low_rank_factor
 from harness.solvers.interior.exposing import dual_face, hidden_face, primal_face
 from harness.solvers.interior.path import Allowance, CentralPath, follow
 from harness.solvers.interior.scaled import ScaledPair
-from harness.solvers.interior.standard import ConeRows, Entries, Form, Pair, Point, smaller_form
+from harness.solvers.interior.standard import ConeRows, Form, Pair, Point, SymmetricEntries, smaller_form
 from harness.solvers.protocol import DEFAULT_ACCURACY, NotApplicableError, Settings
 
 STEPS, STEP_SECONDS, OPERATION_SECONDS = 18, 3e-4, 3e-11
@@ -62,7 +62,7 @@ def expected_seconds(program: VectorProgram) -> float:
 def _solved(pair: Pair, allowance: Allowance) -> CentralPath:
     if not pair.order:  # the method needs a cone
         first = np.zeros(1, np.intp)
-        pair = replace(pair, order=1, cost=Entries(first, first, first, np.ones(1)))
+        pair = replace(pair, order=1, cost=SymmetricEntries(first, first, first, np.ones(1)))
     blocks = Blocks(pair)
     if (face := primal_face(pair, blocks) or dual_face(pair, blocks)) is not None:
         return face.lifted(_solved(face.reduced, allowance))

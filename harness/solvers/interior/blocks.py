@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from harness.arrays import Array
 from harness.proof.correction import components
-from harness.solvers.interior.standard import Entries, Pair
+from harness.solvers.interior.standard import Pair, SymmetricEntries
 
 WHOLE_UP_TO = 40  # the order up to which a matrix is one block,
 WHOLE_PRODUCTS = 1.2e6  # if the multiplications of one product for each A_i are no more than this
@@ -113,7 +113,7 @@ class Blocks:
         """Return where entries are in a flat array. Each must be within a block."""
         return np.asarray(self._start[row] + self.within[col])
 
-    def flat(self, entries: Entries) -> Array:
+    def flat(self, entries: SymmetricEntries) -> Array:
         values = np.zeros(self.size)
         values[self.places(entries.row, entries.col)] = entries.value
         values[self.places(entries.col, entries.row)] = entries.value

@@ -10,10 +10,10 @@ from scipy.linalg import lapack, qr, solve_triangular
 from harness.arrays import Array, Sparse
 from harness.solvers.interior.blocks import Blocks
 from harness.solvers.interior.faces import NEGLIGIBLE, DualFace, ExposedFace, PrimalFace, summed, unit_rows
-from harness.solvers.interior.method import Method
+from harness.solvers.interior.method import PredictorCorrector
 from harness.solvers.interior.path import Allowance
 from harness.solvers.interior.scaled import ScaledPair
-from harness.solvers.interior.standard import Entries, Pair
+from harness.solvers.interior.standard import Pair, SymmetricEntries
 
 MOST_STEPS, SETTLED = 25, 1e-7  # of the search for a hidden face, and the residual at which it ends
 SINGULAR = 1e-5  # relative to X's largest entry
@@ -43,19 +43,19 @@ def primal_face(pair: Pair, blocks: Blocks) -> ExposedFace | None:
     return ExposedFace(rest, blocks, *_echelon(exposing, pair.order), direction, blocks.flat(exposing))
 
 
-def _on_support(entries: Entries) -> tuple[Array, Array]:
+def _on_support(entries: SymmetricEntries) -> tuple[Array, Array]:
     lines = np.flatnonzero(np.bincount(np.append(entries.row, entries.col)))
     row, col = (np.searchsorted(lines, each) for each in (entries.row, entries.col))
     return lines, replace(entries, row=row, col=col).dense(len(lines))
 
 
-def _is_semidefinite(entries: Entries, sign: float) -> bool:
+def _is_semidefinite(entries: SymmetricEntries, sign: float) -> bool:
     matrix = sign * _on_support(entries)[1]
     matrix.flat[:: len(matrix) + 1] *= 1 + NEGLIGIBLE * len(matrix)
     return not lapack.dpotrf(matrix)[1]
 
 
-def _echelon(entries: Entries, order: int) -> tuple[Sparse, Array]:
+def _echelon(entries: SymmetricEntries, order: int) -> tuple[Sparse, Array]:
     """Return rows that span a semidefinite matrix's range, and the pivots at which they are the identity."""
     off, is_coupled = entries.row != entries.col, np.zeros(order, bool)
     is_coupled[entries.row[off]] = is_coupled[entries.col[off]] = True
@@ -76,7 +76,7 @@ def hidden_face(pair: Pair, scaled: ScaledPair, allowance: Allowance) -> PrimalF
 
     With no cost, the iterates tend to a feasible X of the largest rank.
     """
-    blocks, method = scaled.blocks, Method(scaled.without_cost())
+    blocks, method = scaled.blocks, PredictorCorrector(scaled.without_cost())
     with suppress(np.linalg.LinAlgError):
         for _ in range(MOST_STEPS):
             if method.iterate.primal_error < SETTLED or not allowance.admits(0.0):

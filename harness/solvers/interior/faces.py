@@ -18,7 +18,7 @@ from harness.arrays import Array, Sparse
 from harness.forms.solution import INFEASIBLE, SOLVED, UNBOUNDED, Claim
 from harness.solvers.interior.blocks import Blocks
 from harness.solvers.interior.path import CentralPath
-from harness.solvers.interior.standard import Entries, Pair, Point
+from harness.solvers.interior.standard import Pair, Point, SymmetricEntries
 
 NEGLIGIBLE = 1e-13  # relative to the terms that have cancelled
 ROUNDING = 1e-15  # the answer's matrices are definite with this share of their diagonals to spare
@@ -182,7 +182,7 @@ class DualFace(Reduction):
     def lift(self, point: Point, *, is_ray: bool = False) -> Point:
         w, entries = np.split(point.w, [len(self.pair.free_cost)])
         values = entries / np.where(self._row == self._col, 1.0, 2.0)
-        x = point.x + self.blocks.flat(Entries(0 * self._row, self._row, self._col, values))
+        x = point.x + self.blocks.flat(SymmetricEntries(0 * self._row, self._row, self._col, values))
         return Point(x + self._multiple(x, self._exposing) * self._exposing, w, point.y, point.z)
 
     def repaired(self, best: Point, other: Point) -> Point | None:
@@ -193,22 +193,22 @@ def unit_rows(lines: Array, order: int) -> Sparse:
     return sparse.csr_array((np.ones(len(lines)), lines, np.arange(len(lines) + 1)), (len(lines), order))
 
 
-def summed(entries: Entries, order: int) -> Entries:
+def summed(entries: SymmetricEntries, order: int) -> SymmetricEntries:
     """Add up the entries at each place, and drop those that cancel."""
     return _summed(entries, np.abs(entries.value), order)[0]
 
 
-def _summed(entries: Entries, sizes: Array, order: int) -> tuple[Entries, Array]:
+def _summed(entries: SymmetricEntries, sizes: Array, order: int) -> tuple[SymmetricEntries, Array]:
     """`sizes` are the sums of the absolute terms that the entries are made of. Return the new ones too."""
     places, index = np.unique(
         (entries.owner * order + entries.row) * order + entries.col, return_inverse=True
     )
     value, sizes = (np.bincount(index, each, len(places)) for each in (entries.value, sizes))
     (rest, col), kept = np.divmod(places, order), np.abs(value) > NEGLIGIBLE * sizes
-    return Entries(rest // order, rest % order, col, value).where(kept), sizes[kept]
+    return SymmetricEntries(rest // order, rest % order, col, value).where(kept), sizes[kept]
 
 
-def _congruent(entries: Entries, basis: Sparse) -> Entries:
+def _congruent(entries: SymmetricEntries, basis: Sparse) -> SymmetricEntries:
     """Return the entries of V'AV for each matrix A. Summing AV first keeps the terms from multiplying."""
     entries = entries.mirrored()
     sizes = np.abs(entries.value)
@@ -219,6 +219,6 @@ def _congruent(entries: Entries, basis: Sparse) -> Entries:
         row, col = entries.col[source], basis.indices[place].astype(np.intp)
         kept = np.flatnonzero(row >= col) if is_last else slice(None)
         source, factors = source[kept], basis.data[place[kept]]
-        terms = Entries(entries.owner[source], row[kept], col[kept], entries.value[source] * factors)
+        terms = SymmetricEntries(entries.owner[source], row[kept], col[kept], entries.value[source] * factors)
         entries, sizes = _summed(terms, sizes[source] * np.abs(factors), basis.shape[0])
     return entries

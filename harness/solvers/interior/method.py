@@ -52,7 +52,7 @@ class Boundary:
         return lengths[trial]
 
 
-class Method:
+class PredictorCorrector:
     """`has_reached_equations` says whether some step has made X feasible."""
 
     def __init__(self, scaled: ScaledPair) -> None:

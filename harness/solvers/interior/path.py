@@ -13,7 +13,7 @@ import numpy as np
 from harness.arrays import Array, Sparse
 from harness.forms.solution import Claim
 from harness.solvers.interior.blocks import Blocks
-from harness.solvers.interior.method import Method
+from harness.solvers.interior.method import PredictorCorrector
 from harness.solvers.interior.rays import find_ray
 from harness.solvers.interior.scaled import Iterate, ScaledPair
 from harness.solvers.interior.standard import Point
@@ -68,7 +68,7 @@ class CentralPath:
 def follow(scaled: ScaledPair, allowance: Allowance) -> CentralPath:
     """At the default accuracy or a finer one, go on for as long as the iterates have room for a proof."""
     blocks, accuracy = scaled.blocks, allowance.settings.accuracy
-    method, claim, seconds = Method(scaled), Claim.GAVE_UP, 0.0
+    method, claim, seconds = PredictorCorrector(scaled), Claim.GAVE_UP, 0.0
     history = _History(scaled, method.iterate)
     with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
         for _ in range(MOST_ITERATIONS):

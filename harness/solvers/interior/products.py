@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from harness.arrays import Array, Sparse
-from harness.solvers.interior.standard import Entries
+from harness.solvers.interior.standard import SymmetricEntries
 
 FEW_ENTRIES = 3  # in a matrix or a line; so few are left as they are
 MOST_RANK = 8
@@ -62,7 +62,7 @@ class _Builder:
         return Products(owner, left, right, weight, self.order, vectors)
 
 
-def as_products(entries: Entries, order: int) -> Products:
+def as_products(entries: SymmetricEntries, order: int) -> Products:
     builder = _Builder(order)
     if np.bincount(entries.owner).max() > FEW_ENTRIES:
         entries = _by_lines(builder, _by_rank(builder, entries))
@@ -71,7 +71,7 @@ def as_products(entries: Entries, order: int) -> Products:
     return builder.products()
 
 
-def _by_rank(builder: _Builder, entries: Entries) -> Entries:
+def _by_rank(builder: _Builder, entries: SymmetricEntries) -> SymmetricEntries:
     """Take the large matrices that are full on their support and of low rank. Return the other entries."""
     lengths = np.bincount(entries.owner)
     support = np.bincount(entries.owner[entries.row == entries.col], minlength=len(lengths))
@@ -103,7 +103,7 @@ def low_rank(matrix: Array) -> tuple[Array, Array] | None:
     return None
 
 
-def _by_lines(builder: _Builder, entries: Entries) -> Entries:
+def _by_lines(builder: _Builder, entries: SymmetricEntries) -> SymmetricEntries:
     """Take the matrices and the lines that are shorter as vectors. Return the other entries."""
     if not len(entries.value):
         return entries

@@ -20,7 +20,7 @@ from scipy import sparse
 from harness.arrays import Array, Sparse
 from harness.solvers.interior.blocks import Blocks, Group, Scalars
 from harness.solvers.interior.products import Products, as_products
-from harness.solvers.interior.standard import Entries
+from harness.solvers.interior.standard import SymmetricEntries
 
 # Costs, in the time of one floating-point operation in a large matrix product.
 PAIR_COST = 25.0  # of a pair of outer products
@@ -40,7 +40,7 @@ class Summand(Protocol):
 
 
 class Schur:
-    def __init__(self, blocks: Blocks, matrices: Entries, count: int) -> None:
+    def __init__(self, blocks: Blocks, matrices: SymmetricEntries, count: int) -> None:
         self._matrix = np.empty((count, count))
         self._parts: list[Summand] = []
         number = np.empty(blocks.order, np.intp)
@@ -49,7 +49,7 @@ class Schur:
             number[group.lines] = np.arange(group.count)[:, None]
             own = matrices if len(blocks.groups) == 1 else matrices.where(number[matrices.row] >= 0)
             if len(own.value):
-                local = Entries(own.owner, blocks.within[own.row], blocks.within[own.col], own.value)
+                local = SymmetricEntries(own.owner, blocks.within[own.row], blocks.within[own.col], own.value)
                 self._parts += _parts(group, number[own.row], local, count)
 
     def at(self, x: Array, inverse: Array, precision: type[np.floating] = np.float64) -> Array:
@@ -61,7 +61,7 @@ class Schur:
         return schur
 
 
-def _parts(group: Group, block: Array, entries: Entries, count: int) -> list[Summand]:
+def _parts(group: Group, block: Array, entries: SymmetricEntries, count: int) -> list[Summand]:
     if isinstance(group, Scalars):
         return [ScalarPart(group.span, block, entries, count)]
     present = np.unique(block * count + entries.owner)
@@ -80,7 +80,7 @@ def _parts(group: Group, block: Array, entries: Entries, count: int) -> list[Sum
 
 
 class ScalarPart:
-    def __init__(self, span: slice, column: Array, entries: Entries, count: int) -> None:
+    def __init__(self, span: slice, column: Array, entries: SymmetricEntries, count: int) -> None:
         self._span = span
         order = np.lexsort((entries.owner, column))
         column, owner, value = column[order], entries.owner[order], entries.value[order]
@@ -106,7 +106,9 @@ class ScalarPart:
 class StackPart:
     """Each block has its own matrices, padded with zeros to the same number, along the last axis."""
 
-    def __init__(self, group: Group, block: Array, entries: Entries, present: Array, count: int) -> None:
+    def __init__(
+        self, group: Group, block: Array, entries: SymmetricEntries, present: Array, count: int
+    ) -> None:
         self._span, order, area = group.span, group.order, group.order**2
         of_block, owner = np.divmod(present, count)
         slots = np.arange(len(present)) - np.searchsorted(of_block, of_block)
@@ -142,7 +144,7 @@ class Block:
         return flat[self.span].reshape(self.order, self.order)
 
 
-def _block_parts(block: Block, entries: Entries, count: int) -> list[Summand]:
+def _block_parts(block: Block, entries: SymmetricEntries, count: int) -> list[Summand]:
     """Take the matrices that have the most products as dense, as far as that is quicker."""
     order, products = block.order, as_products(entries, block.order)
     lengths = np.bincount(products.owner, minlength=count)
@@ -165,7 +167,7 @@ def _block_parts(block: Block, entries: Entries, count: int) -> list[Summand]:
 class HeavyPart:
     """The rows and columns of M that belong to the heavy matrices."""
 
-    def __init__(self, block: Block, entries: Entries, is_heavy: Array) -> None:
+    def __init__(self, block: Block, entries: SymmetricEntries, is_heavy: Array) -> None:
         self._block, area, whole = block, block.order**2, entries.mirrored()
         heavy, self._light = np.flatnonzero(is_heavy), np.flatnonzero(~is_heavy)
         places = whole.row * block.order + whole.col

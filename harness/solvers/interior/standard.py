@@ -20,7 +20,7 @@ from harness.solvers.protocol import NotApplicableError
 
 
 @dataclass(frozen=True, eq=False)
-class Entries:
+class SymmetricEntries:
     """The symmetric matrix number `owner[e]` has `value[e]` at (row[e], col[e]), on or below its diagonal."""
 
     owner: Array
@@ -28,14 +28,14 @@ class Entries:
     col: Array
     value: Array
 
-    def where(self, kept: Array | slice) -> "Entries":
-        return Entries(self.owner[kept], self.row[kept], self.col[kept], self.value[kept])
+    def where(self, kept: Array | slice) -> "SymmetricEntries":
+        return SymmetricEntries(self.owner[kept], self.row[kept], self.col[kept], self.value[kept])
 
-    def mirrored(self) -> "Entries":
+    def mirrored(self) -> "SymmetricEntries":
         """Add the entries above the diagonal."""
         off = self.row != self.col
         pairs = (self.owner, self.owner), (self.row, self.col), (self.col, self.row), (self.value, self.value)
-        return Entries(*(np.concatenate([below, above[off]]) for below, above in pairs))
+        return SymmetricEntries(*(np.concatenate([below, above[off]]) for below, above in pairs))
 
     def dense(self, order: int) -> Array:
         """Return the one matrix that has these entries."""
@@ -49,8 +49,8 @@ class Pair:
     """`matrices` are the A_i and `cost` is C, of this `order`; `rhs` is b, `free` B and `free_cost` f."""
 
     order: int
-    matrices: Entries
-    cost: Entries
+    matrices: SymmetricEntries
+    cost: SymmetricEntries
     rhs: Array
     free: Array
     free_cost: Array
@@ -112,8 +112,8 @@ class ConeRows:
         value = np.bincount(index, value, len(places))
         return *np.divmod(places[value != 0], self.size), value[value != 0]
 
-    def entries(self, owner: Array, row: Array, value: Array) -> Entries:
-        return Entries(owner, self.left[row], self.right[row], value)
+    def entries(self, owner: Array, row: Array, value: Array) -> SymmetricEntries:
+        return SymmetricEntries(owner, self.left[row], self.right[row], value)
 
     def multipliers(self, duals: Array) -> tuple[Array, ...]:
         """Return the multipliers of the terms and the domain, from those of the rows in the dual cone."""

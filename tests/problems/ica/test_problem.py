@@ -13,7 +13,7 @@ from harness.data.dataset import Dataset, Layout
 from harness.data.mixtures import mixed_sources
 from harness.errors import InputError
 from harness.problems.ica import statement
-from harness.problems.ica.moments import Pairs
+from harness.problems.ica.moments import IndexPairs
 from harness.problems.ica.problem import Ica, IcaParameters
 from harness.problems.ica.scores import amari_error
 from harness.problems.ica.whitening import WHITENING, whitened
@@ -167,7 +167,7 @@ def test_moments_from_the_samples_agree_with_substituted_ones(monkeypatch, tmp_p
 
 @pytest.mark.parametrize("dimension", [2, 3, 5])
 def test_the_equalities_leave_one_entry_per_monomial_and_hold_on_the_sphere(dimension):
-    pairs = Pairs(dimension, FloatBall)
+    pairs = IndexPairs(dimension, FloatBall)
     features = pairs.features(np.random.default_rng(0).standard_normal(dimension))
     for point in (np.outer(features, features), pairs.gaussian):
         assert pairs.consistency.violation(point, 1) < 1e-13

@@ -4,13 +4,13 @@ import pytest
 from harness.solvers.interior import schur
 from harness.solvers.interior.blocks import Blocks
 from harness.solvers.interior.products import as_products
-from harness.solvers.interior.standard import Entries, Pair
+from harness.solvers.interior.standard import Pair, SymmetricEntries
 from tests.problems.sdp.planted import KINDS, random_matrix
 
 
 def entries_of(matrices):
     owner, row, col = np.nonzero(np.tril(matrices))
-    return Entries(owner, row, col, matrices[owner, row, col])
+    return SymmetricEntries(owner, row, col, matrices[owner, row, col])
 
 
 def random_matrices(rng, orders, count, kinds):

@@ -12,7 +12,7 @@ from harness.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Space(ABC):
+class FeatureSpace(ABC):
     """`matrix` takes a w of this space to w'phi(x_i) for every row. A witness holds w as the array `name`."""
 
     matrix: Ball
@@ -48,7 +48,7 @@ class Space(ABC):
         """Return the mean squared distance of the features from their centre."""
 
 
-class Features(Space):
+class Features(FeatureSpace):
     name = "weights"
 
     def apply(self, direction: Array) -> tuple[Ball, Ball]:
@@ -77,7 +77,7 @@ class Features(Space):
         return float(self.matrix.mid.var(axis=0).sum())
 
 
-class Kernel(Space):
+class Kernel(FeatureSpace):
     name = "coefficients"
 
     def apply(self, direction: Array) -> tuple[Ball, Ball]:

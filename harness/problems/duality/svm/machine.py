@@ -11,7 +11,7 @@ from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array
 from harness.forms.cones import Constraint, Limits, VectorProgram
 from harness.forms.conic import ConicProgram
-from harness.problems.duality.svm.kernels import Kernel, Space
+from harness.problems.duality.svm.kernels import FeatureSpace, Kernel
 from harness.proof.floating import FloatBall
 
 WIDEST_BOX = 2.0**16  # of C over the unit; solvers take a much larger limit for a sign of infeasibility
@@ -57,13 +57,13 @@ def best_bias(signs: Array, values: Array) -> float:
 class Machine:
     """`signs` are the labels y. The programs have a and the objective in multiples of `unit`."""
 
-    space: Space
+    space: FeatureSpace
     signs: Array
     penalty: float
     unit: float
 
     @classmethod
-    def attempts(cls, space: Space, signs: Array, penalty: float) -> list["Machine"]:
+    def attempts(cls, space: FeatureSpace, signs: Array, penalty: float) -> list["Machine"]:
         """Return the programs to solve in turn, until one has no multiplier at a lowered C.
 
         The multipliers are about min(C, 1 / spread) if the classes can be separated, and about C if not.

@@ -13,7 +13,7 @@ from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Layout
 from harness.errors import InputError
-from harness.problems.duality.svm.kernels import Features, Kernel, Space, gaussian, polynomial
+from harness.problems.duality.svm.kernels import Features, FeatureSpace, Kernel, gaussian, polynomial
 from harness.problems.magnitude import require_representable
 from harness.problems.statement import Statement, is_count, shaped
 from harness.proof.tree import Kind, Sense
@@ -72,7 +72,7 @@ class SvmStatement(Statement[Any]):
         return float(data.rows) / (deviations * deviations).sum()
 
     @cached_property
-    def space(self) -> Space:
+    def space(self) -> FeatureSpace:
         parameters, data = self.parameters, self.data
         if self.explicit:
             return Features(self.table())

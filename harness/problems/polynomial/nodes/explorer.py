@@ -11,10 +11,10 @@ from harness.arrays import Array
 from harness.polynomial.polynomials import PAD, Polynomials, degrees_of
 from harness.polynomial.rungs import CONVEX, RLT, Rung, degree_of, lowest_rung, misfit
 from harness.problems.polynomial import planning
-from harness.problems.polynomial.ladder import Allowance, Ladder
+from harness.problems.polynomial.ladder import Ladder, SolverLimits
 from harness.problems.polynomial.nodes import quadratic, shared
 from harness.problems.polynomial.nodes.linear import LinearNodes
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 from harness.problems.polynomial.solving import RungSolver
 from harness.problems.polynomial.statement import LINEAR, ROUNDED, PolynomialStatement, Shape
 from harness.problems.protocol import Split
@@ -137,7 +137,7 @@ class Explorer:
 
     def _by_rung(self, case: PolynomialStatement[Any], session: Session) -> Split | None:
         ladder, rung, options = Ladder(case), self._rung, session.options
-        plan, allowance = ladder.plans(rung, options.solver)[0], Allowance.of(session)
+        plan, allowance = ladder.plans(rung, options.solver)[0], SolverLimits.of(session)
         if not allowance.covers(plan.size):
             raise UnprovedError("; ".join(allowance.shortfall(rung, plan.size)))
         point = None if (best := session.best(Kind.POINT)) is None else best.witness["point"]
@@ -145,9 +145,9 @@ class Explorer:
         moments = self._solved(case, session, Shape(scaling, plan.cliques))
         return None if session.is_pruned else self._split(case, moments)
 
-    def _solved(self, case: PolynomialStatement[Any], session: Session, shape: Shape) -> Moments | None:
+    def _solved(self, case: PolynomialStatement[Any], session: Session, shape: Shape) -> CliqueMoments | None:
         own = session.nested(case, route=replace(session.route, relaxation=self._rung.name))
-        solved: list[Moments] = []
+        solved: list[CliqueMoments] = []
         RungSolver(case, own, self._rung, shape, solved.append).run(points=False)
         for kind, (outer, rule) in AS_LEAF.items():
             if (found := own.best(kind)) is not None:
@@ -158,7 +158,7 @@ class Explorer:
                 self._heuristics.run(session, solved[-1])
         return solved[-1] if solved else None
 
-    def _split(self, case: PolynomialStatement[Any], moments: Moments | None) -> Split | None:
+    def _split(self, case: PolynomialStatement[Any], moments: CliqueMoments | None) -> Split | None:
         """Take the variable that is most spread, for its first interval; without moments, the widest."""
         box, first, is_integer = case.box, self._root.box, case.space.exact.integer
         widths = np.where(box.is_finite, box.upper - box.lower, 0.0)

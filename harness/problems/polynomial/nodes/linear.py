@@ -9,7 +9,7 @@ from harness.arrays import Array, Arrays
 from harness.forms.solution import Claim
 from harness.problems.polynomial.boxes import Box
 from harness.problems.polynomial.nodes import shared
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 from harness.problems.polynomial.statement import LINEAR, PolynomialStatement
 from harness.problems.protocol import Split
 from harness.problems.session import Session
@@ -74,13 +74,13 @@ class LinearNodes:
             return None
         distances = abs(point - np.round(point)) * self._is_integer
         if distances.max() <= FRACTIONAL:
-            heuristics.polish(session, Moments(point))
+            heuristics.polish(session, CliqueMoments(point))
             is_open = self._is_integer & (box.lower < box.upper) & (box.is_finite | (distances > 0))
             variable = int(np.argmax(distances + is_open))
             return Split(shared.split_near(case, variable, point[variable])) if is_open.any() else None
         variable = self._best_variable(case, point, value, np.flatnonzero(distances > FRACTIONAL), session)
         if heuristics.are_due:
-            heuristics.run(session, Moments(point))
+            heuristics.run(session, CliqueMoments(point))
         return Split(shared.split_near(case, variable, point[variable]))
 
     def _solved(self) -> float:

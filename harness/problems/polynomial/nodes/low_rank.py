@@ -16,7 +16,7 @@ from harness.arithmetic.sparse import SparseBall
 from harness.arrays import Array, Arrays
 from harness.problems.polynomial.box_bounds import FACTOR_UNIT, Cube
 from harness.problems.polynomial.nodes import separation
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 
 R = TypeVar("R")
 
@@ -238,10 +238,10 @@ class LowRank:
         matrix[self.cube.is_unit, self.cube.is_unit] = 1.0
         return {"factor": whole}, self._in_units(np.vdot(self.cost, matrix))
 
-    def moments(self) -> Moments:
+    def moments(self) -> CliqueMoments:
         embedding = self.cube.embedding.mid
         whole = embedding @ (embedding @ self.matrix).T
-        return Moments(whole[0, 1:], [(np.arange(len(whole) - 1), whole[1:, 1:])])
+        return CliqueMoments(whole[0, 1:], [(np.arange(len(whole) - 1), whole[1:, 1:])])
 
 
 def _minimised(

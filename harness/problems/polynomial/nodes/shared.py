@@ -10,7 +10,7 @@ import numpy as np
 from harness.arrays import Arrays
 from harness.problems.polynomial.search.landscape import Landscape
 from harness.problems.polynomial.search.points import PointSearch
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 from harness.problems.polynomial.statement import PolynomialStatement
 from harness.problems.session import Session
 from harness.proof.tree import Kind
@@ -35,12 +35,12 @@ class Heuristics:
     def are_due(self) -> bool:
         return self._seconds <= HEURISTICS_SHARE * (time.perf_counter() - self._started)
 
-    def run(self, session: Session, moments: Moments) -> None:
+    def run(self, session: Session, moments: CliqueMoments) -> None:
         started = time.perf_counter()
         self._search(session).run(moments)
         self._seconds += time.perf_counter() - started
 
-    def polish(self, session: Session, moments: Moments) -> None:
+    def polish(self, session: Session, moments: CliqueMoments) -> None:
         """Make one local solve from the mean."""
         self._search(session).polish(moments.first)
 

@@ -24,7 +24,7 @@ REPEATED_UP_TO = 0.1  # norms of E for which repeating that step is quicker than
 
 
 @dataclass(frozen=True, eq=False)
-class Domain:
+class SearchDomain:
     """lower <= x <= upper, x in origin + step Z where step > 0, and disjoint `frames`.
 
     `roots` has the exact values of the variables that an equality confines to one or two.

@@ -14,7 +14,7 @@ from harness.arrays import Array
 from harness.forms.cones import PositiveSemidefinite
 from harness.polynomial.polynomials import PAD, Polynomials, padded
 from harness.polynomial.problem import ConeConstraint, PolynomialProblem
-from harness.problems.polynomial.search.domain import Domain
+from harness.problems.polynomial.search.domain import SearchDomain
 from harness.proof.floating import FloatBall
 
 DENSE_UP_TO = 500  # variables or constraints; beyond that, matrices are sparse
@@ -40,7 +40,7 @@ class Landscape:
     """
 
     def __init__(self, problem: PolynomialProblem, exactly: Callable[[], PolynomialProblem]) -> None:
-        self.problem, self.exactly, self.unscaled = problem, exactly, Domain.of(problem, exactly)
+        self.problem, self.exactly, self.unscaled = problem, exactly, SearchDomain.of(problem, exactly)
         self.scale = _scale(problem, self.unscaled)
         self._cones = [replace(each, entries=self._rescaled(each.entries)) for each in problem.stated_cones]
         orders = [each.cone.orders for each in self._cones if isinstance(each.cone, PositiveSemidefinite)]
@@ -257,7 +257,7 @@ def _row_weights(polynomials: Polynomials) -> Array:
     return np.asarray(np.ldexp(2.0, -np.frexp(largest)[1].clip(-1000, 1000)))
 
 
-def _scale(problem: PolynomialProblem, domain: Domain) -> Array:
+def _scale(problem: PolynomialProblem, domain: SearchDomain) -> Array:
     """Return powers of two for the variables that make the terms of each polynomial alike in size.
 
     With s their logarithms and r those of the rows, fit  log |coefficient| + powers's = r  by least squares.

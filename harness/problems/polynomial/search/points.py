@@ -21,7 +21,7 @@ from harness.problems.polynomial.search.local import (
     minimise,
     spectral_start,
 )
-from harness.problems.polynomial.search.rounding import Moments, roundings
+from harness.problems.polynomial.search.rounding import CliqueMoments, roundings
 from harness.problems.polynomial.search.witnesses import constructions, simple_fractions
 from harness.problems.session import Session
 from harness.proof.tree import Kind
@@ -53,7 +53,7 @@ class PointSearch:
     def deadline(self) -> float:
         return time.perf_counter() + min(SHARE_OF_TIME * self.session.remaining(), self._most_seconds)
 
-    def run(self, moments: Moments | None = None) -> None:
+    def run(self, moments: CliqueMoments | None = None) -> None:
         """Search from a relaxation's moments, or at random. Stop once the session's bracket is closed."""
         with np.errstate(all="ignore"):
             deadline = self.deadline()
@@ -71,7 +71,7 @@ class PointSearch:
             start = landscape.domain.projected(landscape.from_problem(point[None])[0])
             self.submit(minimise(landscape, start, self.deadline()))
 
-    def solutions(self, moments: Moments | None, deadline: float) -> Iterator[LocalSolution]:
+    def solutions(self, moments: CliqueMoments | None, deadline: float) -> Iterator[LocalSolution]:
         """Yield local solutions, the likeliest first."""
         landscape, domain, rng = self.landscape, self.landscape.domain, self.session.rng
         if moments is None:

@@ -11,14 +11,14 @@ NEGLIGIBLE = 1e-7  # a variance below this share of the second moments is the so
 
 
 @dataclass(frozen=True, eq=False)
-class Moments:
+class CliqueMoments:
     """E[x], and for each clique its variables' numbers with E[xx'] on them. Cliques may overlap."""
 
     first: Array
     cliques: Sequence[tuple[Array, Array]] = ()
 
 
-def roundings(moments: Moments, count: int, rng: np.random.Generator) -> Array:
+def roundings(moments: CliqueMoments, count: int, rng: np.random.Generator) -> Array:
     """Return points as rows: the mean, a step either way along the leading eigenvector, and `count` draws.
 
     Half the draws are normal with these moments, which is rounding by random hyperplanes. The others keep the

@@ -11,7 +11,7 @@ import harness
 from harness.forms.cones import PositiveSemidefinite, SecondOrder
 from harness.polynomial.groups import Groups
 from harness.problems.polynomial.search.domain import nearest_frames
-from harness.problems.polynomial.search.rounding import Moments
+from harness.problems.polynomial.search.rounding import CliqueMoments
 from tests.problems.polynomial.algebra import Model, fraction, identity, rational, variables
 
 
@@ -145,7 +145,7 @@ def test_signs_agree_along_a_chain_whose_first_moments_vanish():
     wells = sum((entry**2 - 1) ** 2 for entry in x)
     chain = sum((x[i] - int(signs[i] * signs[i + 1]) * x[i + 1]) ** 2 for i in range(29))
     pairs = [np.array([i, i + 1]) for i in rng.permutation(29)]
-    moments = Moments(
+    moments = CliqueMoments(
         np.zeros(30), [(pair, np.outer(signs[pair], signs[pair]).astype(float)) for pair in pairs]
     )
     assert Model(100 * wells + chain).search(moments).high == 0
@@ -186,7 +186,7 @@ def test_a_variable_without_moments_is_fitted_to_the_others():
     misses = z - rational(seen)
     model = Model(misses @ misses, z * (x - rational(poles)) - 1)
     best = ((1 / (np.linspace(3, 6, 30_000)[:, None] - poles) - seen) ** 2).sum(axis=1).min()
-    assert_near(model.search(Moments(np.array([0.0, 0.224, 0.289, 0.509]))), best, 1e-8)
+    assert_near(model.search(CliqueMoments(np.array([0.0, 0.224, 0.289, 0.509]))), best, 1e-8)
 
 
 @pytest.mark.parametrize("has_cones", [False, True])
@@ -210,7 +210,7 @@ def test_a_minimum_far_from_the_origin_is_as_exact_as_one_near_it():
         return Model((x**2 - 1) ** 2 + (y**2 - 1) ** 2 + x * y / 3 + x / 4)
 
     near = wells(x, y).search()
-    far = wells(x - 1000, y - 500).search(Moments(near.witness["point"] + [1000.01, 500.01]))
+    far = wells(x - 1000, y - 500).search(CliqueMoments(near.witness["point"] + [1000.01, 500.01]))
     assert_near(far, near.high, 1e-9)
 
 
