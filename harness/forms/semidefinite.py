@@ -94,3 +94,9 @@ class Semidefinite(ConicProgram[Fantope, "Term"]):
             constants.append(share.constant)
             reduced_cost = reduced_cost - share.adjoint
         return constants, reduced_cost
+
+
+def dual_bound(form: Semidefinite, witness: Arrays) -> Ball:
+    """Bound the optimum from `multiplier0`, ..., `level` and `factor`. Any multipliers give a bound."""
+    multipliers = [witness[f"multiplier{index}"] for index in range(len(form.terms))]
+    return form.bound(*form.shares(multipliers), witness)

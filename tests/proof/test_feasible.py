@@ -4,12 +4,11 @@ import pytest
 from harness.arithmetic.arb import ArbBall
 from harness.arithmetic.ball import UnprovedError
 from harness.arithmetic.exact import ExactBall
-from harness.forms.semidefinite import Semidefinite
+from harness.forms.semidefinite import Semidefinite, dual_bound
 from harness.forms.spectrum import spectrum_of
 from harness.forms.terms import EqualDiagonal, Equalities, FixedVector
 from harness.proof.candidates.eigenbound import bound_witnesses
 from harness.proof.candidates.repair import corrected_witnesses
-from harness.proof.dual import dual_bound
 from harness.proof.fantope_equations import corrected_point
 from harness.proof.feasible import feasible_point, restored
 from harness.proof.floating import FloatBall

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from harness.forms.approximate import Stack
-from harness.forms.semidefinite import Semidefinite
+from harness.forms.semidefinite import Semidefinite, dual_bound
 from harness.forms.terms import (
     EqualDiagonal,
     Equalities,
@@ -16,7 +16,6 @@ from harness.forms.terms import (
 )
 from harness.proof.candidates.eigenbound import bound_witnesses
 from harness.proof.candidates.repair import relaxed_witnesses
-from harness.proof.dual import dual_bound
 from harness.proof.feasible import feasible_point
 from harness.proof.floating import FloatBall
 from harness.solvers import SOLVERS, quirks

@@ -19,13 +19,12 @@ import numpy as np
 from harness.arithmetic.ball import Ball, Operand, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.errors import InputError
-from harness.forms.semidefinite import Semidefinite
+from harness.forms.semidefinite import Semidefinite, dual_bound
 from harness.forms.terms import FixedVector, Nonnegative
 from harness.problems.clustering import cuts, enumeration
 from harness.problems.clustering.pairs import Pairs
 from harness.problems.semidefinite.statement import SemidefiniteStatement
 from harness.problems.statement import Rule, is_count, shaped
-from harness.proof.dual import dual_bound
 from harness.proof.feasible import feasible_point
 from harness.proof.tree import Kind, Sense
 

@@ -19,11 +19,10 @@ from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Array, Arrays, digest
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
-from harness.forms.semidefinite import Semidefinite
+from harness.forms.semidefinite import Semidefinite, dual_bound
 from harness.problems.ica.moments import IndexPairs, mean_products
 from harness.problems.semidefinite.statement import SemidefiniteStatement
 from harness.problems.statement import Case, Division, Rule, Statement, is_count, shaped
-from harness.proof.dual import dual_bound
 from harness.proof.feasible import feasible_point
 from harness.proof.tree import Kind, Method, Sense
 

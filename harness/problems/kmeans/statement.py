@@ -15,14 +15,13 @@ from harness.arithmetic.ball import Ball, Operand, UnprovedError
 from harness.arrays import Array, Arrays
 from harness.data.dataset import Dataset, Layout
 from harness.errors import InputError
-from harness.forms.semidefinite import Semidefinite, fantope_bound
+from harness.forms.semidefinite import Semidefinite, dual_bound, fantope_bound
 from harness.problems.clustering import enumeration
 from harness.problems.clustering.statement import ClusteringStatement, checked_labels
 from harness.problems.kmeans.points import Centred, Points
 from harness.problems.kmeans.separation import Separation
 from harness.problems.magnitude import require_representable
 from harness.problems.statement import Case, Division, Rule, shaped
-from harness.proof.dual import dual_bound
 from harness.proof.tree import Kind, Method
 
 MOST_ENTRIES = 2**25  # of the table: its offsets and their error bounds take about ten copies

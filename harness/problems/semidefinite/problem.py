@@ -12,7 +12,7 @@ import numpy as np
 
 from harness.arithmetic.ball import UnprovedError
 from harness.arrays import Array, Arrays
-from harness.forms.semidefinite import Semidefinite
+from harness.forms.semidefinite import Semidefinite, dual_bound
 from harness.forms.solution import Claim, Solution
 from harness.forms.spectrum import Spectrum, leading_vectors, spectrum_of
 from harness.problems import STATEMENTS
@@ -26,7 +26,6 @@ from harness.problems.session import Session
 from harness.proof.bracket import relative_width
 from harness.proof.candidates.eigenbound import bound_witnesses
 from harness.proof.candidates.repair import corrected_witnesses, relaxed_witnesses
-from harness.proof.dual import dual_bound
 from harness.proof.evidence import Role, Route
 from harness.proof.tree import Kind, Step
 from harness.proof.undecided import OTHER_SOLVER

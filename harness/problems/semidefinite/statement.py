@@ -11,9 +11,8 @@ import numpy as np
 
 from harness.arithmetic.ball import Ball, UnprovedError
 from harness.arrays import Arrays
-from harness.forms.semidefinite import Semidefinite
+from harness.forms.semidefinite import Semidefinite, dual_bound
 from harness.problems.statement import P, Rule, Statement
-from harness.proof.dual import dual_bound
 from harness.proof.tree import Kind
 
 if TYPE_CHECKING:
