@@ -222,7 +222,8 @@ class Lifting:
                 factors = monomials_in(members, order - degree).tolist() if degree <= order else []
                 multiples += [times(equality, each) for each in factors]
             monomials, leaders = monomials_in(members, order), Relations(multiples).replacements
-            self._bases[clique, order] = monomials[[each not in leaders for each in tuples(monomials, order)]]
+            keys = tuples(monomials, self.rung.order)  # as wide as the equalities' own
+            self._bases[clique, order] = monomials[[each not in leaders for each in keys]]
         return self._bases[clique, order]
 
     @cached_property

@@ -101,6 +101,16 @@ def test_a_point_must_extend_to_the_pruned_rows():
         forger.relaxed({(0, 1): "1"})
 
 
+@pytest.mark.parametrize(("rung", "orders"), [("moment-2", [6, 3]), ("moment-3", [10, 6])])
+def test_a_localising_matrix_has_no_row_that_an_equality_determines(rung, orders):
+    """A plane has 3, 6 and 10 monomials up to the degrees 1, 2 and 3. Stored witnesses count on that."""
+    x = cp.Variable(3)
+    model = cp.Problem(
+        cp.Minimize(x[0] * x[1] * x[2]), [cp.sum(x) == 1, cp.sum_squares(x) <= x[0] * x[1] + 4]
+    )
+    assert Forger(model, rung, [(0, 1, 2)]).programs.lifting.matrices.orders.tolist() == orders
+
+
 def test_only_a_contradiction_shows_a_rung_infeasible():
     with pytest.raises(UnprovedError, match="contradiction"):
         Forger(cycle_cut(), "shor", WHOLE).proved(Kind.INFEASIBLE, "contradictory")
