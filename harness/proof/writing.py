@@ -11,7 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from harness.arrays import Array, Arrays, digest
 from harness.data.dataset import Dataset
@@ -69,9 +69,13 @@ def write_certificate(certificate: Certificate, data: Dataset, folder: Path) -> 
 def _joined(words: dict[str, Any], numbers: dict[str, Any]) -> bytes:
     """Return one JSON object with the members of both.
 
-    Pydantic writes floats ten times as fast, but not every file's name, which need not be valid Unicode.
+    Pydantic writes floats ten times as fast, but neither a very deep tree nor a name that is not valid
+    Unicode, as a file's may be.
     """
-    return b"%s, %s" % (json.dumps(words, allow_nan=False).encode()[:-1], to_json(numbers)[1:])
+    try:
+        return b"%s, %s" % (json.dumps(words, allow_nan=False).encode()[:-1], to_json(numbers)[1:])
+    except PydanticSerializationError:
+        return json.dumps(words | numbers, allow_nan=False).encode()
 
 
 def _in_json(value: Any) -> Any:
