@@ -2,8 +2,8 @@
 
 import gc
 import os
-import sys
-from importlib.util import LazyLoader, find_spec, module_from_spec
+from importlib import import_module
+from types import ModuleType
 
 SELDOM_USED = ("f2py", "polynomial", "testing")  # of NumPy; SciPy only names them while it is imported
 
@@ -32,8 +32,16 @@ def trim_imports() -> None:
     import numpy
 
     for name in SELDOM_USED:
-        if f"numpy.{name}" not in sys.modules and (spec := find_spec(f"numpy.{name}")) and spec.loader:
-            spec.loader = LazyLoader(spec.loader)
-            module = sys.modules[spec.name] = module_from_spec(spec)
-            spec.loader.exec_module(module)
-            setattr(numpy, name, module)
+        vars(numpy).setdefault(name, _deferred(f"numpy.{name}"))
+
+
+def _deferred(name: str) -> ModuleType:
+    """Return a stand-in that imports the module at its first use, and so is replaced by it in its package.
+
+    An ordinary import, unlike `LazyLoader`'s, is safe among threads and can be interrupted.
+    """
+    module = ModuleType(name)
+    vars(module).update(
+        __getattr__=lambda key: getattr(import_module(name), key), __dir__=lambda: dir(import_module(name))
+    )
+    return module

@@ -21,6 +21,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from harness import startup
 from harness.errors import InputError
 from harness.plugins.modules import (
     drop_stale_bytecode,
@@ -84,6 +85,8 @@ def activate(plugins: Sequence[Plugin | type]) -> None:
 
     A class is an `adopted` problem of the caller's. It hides a plug-in's problem of the same name.
     """
+    if plugins or _entry_points():
+        startup.finish()  # others' code may make any amount of garbage
     files = [plugin for plugin in plugins if isinstance(plugin, Plugin)]
     wanted: dict[tuple[str, str], Registration] = {}
     for entry in (*_installed(), *(entry for plugin in files for entry in _registrations(plugin))):

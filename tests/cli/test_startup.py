@@ -18,6 +18,25 @@ class Probe(plugin.Solver):
         np.testing.assert_equal(gc.isenabled(), True)
         return SOLVERS["native"].solve(form, settings)
 """
+GENERATOR = """
+import gc, pickle, sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from numpy import polynomial
+from harness import plugin
+
+assert gc.isenabled()
+
+@plugin.register_generator
+def curves(rng):
+    assert gc.isenabled()
+    sys.setswitchinterval(1e-5)
+    with ThreadPoolExecutor(4) as threads:
+        made = list(threads.map(lambda row: np.polynomial.Polynomial(row), rng.normal(size=(8, 3))))
+    assert type(pickle.loads(pickle.dumps(made[0]))) is polynomial.Polynomial
+    assert dir(polynomial) == dir(np.polynomial)
+    return np.array([curve(np.arange(4.0)) for curve in made])
+"""
 
 
 def python(*arguments, cwd):
@@ -61,4 +80,11 @@ def test_the_collector_runs_during_a_solve_and_all_of_numpy_is_there(tmp_path, s
     ended = python(
         "-c", script, *f"check pca wine -k 2 --plugin probe.py --solver {solver}".split(), cwd=tmp_path
     )
+    assert "tight (rigorous proof)" in ended.stdout
+
+
+def test_a_plugin_loads_data_with_the_collector_running_and_numpy_from_several_threads(tmp_path):
+    (tmp_path / "curves.py").write_text(GENERATOR)
+    arguments = ["check", "pca", "--plugin", "curves.py", "--generator", "curves", "-k", "1"]
+    ended = python("-W", "error", "-c", "from harness.cli import main; main()", *arguments, cwd=tmp_path)
     assert "tight (rigorous proof)" in ended.stdout
