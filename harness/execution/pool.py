@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from queue import SimpleQueue
@@ -151,9 +151,7 @@ class LocalQueue(JobQueue):
         self._line: deque[Order] = deque()
         self._changed, self._is_closed = threading.Condition(), False
         self._workers = WorkerPool()
-        self._threads = ThreadPoolExecutor(jobs, "supervisor")
-        for _ in range(jobs):
-            self._threads.submit(self._supervise)
+        self._threads: list[threading.Thread] = []
 
     def slots(self) -> int:
         return self._jobs
@@ -163,9 +161,14 @@ class LocalQueue(JobQueue):
             self._is_closed = True
             self._changed.notify_all()
         self._workers.close()
-        self._threads.shutdown()
+        for thread in self._threads:
+            thread.join()
 
     def _submit(self, job: Job, data: Payload | None) -> Future[Reply]:
+        if len(self._threads) < self._jobs:
+            thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
+            thread.start()
+            self._threads.append(thread)
         with self._changed:
             self._line.append(order := Order(job, data))
             self._changed.notify()
@@ -178,23 +181,23 @@ class LocalQueue(JobQueue):
         return future.result()
 
     def _supervise(self) -> None:
-        while orders := self._next_orders():
-            batch = Batch(orders, self._put_back)
+        while batch := self._next_batch():
             try:
                 self._workers.perform_batch(self._setup, batch)
             except BaseException as error:  # it is raised in the thread that sends
                 for order in batch.open:
                     order.reply.set_exception(error)
+            del batch  # its replies may be whole data sets
 
-    def _next_orders(self) -> list[Order]:
-        """Wait for a batch, and leave the other workers their share. Return none once the queue is closed."""
+    def _next_batch(self) -> Batch | None:
+        """Wait for a batch, and leave the other workers their share. Return None once the queue is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._is_closed or self._may_start())
             if self._is_closed:
-                return []
+                return None
             orders = take_batch(self._line, min(len(self._line) // self._jobs, MOST_IN_BATCH))
             self._changed.notify(bool(self._line))
-            return orders
+            return Batch(orders, self._put_back)
 
     def _may_start(self) -> bool:
         """A job without data may bring back any amount of it, so it waits until earlier replies are taken."""

@@ -37,7 +37,8 @@ JOURNAL_BYTES = 1 << 20  # room for a whole batch; where pipes cannot grow, a wo
 
 class Process:
     def __init__(self, threads: int | None) -> None:
-        self._tail = self._newest = self._unread = b""
+        self._tail = self._unread = b""
+        self._has_output = False
         self._watchdog = subprocess.Popen(
             WATCHDOG,
             stdin=subprocess.PIPE,
@@ -51,7 +52,7 @@ class Process:
         self._journal, journalled = os.pipe()
         with suppress(OSError, AttributeError):
             fcntl.fcntl(journalled, fcntl.F_SETPIPE_SZ, JOURNAL_BYTES)
-        passed = theirs.fileno(), stamped, journalled
+        passed = theirs.fileno(), stamped, journalled, self._output
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-u", "-c", START, *map(str, passed)],
             stdin=subprocess.DEVNULL,
@@ -74,12 +75,20 @@ class Process:
         return self._child.poll() is None
 
     def wait(self, seconds: float) -> bool:
-        """Take in what the worker prints; return whether a message, or the connection's end, has come."""
+        """Wait for output or a message; return whether a message, or the connection's end, has come."""
         ready = {key.fd for key, _ in self._selector.select(seconds)}
-        self._newest = b""
-        if self._output in ready:
-            self._read_output()
+        self._has_output = self._output in ready
         return self.connection.fileno() in ready
+
+    def take_output(self) -> None:
+        """Take in what was printed, if the last `wait` has found any."""
+        if not self._has_output:
+            return
+        with suppress(BlockingIOError, KeyError):
+            if printed := os.read(self._output, PIPE_BYTES):
+                self._tail = (self._tail + printed)[-TAIL_BYTES:]
+            else:
+                self._selector.unregister(self._output)
 
     def last_output(self) -> str:
         """Return the end of what was printed since the last call, as one line of harmless characters."""
@@ -88,7 +97,7 @@ class Process:
         return " | ".join(line for line in lines if line)
 
     def journal(self) -> list[Reply]:
-        """Return the replies since the last call. What was printed before the last `wait` was theirs."""
+        """Return the replies since the last call."""
         with suppress(BlockingIOError):
             while written := os.read(self._journal, PIPE_BYTES):
                 self._unread += written
@@ -98,8 +107,7 @@ class Process:
                 break
             replies.append(pickle.loads(unread[start:end]))
             start = end + LENGTH.size
-        if replies:
-            self._unread, self._tail = unread[start - LENGTH.size :], self._newest
+        self._unread = unread[start - LENGTH.size :]
         return replies
 
     def last_stamp(self) -> tuple[float, bool, int] | None:
@@ -141,7 +149,7 @@ class Process:
             code = self._child.wait(timeout=2)
         except subprocess.TimeoutExpired:
             return "the worker closed its connection"
-        self._read_output()
+        self._has_output = True
         if code >= 0:
             return f"the worker exited with code {code}"
         return f"the worker was killed by signal {-code} ({signal.strsignal(-code)})"
@@ -161,13 +169,6 @@ class Process:
         self.connection.close()
         for descriptor in (self._output, self._stamps, self._journal):
             os.close(descriptor)
-
-    def _read_output(self) -> None:
-        with suppress(BlockingIOError, KeyError):
-            if printed := os.read(self._output, PIPE_BYTES):
-                self._tail, self._newest = (self._tail + printed)[-TAIL_BYTES:], printed[-TAIL_BYTES:]
-            else:
-                self._selector.unregister(self._output)
 
 
 def _environment(threads: int | None) -> dict[str, str]:

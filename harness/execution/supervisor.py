@@ -102,11 +102,16 @@ class Watch:
                     return stopped
 
     def catch_up(self) -> None:
-        """Answer the jobs that have ended. None of them has sent a checkpoint."""
+        """Answer the jobs that have ended. None of them has sent a checkpoint or left output unread.
+
+        So the output that waits, which is taken only after the journal, is that of the next job.
+        """
         is_late = time.monotonic() > self._batch.until
         for reply in self._process.journal():
             self._batch.answer(self._judged(reply))
             self._peak_mb = self._lost_seconds = 0.0
+            self._process.last_output()
+        self._process.take_output()
         if is_late:
             self._batch.keep(1)
 

@@ -4,6 +4,7 @@ import gc
 import math
 import os
 import pickle
+import selectors
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -49,9 +50,12 @@ class WorkerContext:
 
     data: Dataset
 
-    def __init__(self, connection: Connection, stamps: int, journal: int) -> None:
+    def __init__(self, connection: Connection, stamps: int, journal: int, output: int) -> None:
         self.seconds = self.peak_mb = 0.0
         self._connection, self._stamps, self._journal = connection, stamps, os.fdopen(journal, "wb")
+        self._unread_output = selectors.DefaultSelector()
+        self._unread_output.register(output, selectors.EVENT_READ)
+        self._pid = os.getpid()
         self._has_checkpoint = False
         self._gauge = memory.best_gauge()
         self._resident = 0
@@ -75,17 +79,18 @@ class WorkerContext:
             gc.freeze()
         startup.finish()
         resting, started = self._gauge.reset() - self._data_bytes, time.monotonic()
-        os.write(self._stamps, STAMP.pack(started, True, resting))
+        self._stamp(started, True, resting)
         try:
             yield
         finally:
             ended = time.monotonic()
-            os.write(self._stamps, STAMP.pack(ended, False, 0))
+            self._stamp(ended, False, 0)
             self._resident, peak = self._gauge.read()
             self.seconds = max(self.seconds, ended - started)
             self.peak_mb = max(self.peak_mb, (peak - resting) / MEGABYTE)
 
     def checkpoint(self, value: object) -> None:
+        self._end_if_forked()
         self._has_checkpoint = True
         self._connection.send(Checkpoint(value))
 
@@ -101,14 +106,24 @@ class WorkerContext:
             if data:
                 self._take(self._connection.recv_bytes() if data is True else data)
             reply = self._perform(job)
+            self._end_if_forked()
             message = pickle.dumps(reply)
             is_eventful = reply.spent or reply.failure or self._has_checkpoint or len(message) > SMALL_BYTES
-            if not left or is_eventful or time.monotonic() > until:
+            if not left or is_eventful or self._unread_output.select(0) or time.monotonic() > until:
                 return self._connection.send_bytes(message)
             self._journal.write(LENGTH.pack(len(message)) + message)
             self._journal.flush()
             if time.monotonic() > until:
                 return self._connection.send(None)
+
+    def _stamp(self, moment: float, limited: bool, resting: int) -> None:
+        self._end_if_forked()
+        os.write(self._stamps, STAMP.pack(moment, limited, resting))
+
+    def _end_if_forked(self) -> None:
+        """A job's forked child gets here if it raises or calls `sys.exit`. It must not reply as well."""
+        if os.getpid() != self._pid:
+            os._exit(1)
 
     def _take(self, content: bytes) -> None:
         self._kept.clear()
@@ -129,8 +144,9 @@ class WorkerContext:
         return Reply(value, failure, message, self.seconds, self.peak_mb, spent=leaking)
 
 
-def main(channel: int, stamps: int, journal: int) -> None:
-    for descriptor in (channel, stamps, journal):
+def main(channel: int, stamps: int, journal: int, output: int) -> None:
+    """`output` is the end from which the supervisor reads what is printed here."""
+    for descriptor in (channel, stamps, journal, output):
         os.set_inheritable(descriptor, False)
     connection = Connection(channel)
     setup: Setup = connection.recv()
@@ -142,7 +158,7 @@ def main(channel: int, stamps: int, journal: int) -> None:
         connection.send(Reply(error))
         return
     connection.send(Reply())
-    context = WorkerContext(connection, stamps, journal)
+    context = WorkerContext(connection, stamps, journal, output)
     while True:
         context.serve()
 

@@ -2,7 +2,10 @@
 
 import ctypes
 import os
+import subprocess
+import sys
 import time
+import weakref
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +22,7 @@ from harness.execution.pool import LocalQueue, WorkerPool
 from harness.execution.supervisor import Batch, Order
 from harness.execution.worker import Job
 from harness.suite.instance import Limits
-from tests.running.suites import case, suite
+from tests.running.suites import case, suite, wait_for
 
 AWAITED = 40
 
@@ -37,6 +40,12 @@ class Echo(Job):
             with (self.folder / "log").open("a") as log:
                 log.write(f"{self.number}\n")
         with context.limited():
+            if "print" in self.act:
+                print(f"from {self.number}")
+            if "fork" in self.act:
+                if not (child := os.fork()):
+                    raise ValueError("in the child")
+                os.waitpid(child, 0)
             if "checkpoint" in self.act:
                 context.checkpoint(f"half of {self.number}")
             if "crash" in self.act:
@@ -98,6 +107,27 @@ def test_a_checkpoint_never_passes_to_the_next_job(pool):
     assert [reply.value[0] for reply in found] == [0, 1] and back == [2]
 
 
+def test_a_failure_shows_its_own_output_and_no_other():
+    acts = np.random.default_rng(0).choice(["", "print", "raise", "print raise"], 400).tolist()
+    jobs = [Echo(number, act) for number, act in enumerate(acts)]
+    for job, reply in zip(jobs, replies(jobs, [data(0)] * len(jobs)), strict=True):
+        output = f"; last output: from {job.number}" * ("print" in job.act)
+        assert reply.message == (f"ValueError: {job.number}{output}" if "raise" in job.act else "")
+
+
+def test_a_job_that_ends_over_its_limit_shows_its_own_output():
+    jobs = [Echo(number, "print" * (number % 2), limits=Limits(seconds=1e-9)) for number in range(200)]
+    for job, reply in zip(jobs, replies(jobs, [data(0)] * len(jobs)), strict=True):
+        assert reply.failure == "timeout"
+        assert reply.message.partition("last output: ")[2] == f"from {job.number}" * bool(job.act)
+
+
+def test_a_child_that_a_job_forks_answers_for_nobody():
+    jobs = [Echo(number, act) for number, act in enumerate(["", "fork", "", "fork", "", ""])]
+    found = replies(jobs, [data(job.number) for job in jobs])
+    assert [reply.value and reply.value[:2] for reply in found] == [(number, number) for number in range(6)]
+
+
 @pytest.mark.parametrize("batch_seconds", [0.0, 0.0005, 0.05])
 def test_every_job_runs_once_on_its_own_data(tmp_path, monkeypatch, batch_seconds):
     monkeypatch.setattr(supervisor, "BATCH_SECONDS", batch_seconds)
@@ -121,6 +151,29 @@ def test_no_job_waits_behind_a_long_one_while_a_worker_is_idle(tmp_path):
         for number in range(AWAITED)
     ]
     assert [reply.failure for reply in replies(jobs, [data(0)] * AWAITED, workers=2)] == [None] * AWAITED
+
+
+def test_a_long_job_keeps_no_replies_to_the_jobs_that_it_gave_away(tmp_path):
+    """They may be whole data sets. Job 0 ends only once all have begun, and the last one is never sent."""
+    alive = []
+    with closing(LocalQueue(Setup(), 2)) as queue:
+        with queue._changed:  # so that the first batch is a long one
+            for number in range(AWAITED - 1):
+                job = Echo(number, "await" * (number == 0), tmp_path)
+                queue.send(job, data(0), lambda reply: alive.append(weakref.ref(reply)))
+        while len(alive) < AWAITED - 2:
+            queue.wait()
+        wait_for(lambda: not any(reply() for reply in alive), seconds=20)
+
+
+def test_a_queue_that_is_never_closed_lets_the_interpreter_end():
+    """As after a second Ctrl-C."""
+    script = (
+        "from harness.execution import jobs, messages, pool, environment\n"
+        "queue = pool.LocalQueue(messages.Setup(), 2)\n"
+        "queue.send(jobs.Survey(environment.software(())), None, print)\n"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 
 
 def test_bad_data_is_refused_without_loading_the_cases_after_it(run):
