@@ -32,7 +32,9 @@ main(*map(int, sys.argv[1:]))
 WATCHDOG = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 TAIL_BYTES = 500
 PIPE_BYTES = 1 << 16
-JOURNAL_BYTES = 1 << 20  # room for a whole batch; where pipes cannot grow, a worker waits for the next poll
+# Room for a usual batch; a worker whose journal is full waits for the next poll. Linux by default allows all
+# of a user's pipes 64 MB together, and beyond that makes each new one tiny.
+JOURNAL_BYTES = 1 << 18
 
 
 class Process:
