@@ -13,6 +13,7 @@ from harness.data.dataset import Dataset
 from harness.forms.solution import Claim
 from harness.proof.evidence import Evidence, Exhibit, Outcome, Reading, Status, Style
 from harness.proof.tree import Part
+from harness.proof.writing import as_json
 
 ARRAY = "\0"  # the key that marks a JSON object as an array's type, shape and offset
 
@@ -36,8 +37,7 @@ def encode(content: object) -> bytes:
             return dict(value)
         raise TypeError(f"a {type(value).__name__} cannot be stored; use numbers, text and numeric arrays")
 
-    line = json.dumps(content, default=plain, separators=(",", ":"), check_circular=False)
-    return b"".join([line.encode(), b"\n", *entries])
+    return b"".join([as_json(content, plain), b"\n", *entries])
 
 
 def decode(stored: bytes) -> Any:

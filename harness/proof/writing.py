@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
@@ -54,28 +55,27 @@ def write_certificate(certificate: Certificate, data: Dataset, folder: Path) -> 
 
     document = {"format": FORMAT, "version": certificate.version}
     document |= {name: _in_json(value) for name, value in vars(certificate).items()}
-    document["columns"] = {name: _in_json(value) for name, value in certificate.columns.items()}
-    stored = _joined(data.header(), {"arrays": encoded(data.arrays(), _data_hashes.setdefault(data, {}))})
-    proofs = {
+    document |= {
+        "columns": {name: _in_json(value) for name, value in certificate.columns.items()},
         "given": encoded(certificate.given, {}),
         "witnesses": {name: written(step) for name, step in certificate.witnesses.items()},
+        "data": {**data.header(), "arrays": encoded(data.arrays(), _data_hashes.setdefault(data, {}))},
     }
-    del document["given"], document["witnesses"]
     folder.mkdir(parents=True, exist_ok=True)
-    paths[0].write_bytes(b'%s, "data": %s}\n' % (_joined(document, proofs)[:-1], stored))
+    paths[0].write_bytes(as_json(document) + b"\n")
     return paths
 
 
-def _joined(words: dict[str, Any], numbers: dict[str, Any]) -> bytes:
-    """Return one JSON object with the members of both.
+def as_json(content: object, plain: Callable[[Any], Any] | None = None) -> bytes:
+    """Return one line of JSON. `plain` converts what is none of its types.
 
-    Pydantic writes floats ten times as fast, but neither a very deep tree nor a name that is not valid
-    Unicode, as a file's may be.
+    Pydantic writes floats ten times as fast as the standard library, but neither a very deep tree nor a
+    file's name that is not valid Unicode.
     """
     try:
-        return b"%s, %s" % (json.dumps(words, allow_nan=False).encode()[:-1], to_json(numbers)[1:])
+        return to_json(content, fallback=plain)
     except PydanticSerializationError:
-        return json.dumps(words | numbers, allow_nan=False).encode()
+        return json.dumps(content, default=plain, separators=(",", ":")).encode()
 
 
 def _in_json(value: Any) -> Any:

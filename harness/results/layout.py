@@ -25,7 +25,7 @@ SIGNATURES = {
     **dict.fromkeys((VERDICTS, SOLVES), r"instance,case,problem,relaxation,repeat,"),
     f"{SOLUTION}/*.csv": r"[^\n]*,",
     "tables/*.csv": r"[A-Z][\w ()]*,",
-    "*.json": r'\{\s*"format": "tightness-(run|certificate)"',
+    "*.json": r'\{\s*"format": ?"tightness-(run|certificate)"',
     RESOLVED: r"name: ",
     COUNTEREXAMPLE: r"# Written by `tightness search`",
     "report.html": r"<!DOCTYPE html>.*: tightness report</title>.*</html>\s*\Z",
@@ -63,7 +63,7 @@ def recognised(folder: Path) -> set[str]:
         names |= {VERDICTS, SOLVES, INFO, EXHIBITS, RESOLVED}
         for name in re.findall(r"[A-Za-z0-9-]+-[0-9a-f]{12}\.json", text(VERDICTS)):
             certificate = text(f"{CERTIFICATES}/{name}")
-            names |= {f"{SOLUTION}/{table}" for table in re.findall(r'"(\w+\.csv)": "', certificate)}
+            names |= {f"{SOLUTION}/{table}" for table in re.findall(r'"(\w+\.csv)": ?"', certificate)}
             arrays = re.findall(r'"sha256": ?"([0-9a-f]{64})"', certificate)
             names |= {f"{CERTIFICATES}/{name}", *(f"{CERTIFICATES}/arrays/{array}.npy" for array in arrays)}
     times = {name: (folder / name).stat().st_mtime for name in names if (folder / name).is_file()}
