@@ -1,10 +1,11 @@
 """`tightness SUITE`."""
 
-import gc
 from pathlib import Path
 from typing import Any
 
 import click
+
+from harness import startup
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -32,6 +33,7 @@ def command(suite: str, no_report: bool, baseline: Path | None, junit: Path | No
 
     The same command resumes a run that was interrupted.
     """
+    startup.begin()
     from harness.execution.progress import displayed
     from harness.report.comparison import compare
     from harness.report.junit import require_junit_path, write_junit
@@ -39,7 +41,7 @@ def command(suite: str, no_report: bool, baseline: Path | None, junit: Path | No
     from harness.results import load
     from harness.running.run import run
 
-    gc.freeze()  # the collector need not walk over the imports again and again
+    startup.finish()
     if junit is not None:
         require_junit_path(junit)
     old = None if baseline is None else load(baseline)
