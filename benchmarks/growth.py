@@ -41,12 +41,16 @@ harness.study(nearest, weight=[1, 2], repeats=int(sys.argv[1]) // 2, out=sys.arg
 
 @dataclass(frozen=True)
 class Door:
-    """`command` takes a size and its folder, where earlier doors of that size have left their files."""
+    """`command` takes a size and its folder, where earlier doors of that size have left their files.
+
+    One that takes little more than its start-up is timed by the least of several `repeats`.
+    """
 
     name: str
     usual: int
     unit: str
     command: Callable[[int, Path], Command]
+    repeats: int = 1
 
 
 def _check(rows: int, folder: Path) -> Command:
@@ -77,7 +81,7 @@ DOORS = (
     Door("harness.check, PCA of an array", 100_000, "rows", lambda size, _: ("-c", IN_PYTHON, size)),
     Door("tightness check --out, PCA of a CSV file", 60_000, "rows", _check),
     Door("a suite", 200, "instances", _suite),
-    Door("a suite, all stored", 200, "instances", _suite),
+    Door("a suite, all stored", 200, "instances", _suite, repeats=5),
     Door("tightness verify", 200, "instances", lambda _, at: (*TIGHTNESS, "verify", at / "run")),
     Door("tightness report", 1000, "instances", lambda *job: (*TIGHTNESS, "report", _copies(*job))),
     Door("tightness compare", 1000, "instances", lambda *job: (*TIGHTNESS, "compare", *[_copies(*job)] * 2)),
@@ -92,7 +96,8 @@ def figures(quick: bool) -> Iterator[Figure]:
             usages = []
             for size in (LEAST, usual, GROWTH * usual):
                 (folder := Path(scratch, str(size))).mkdir(exist_ok=True)
-                usages.append(usage_of(*door.command(size, folder)))
+                command = door.command(size, folder)
+                usages.append(min(usage_of(*command) for _ in range(1 if quick else door.repeats)))
             (seconds, mb), (more_seconds, more_mb) = np.subtract(usages[1:], usages[0]).tolist()
             note = f"start-up aside ({usages[0][0]:.2f} s, {usages[0][1]:.0f} MB)"
             note += f"; memory: {more_mb:.0f} MB against {GROWTH} x {mb:.0f}"

@@ -26,7 +26,8 @@ def record(
     """Measure `conflict`, `ray` or `active_constraints`, in the names that the two functions give.
 
     `constraints` takes the point, or None for a Farkas ray; the rows' multipliers; and a mark for each row,
-    and then for each variable's limits, that counts. `ray` takes a direction.
+    and then for each variable's limits, that counts. `ray` takes a direction. Active constraints take a
+    decomposition of each block, so they are left out where no table is kept.
     """
     session, stack = inquiry.session, inquiry.stack
     rows = len(stack.shift) - stack.domain.size
@@ -36,7 +37,7 @@ def record(
             session.measure(conflict=_direction(weights))
         elif (found := session.best(Kind.UNBOUNDED)) is not None:
             session.measure(ray=_direction(ray(approximate(found.witness[RAY + "point"]))))
-        elif (found := session.best(Kind.POINT)) is not None and session.closed():
+        elif (found := session.best(Kind.POINT)) is not None and session.options.scored and session.closed():
             point = approximate(found.witness["point"])
             if (multipliers := usable(found.witness.get("multipliers"), rows)) is not None:
                 active = constraints(point, multipliers, _is_active(inquiry, point))
