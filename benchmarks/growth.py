@@ -43,14 +43,14 @@ harness.study(nearest, weight=[1, 2], repeats=int(sys.argv[1]) // 2, out=sys.arg
 class Door:
     """`command` takes a size and its folder, where earlier doors of that size have left their files.
 
-    One that takes little more than its start-up is timed by the least of several `repeats`.
+    It is timed by the least of its `repeats`. A second run of a suite or a study would only resume.
     """
 
     name: str
     usual: int
     unit: str
     command: Callable[[int, Path], Command]
-    repeats: int = 1
+    repeats: int = 3
 
 
 def _check(rows: int, folder: Path) -> Command:
@@ -80,12 +80,12 @@ def _copies(instances: int, folder: Path) -> Path:
 DOORS = (
     Door("harness.check, PCA of an array", 100_000, "rows", lambda size, _: ("-c", IN_PYTHON, size)),
     Door("tightness check --out, PCA of a CSV file", 60_000, "rows", _check),
-    Door("a suite", 200, "instances", _suite),
-    Door("a suite, all stored", 200, "instances", _suite, repeats=5),
+    Door("a suite", 200, "instances", _suite, 1),
+    Door("a suite, all stored", 200, "instances", _suite),
     Door("tightness verify", 200, "instances", lambda _, at: (*TIGHTNESS, "verify", at / "run")),
     Door("tightness report", 1000, "instances", lambda *job: (*TIGHTNESS, "report", _copies(*job))),
     Door("tightness compare", 1000, "instances", lambda *job: (*TIGHTNESS, "compare", *[_copies(*job)] * 2)),
-    Door("harness.study", 50, "instances", lambda size, at: ("-c", STUDY, size, at / "study")),
+    Door("harness.study", 50, "instances", lambda size, at: ("-c", STUDY, size, at / "study"), 1),
 )
 
 
