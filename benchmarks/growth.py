@@ -20,6 +20,7 @@ from harness.results import load, save
 GROWTH = 10
 GOAL = 0.8  # in step is 1, but a difference of two short times is uncertain by a fifth
 LEAST = 4
+ROUNDS = 4  # the sizes take turns, and the least of each counts
 
 Command = tuple[object, ...]
 
@@ -35,22 +36,19 @@ def nearest(rng, weight):
     x = cp.Variable(3)
     return cp.Problem(cp.Minimize(cp.sum_squares(x - weight * rng.standard_normal(3))), [cp.square(x) == 1])
 
-harness.study(nearest, weight=[1, 2], repeats=int(sys.argv[1]) // 2, out=sys.argv[2], report=False, jobs=2)
+repeats, out = int(sys.argv[1]) // 2, sys.argv[2]
+harness.study(nearest, weight=[1, 2], repeats=repeats, out=out, report=False, jobs=2, fresh=True)
 """
 
 
 @dataclass(frozen=True)
 class Door:
-    """`command` takes a size and its folder, where earlier doors of that size have left their files.
-
-    It is timed by the least of its `repeats`. A second run of a suite or a study would only resume.
-    """
+    """`command` takes a size and its folder, where earlier doors of that size have left their files."""
 
     name: str
     usual: int
     unit: str
     command: Callable[[int, Path], Command]
-    repeats: int = 3
 
 
 def _check(rows: int, folder: Path) -> Command:
@@ -80,12 +78,12 @@ def _copies(instances: int, folder: Path) -> Path:
 DOORS = (
     Door("harness.check, PCA of an array", 100_000, "rows", lambda size, _: ("-c", IN_PYTHON, size)),
     Door("tightness check --out, PCA of a CSV file", 60_000, "rows", _check),
-    Door("a suite", 200, "instances", _suite, 1),
+    Door("a suite", 200, "instances", lambda *job: (*_suite(*job), "--fresh")),
     Door("a suite, all stored", 200, "instances", _suite),
     Door("tightness verify", 200, "instances", lambda _, at: (*TIGHTNESS, "verify", at / "run")),
     Door("tightness report", 1000, "instances", lambda *job: (*TIGHTNESS, "report", _copies(*job))),
     Door("tightness compare", 1000, "instances", lambda *job: (*TIGHTNESS, "compare", *[_copies(*job)] * 2)),
-    Door("harness.study", 50, "instances", lambda size, at: ("-c", STUDY, size, at / "study"), 1),
+    Door("harness.study", 50, "instances", lambda size, at: ("-c", STUDY, size, at / "study")),
 )
 
 
@@ -93,11 +91,12 @@ def figures(quick: bool) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         for door in DOORS:
             usual = door.usual // 10 if quick else door.usual
-            usages = []
+            commands = []
             for size in (LEAST, usual, GROWTH * usual):
                 (folder := Path(scratch, str(size))).mkdir(exist_ok=True)
-                command = door.command(size, folder)
-                usages.append(min(usage_of(*command) for _ in range(1 if quick else door.repeats)))
+                commands.append(door.command(size, folder))
+            rounds = [[usage_of(*command) for command in commands] for _ in range(1 if quick else ROUNDS)]
+            usages = np.min(rounds, axis=0)
             (seconds, mb), (more_seconds, more_mb) = np.subtract(usages[1:], usages[0]).tolist()
             note = f"start-up aside ({usages[0][0]:.2f} s, {usages[0][1]:.0f} MB)"
             note += f"; memory: {more_mb:.0f} MB against {GROWTH} x {mb:.0f}"
