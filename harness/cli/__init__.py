@@ -10,7 +10,6 @@ from typing import Any, TextIO
 
 import click
 
-from harness import startup
 from harness.errors import InputError, unknown
 
 COMMANDS = ("run", "check", "report", "compare", "export", "verify", "search", "list")
@@ -52,7 +51,14 @@ def tightness() -> None:
 
     Exit codes: 0 all checks hold; 1 a check failed; 2 bad suite, data or usage; 130 interrupted.
     """
+    if (context := click.get_current_context()).invoked_subcommand == "verify":
+        return  # the checker loads as little of our code as it can, and takes NumPy as it is
+    from harness import startup
+
     startup.trim_imports()
+    if context.invoked_subcommand == "check":
+        startup.begin()  # its executor finishes this, before the first solve
+        context.call_on_close(startup.finish)
 
 
 class _Pipe(FileIO):
@@ -76,8 +82,6 @@ def _forgiving(stream: TextIO) -> TextIO:
 
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
-    if sys.argv[1:2] == ["check"]:
-        startup.begin()  # its executor finishes this, before the first solve
     atexit.register(gc.freeze)  # no last collection of all that was imported
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
@@ -91,5 +95,3 @@ def main() -> None:
     except click.Abort:
         click.echo("interrupted", err=True)
         sys.exit(EXIT_INTERRUPTED)
-    finally:
-        startup.finish()

@@ -45,7 +45,7 @@ def add_worker(scheduler, calls):
 def test_a_cluster_gives_the_local_rows_with_its_own_versions(run, scheduler, add_worker, tmp_path, calls):
     worker = add_worker(FAULTY_VERSION="remote")
     large = {"generator": "gaussian", "rows": door.SHARED_ABOVE_BYTES // 16, "cols": 4}
-    faults = [faulty("hang"), faulty("segfault"), faulty("spike"), faulty()]
+    faults = [faulty("hang"), faulty("segfault"), faulty("devour"), faulty()]
     cases = [case(data=large, k=[1, 2]), case(solvers=faults, limits={"seconds": 1, "memory_mb": 80})]
     content = suite("native", cases=cases)
     remote = run(content, cluster=scheduler.address)
