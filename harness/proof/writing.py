@@ -61,8 +61,11 @@ def write_certificate(certificate: Certificate, data: Dataset, folder: Path) -> 
         "witnesses": {name: written(step) for name, step in certificate.witnesses.items()},
         "data": {**data.header(), "arrays": encoded(data.arrays(), _data_hashes.setdefault(data, {}))},
     }
+    text = as_json(document)
+    if b"NaN" in text or b"Infinity" in text:
+        json.dumps(document, allow_nan=False)  # refuses them as numbers, which JSON does not have
     folder.mkdir(parents=True, exist_ok=True)
-    paths[0].write_bytes(as_json(document) + b"\n")
+    paths[0].write_bytes(text + b"\n")
     return paths
 
 

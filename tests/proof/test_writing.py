@@ -36,3 +36,12 @@ def test_a_deep_tree_keeps_its_leaf(tmp_path):
     for _ in range(depth):
         step = step.children["0"]
     assert step.arrays["level"] == 0.1
+
+
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+def test_a_number_that_json_lacks_is_refused_but_such_a_name_is_not(number, tmp_path):
+    data = Dataset(np.ones((1, 1)), name="NaN Infinity")
+    with pytest.raises(ValueError, match="JSON"):
+        read_back(Step(Kind.POINT, "sdp", method=Method.ESTIMATE, estimate=(0.0, number)), data, tmp_path)
+    assert not list(tmp_path.iterdir())
+    assert read_back(Step(Kind.POINT, "sdp"), data, tmp_path)[1].name == data.name
