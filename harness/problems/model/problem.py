@@ -12,6 +12,7 @@ from harness.forms import storage
 from harness.forms.approximate import usable
 from harness.forms.cones import Limits, PositiveSemidefinite, VectorProgram
 from harness.forms.region import without_objective
+from harness.problems.conic import LATE_IMPORTS
 from harness.problems.conic.certification import certify
 from harness.problems.conic.findings import NEGLIGIBLE, Named, record
 from harness.problems.conic.inquiry import Inquiry, approximate
@@ -33,7 +34,7 @@ class ConvexModel(ModelStatement, Problem[Parameters]):
     """A convex cvxpy.Problem, given to harness.check."""
 
     default_relaxations = ("dual",)
-    imports = ("scipy.sparse.linalg",)
+    imports = LATE_IMPORTS
     default_solvers = ("clarabel", "scs")
 
     @classmethod

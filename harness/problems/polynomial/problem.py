@@ -22,6 +22,7 @@ from harness.polynomial.problem import Multipliers, PolynomialProblem, is_polyno
 from harness.polynomial.programs import Programs
 from harness.polynomial.rungs import CUTS, RLT, RUNGS, SHOR, Rung, degree_of
 from harness.polynomial.system import Scaling
+from harness.problems.conic import LATE_IMPORTS
 from harness.problems.multipliers import multiplier_table
 from harness.problems.polynomial import planning
 from harness.problems.polynomial.enumeration import enumerate_all, is_enumerable
@@ -57,7 +58,7 @@ class PolynomialModel(PolynomialStatement[Parameters], Problem[Parameters]):
     """A polynomial cvxpy.Problem, given to harness.check."""
 
     default_relaxations = ("shor",)
-    imports = ("scipy.sparse.linalg",)
+    imports = LATE_IMPORTS
     default_solvers = ("native", "clarabel", "scs")
     rung_share = 0.7
     always_rounds = False

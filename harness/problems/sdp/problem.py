@@ -8,6 +8,7 @@ import numpy as np
 from harness.arrays import Array, Arrays
 from harness.forms.approximate import usable
 from harness.forms.cones import PositiveSemidefinite
+from harness.problems.conic import LATE_IMPORTS
 from harness.problems.conic.certification import solve_and_certify
 from harness.problems.conic.findings import Named, record
 from harness.problems.conic.inquiry import Inquiry, approximate
@@ -23,7 +24,7 @@ class Sdp(SdpStatement, Problem[Parameters]):
     """Any semidefinite program, from a file in SDPA's sparse format."""
 
     default_relaxations = ("dual",)
-    imports = ("scipy.sparse.csgraph", "harness.solvers.general.burer_monteiro")
+    imports = LATE_IMPORTS
     default_solvers = ("native",)
 
     def routes(self, relaxations: tuple[str, ...]) -> list[Route]:

@@ -10,6 +10,7 @@ from harness.arrays import Array, Arrays
 from harness.forms.cones import Limits, VectorProgram
 from harness.forms.solution import Solution
 from harness.forms.units import Units
+from harness.problems.conic import LATE_IMPORTS
 from harness.problems.conic.certification import solve_and_certify
 from harness.problems.conic.inquiry import Inquiry
 from harness.problems.conic.kkt import score
@@ -30,7 +31,7 @@ class QuadraticProgram(QuadraticStatement[Parameters], LagrangianProblem[Paramet
     """A convex quadratic program: x'Qx / 2 + c'x + a constant, with limits on Ax and on x."""
 
     name = "qp"
-    imports = ("scipy.sparse.linalg",)
+    imports = LATE_IMPORTS
     default_solvers: ClassVar[tuple[str, ...]] = ("clarabel", "osqp")
 
     def validate(self) -> None:
