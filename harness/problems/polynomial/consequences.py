@@ -17,6 +17,7 @@ from harness.arrays import Array
 from harness.forms.cones import is_semidefinite
 from harness.polynomial.polynomials import PAD, Polynomials
 from harness.polynomial.relations import Relations, Terms, are_rational, terms_of, times
+from harness.proof.correction import components
 
 TAG = PAD - 1  # it starts the key of an entry of A, which so sorts below every monomial
 SHORT = 2.0**20  # multiples of its inverse keep the rational numbers of an elimination short
@@ -98,11 +99,10 @@ def _terms(polynomials: Polynomials, width: int) -> list[Terms | None]:
 
 def _require_local_consequences(known: Polynomials, equalities: Polynomials, box: Ball) -> None:
     """Take each set of equalities that shared variables connect by itself."""
-    from scipy.sparse.csgraph import connected_components
-
     both = Polynomials.stacked([known, equalities])
     incidence, rows = both.incidence, _terms(both, _width(both))
-    _, labels = connected_components(incidence @ incidence.T, directed=False)
+    polynomials, variables = incidence.nonzero()
+    _, labels, _ = components(polynomials, variables, incidence.shape)
     for label in np.unique(labels[known.size :]):
         own = np.flatnonzero(labels == label)
         factors = [PAD, *np.unique(incidence[own].indices).tolist()]
