@@ -121,10 +121,8 @@ def _fields(args: Sequence[str]) -> dict[str, "FieldInfo"]:
     formats = [*_values_of("--format", args), *filter(None, (format_by_suffix(Path(arg)) for arg in args))]
     if {"-h", "--help"} & set(args):
         formats = FORMATS.names()
-    elif not formats or any(
-        arg.startswith("--") for arg in args
-    ):  # a flag of another format gets its own error
-        formats += ["table", "xlsx", "npz"]
+    elif not formats or any(arg.startswith("--") for arg in args):
+        formats += ["table", "xlsx", "npz"]  # so that a flag of another format gets its own error
     descriptions = [{"file": "", "format": name} for name in formats]
     descriptions += [{"generator": name} for name in _values_of("--generator", args)]
     groups += [model_for(description).model_fields for description in descriptions]

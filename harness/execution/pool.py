@@ -92,11 +92,9 @@ class JobQueue(ABC):
         self._finished: SimpleQueue[Future[Reply]] = SimpleQueue()
 
     def send(self, job: Job, data: Payload | None, then: Callable[[Reply], None]) -> None:
-        while len(self._waiting) >= self.slots() * (
-            1 if self._waiting_bytes > QUEUED_BYTES else QUEUED_PER_SLOT
-        ):
-            if self._waiting_bytes > QUEUED_BYTES:
-                self._flush()
+        while self._waiting_bytes > QUEUED_BYTES and len(self._waiting) >= self.slots():
+            self.wait()
+        while len(self._waiting) >= self.slots() * QUEUED_PER_SLOT:
             self._hand_over(self._finished.get())
         size = 0 if data is None else len(data.content)
         future = self._submit(job, data)
